@@ -26,6 +26,9 @@ pub use self::{
     resource::{ResourceName, is_dns_name},
 };
 
+/// For the schema, by which the chart checks a plan before it derives RBAC from it.
+const NAMESPACE: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+
 /// What upgrade-sweep removes.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
@@ -72,6 +75,7 @@ enum Version {
 )]
 pub struct Gate {
     /// Defaults to the namespace that the hook runs in.
+    #[schemars(pattern(NAMESPACE))]
     pub namespace: Option<String>,
     /// The Deployment by name.
     pub deployment: Option<String>,
@@ -94,6 +98,7 @@ pub struct Names {
 #[serde(deny_unknown_fields, expecting = "a map with namespace and name")]
 pub struct Inventory {
     /// The namespace of the inventory's ConfigMap.
+    #[schemars(pattern(NAMESPACE))]
     pub namespace: String,
     /// The name of the inventory's ConfigMap.
     pub name: String,
@@ -126,6 +131,7 @@ pub struct Phase {
     /// A field that is judged in place of the object's own name.
     pub name_from: Option<FieldPath>,
     /// Where to look. Defaults to everywhere.
+    #[schemars(inner(pattern(NAMESPACE)))]
     pub namespaces: Option<Vec<String>>,
     pub labels: Option<LabelSelector>,
     /// Patterns by field path. One of the values at each path must match.
@@ -185,6 +191,7 @@ pub struct Reference {
     /// The fields of `from` that hold names of `to`.
     pub paths: Vec<FieldPath>,
     /// Where `from` is read. Defaults to everywhere.
+    #[schemars(inner(pattern(NAMESPACE)))]
     pub namespaces: Option<Vec<String>>,
     /// The API group of `from` may be served without it.
     #[serde(default)]

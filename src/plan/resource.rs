@@ -12,6 +12,7 @@ use super::Allowance;
     Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
 )]
 #[serde(try_from = "String", into = "String")]
+#[schemars(extend("pattern" = r"^[a-z][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*)*$"))]
 pub struct ResourceName {
     pub plural: String,
     pub group: String,
