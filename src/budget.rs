@@ -1,23 +1,22 @@
-//! Every deadline of a run, all cut from `SWEEP_TIMEOUT`.
+//! Every deadline of a run, all derived from `SWEEP_TIMEOUT`.
 
 use std::{cell::Cell, time::Duration};
 
 use tokio::time::Instant;
 
-/// With the report, the way out after a signal stays within two seconds.
-pub const AFTER_SIGNAL: Duration = Duration::from_millis(1500);
-
+/// The shutdown after a signal may take this long, so that the process ends within two seconds.
+const AFTER_SIGNAL: Duration = Duration::from_millis(1500);
 /// The API server's own limit for a request.
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(60);
 
-/// For how long one request is tried.
+/// The time during which a failing request is sent again.
 #[derive(Clone, Copy, Debug)]
-pub struct Patience {
+pub struct RetryWindow {
     pub since: Instant,
     pub until: Instant,
 }
 
-impl Patience {
+impl RetryWindow {
     pub fn is_over(self) -> bool {
         Instant::now() >= self.until
     }
@@ -28,7 +27,7 @@ impl Patience {
 pub enum Stage {
     Work,
     FinalRead,
-    WayOut,
+    Shutdown,
 }
 
 #[derive(Debug)]
@@ -41,12 +40,7 @@ pub struct Budget {
 
 impl Budget {
     pub fn start(total: Duration) -> Self {
-        Self {
-            started: Instant::now(),
-            total,
-            stage: Cell::new(Stage::Work),
-            cut_off: Cell::new(None),
-        }
+        Self { started: Instant::now(), total, stage: Stage::Work.into(), cut_off: None.into() }
     }
 
     pub fn enter(&self, stage: Stage) {
@@ -57,7 +51,7 @@ impl Budget {
         self.stage.get()
     }
 
-    /// A signal has come: no deadline lies further off than [`AFTER_SIGNAL`].
+    /// Brings every deadline forward, because a signal has come.
     pub fn cut_short(&self) {
         self.cut_off.set(Some(Instant::now() + AFTER_SIGNAL));
     }
@@ -72,7 +66,7 @@ impl Budget {
             Stage::Work => 0.9,
             Stage::FinalRead => 0.95,
             // The rest is for starting the process and writing the report.
-            Stage::WayOut => 0.98,
+            Stage::Shutdown => 0.98,
         };
         let end = self.started + self.total.mul_f64(share);
         self.cut_off.get().map_or(end, |cut_off| end.min(cut_off))
@@ -82,59 +76,73 @@ impl Budget {
         self.deadline().saturating_duration_since(Instant::now())
     }
 
-    /// The end of a wait for one thing. It is clipped so that other work can still follow it.
-    pub fn patience(&self, wanted: Duration) -> Instant {
+    /// When a wait for one thing ends. It never takes all the time, so other work can follow it.
+    pub fn end_of_wait(&self, wanted: Duration) -> Instant {
         let share = if self.stage.get() == Stage::Work { 0.75 } else { 1.0 };
         Instant::now() + wanted.min(self.left().mul_f64(share))
     }
 
-    /// The end of a wait after which `reserve` must be left.
-    pub fn leaving(&self, reserve: Duration) -> Instant {
-        Instant::now() + self.left().saturating_sub(reserve)
+    /// For a request that is first sent now.
+    pub fn retry_window(&self, wanted: Duration) -> RetryWindow {
+        RetryWindow { since: Instant::now(), until: self.end_of_wait(wanted) }
     }
 
-    /// For a write that is first tried now.
-    pub fn write_patience(&self, wanted: Duration) -> Patience {
-        Patience { since: Instant::now(), until: self.patience(wanted) }
-    }
-
-    /// How long a request may go unanswered before it is sent again. It grows with the time
-    /// already spent, since the server may be slow rather than silent.
-    pub fn for_attempt(&self, patience: Patience) -> Duration {
-        let first = (self.total / 30)
-            .min(Duration::from_secs(15))
-            .min((patience.until - patience.since) / 3);
-        let grown = first.max(patience.since.elapsed() * 2).min(patience.until - Instant::now());
+    /// How long a request may go unanswered before it is sent again. Each attempt gets longer,
+    /// since the server may be slow rather than silent.
+    pub fn for_attempt(&self, window: RetryWindow) -> Duration {
+        let first =
+            (self.total / 30).min(Duration::from_secs(15)).min((window.until - window.since) / 3);
+        let grown = first.max(window.since.elapsed() * 2).min(window.until - Instant::now());
         grown.clamp(Duration::from_secs(1), LONGEST_ATTEMPT)
     }
 
-    /// A `SWEEP_TIMEOUT`, in whole minutes, that leaves room for `more` work than was done.
+    /// A `SWEEP_TIMEOUT`, in whole minutes, that would fit this run and `more` work.
     pub fn timeout_for(&self, more: Duration) -> Duration {
         let needed = (self.elapsed() + more).mul_f64(1.5).max(self.total + Duration::from_secs(1));
         Duration::from_secs(needed.as_secs().div_ceil(60) * 60)
     }
 }
 
-/// The pauses of a wait that polls: short at first, and never shorter than the poll itself.
-pub struct Polling {
-    pause: Duration,
-    resumed: Option<Instant>,
+/// The growing pauses between retries, and between the reads of a wait.
+#[derive(Default)]
+pub struct Backoff(Duration);
+
+impl Backoff {
+    /// Sleeps for the next pause, or for `least` if that is longer, but not past `until`.
+    pub async fn pause(&mut self, least: Duration, until: Instant) {
+        self.0 = self.0.mul_f64(1.5).clamp(Duration::from_millis(20), Duration::from_millis(500));
+        // The jitter keeps requests that failed together from being sent again together.
+        let pause = self.0.max(least) + self.0.mul_f64(fastrand::f64() / 4.0);
+        tokio::time::sleep_until(until.min(Instant::now() + pause)).await;
+    }
 }
 
-impl Polling {
-    const FIRST: Duration = Duration::from_millis(20);
-    const LONGEST: Duration = Duration::from_millis(500);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    pub fn new() -> Self {
-        Self { pause: Self::FIRST, resumed: None }
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[tokio::test(start_paused = true)]
+    async fn a_wait_leaves_time_for_other_work_and_for_the_shutdown() {
+        let budget = Budget::start(SECOND * 100);
+        tokio::time::advance(SECOND * 10).await;
+        assert_eq!(budget.end_of_wait(SECOND * 3600) - Instant::now(), SECOND * 60);
+        budget.enter(Stage::Shutdown);
+        assert_eq!(budget.left(), SECOND * 88);
+        budget.cut_short();
+        assert_eq!((budget.left(), budget.timeout_for(SECOND * 80)), (AFTER_SIGNAL, SECOND * 180));
     }
 
-    pub async fn pause(&mut self, until: Instant) {
-        let last_poll = self.resumed.map_or(Duration::ZERO, |resumed| resumed.elapsed());
-        // A poll that sat out an outage says nothing of its cost.
-        let pause = self.pause.max(last_poll.min(Self::LONGEST * 10));
-        tokio::time::sleep_until(until.min(Instant::now() + pause)).await;
-        self.pause = self.pause.mul_f64(1.5).min(Self::LONGEST);
-        self.resumed = Some(Instant::now());
+    #[tokio::test(start_paused = true)]
+    async fn each_attempt_gets_longer_until_the_window_ends() {
+        let budget = Budget::start(SECOND * 60);
+        let window = budget.retry_window(SECOND * 30);
+        for seconds in [2, 4, 12, 12] {
+            assert!(!window.is_over());
+            assert_eq!(budget.for_attempt(window), SECOND * seconds);
+            tokio::time::advance(SECOND * seconds).await;
+        }
+        assert!(window.is_over());
     }
 }

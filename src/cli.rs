@@ -1,16 +1,16 @@
 //! The command: flags, settings and plan in; a report and an exit code out.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, rc::Rc};
 
 use clap::{Arg, ArgAction, Command};
 
 use crate::{
+    budget::Budget,
     cluster::Connection,
-    halt::Halt,
-    plan::Plan,
-    report::{Ending, Report, ReportFile},
-    run, settings,
-    settings::Settings,
+    config::{self, Plan, Settings},
+    engine::{self, Context, Ending, Extension, Halt, NoExtension, RunResult, Signals},
+    kueue::Kueue,
+    report::{Report, ReportFile},
     terminal,
 };
 
@@ -30,16 +30,14 @@ pub fn main() -> ExitCode {
     let flags = command().get_matches();
     let (mut settings, mut mistakes) = Settings::read(std::env::vars_os());
     settings.dry_run |= flags.get_flag("dry-run");
-    terminal::start_log(&settings);
+    terminal::start_log(settings.log.clone(), settings.log_format);
     let plan = Plan::load(&settings).map_err(|mistake| mistakes.push(mistake)).ok();
     let file = ReportFile::create(&settings).map_err(|mistake| mistakes.push(mistake)).ok();
-    let report = match plan.filter(|_| mistakes.is_empty()) {
+    let result = match plan.filter(|_| mistakes.is_empty()) {
         Some(plan) => sweep(&settings, &plan),
-        None => {
-            Report::unstarted(&settings, "", Ending::Halted(Halt::Invalid(mistakes.join("; "))))
-        }
+        None => RunResult::unstarted("", Ending::Halted(Halt::Invalid(mistakes.join("; ")))),
     };
-    report.publish(settings.log_format, file.flatten()).into()
+    Report::from(result).publish(settings.log_format, file.flatten()).into()
 }
 
 fn command() -> Command {
@@ -48,18 +46,32 @@ fn command() -> Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .arg(dry_run.help("The same as SWEEP_DRY_RUN=true"))
-        .after_help(format!("{}\n{EXIT_CODES}", settings::help()))
+        .after_help(format!("{}\n{EXIT_CODES}", config::help()))
 }
 
-fn sweep(settings: &Settings, plan: &Plan) -> Report {
+fn sweep(settings: &Settings, plan: &Plan) -> RunResult {
     let connection = match Connection::find() {
         Ok(connection) => connection,
-        Err(halt) => return Report::unstarted(settings, &plan.name, Ending::Halted(halt)),
+        Err(error) => return RunResult::unstarted(&plan.name, Ending::Halted(error.into())),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.expect("the process can start a runtime");
-    let report = runtime.block_on(run::run(settings, plan, connection));
+    let result = runtime.block_on(connect_and_run(connection, settings, plan));
     // A name lookup or a credential plugin may still be blocking a thread.
     runtime.shutdown_background();
-    report
+    result
+}
+
+async fn connect_and_run(connection: Connection, settings: &Settings, plan: &Plan) -> RunResult {
+    let (budget, mut signals) = (Rc::new(Budget::start(settings.timeout)), Signals::listen());
+    tracing::info!("upgrade-sweep {}, plan {}", env!("CARGO_PKG_VERSION"), plan.name);
+    let connecting = engine::connect(connection, settings, plan, budget.clone());
+    let (cluster, catalog) = match signals.unless_signalled(&budget, connecting).await {
+        Ok(connected) => connected,
+        Err(ending) => return RunResult::unstarted(&plan.name, ending),
+    };
+    let context = Context { settings, plan, budget: &budget, cluster: &cluster, catalog: &catalog };
+    let kueue = Kueue::new(plan, settings, &catalog);
+    let extension = kueue.as_ref().map_or(&NoExtension as &dyn Extension, |kueue| kueue);
+    engine::run(context, extension, &mut signals).await
 }

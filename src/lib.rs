@@ -1,27 +1,20 @@
 //! Removes the Kubernetes objects that an upgrade leaves behind, and nothing that is live.
 //!
 //! The interface is the `upgrade-sweep` command: its `SWEEP_*` variables, its exit codes and its
-//! report. Inside, data flows one way:
-//!
-//! ```text
-//! settings + plan -> snapshot of the cluster -> decisions -> actions -> report
-//! ```
+//! report. `docs/architecture.md` describes the modules and which may import which.
 
-mod actions;
+mod backup;
 mod budget;
 mod cli;
 mod cluster;
+mod config;
 mod decide;
-mod gate;
-mod halt;
-mod inventory;
+mod engine;
 mod kueue;
-mod plan;
+mod model;
 mod report;
-mod run;
-mod scene;
-mod settings;
-mod snapshot;
+mod select;
+mod store;
 mod terminal;
 mod text;
 

@@ -4,13 +4,13 @@ use std::{borrow::Cow, fmt::Display, time::Duration};
 
 /// Escapes what could start a new line, move the cursor or reorder the text.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let acts =
+    let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(acts) {
+    if !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }
     text.chars()
-        .map(|c| if acts(c) { c.escape_default().collect() } else { c.to_string() })
+        .map(|c| if is_unsafe(c) { c.escape_default().collect() } else { c.to_string() })
         .collect()
 }
 
@@ -52,6 +52,11 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .filter(|(likeness, _)| *likeness > 0.75)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
+}
+
+/// The word by which the JSON report gives an enum's value.
+pub fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }
 
 /// An error with all its causes, each said once.

@@ -1,12 +1,11 @@
 //! Asks the API server what this run may do.
 
-use http::Method;
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
 
-use super::{Cluster, Failure, Resource, send::Request};
-use crate::plan::ResourceName;
+use super::{Cluster, Error, collection, send::Request};
+use crate::model::{Resource, ResourceName};
 
 /// `None` is every namespace, or every name.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +17,7 @@ pub struct Access<'a> {
 }
 
 impl Cluster {
-    pub async fn allows(&self, access: Access<'_>) -> Result<bool, Failure> {
+    pub async fn allows(&self, access: Access<'_>) -> Result<bool, Error> {
         let attributes = ResourceAttributes {
             verb: Some(access.verb.to_owned()),
             group: Some(access.resource.group.clone()),
@@ -32,12 +31,10 @@ impl Cluster {
             ..Default::default()
         };
         let what = format!("check the permission to {} {}", access.verb, access.resource);
-        let request = Request::new(
-            what,
-            Method::POST,
-            Resource::built_in::<SelfSubjectAccessReview>().path(None),
-        )
-        .with_body(&SelfSubjectAccessReview { spec, ..Default::default() });
+        let body = serde_json::json!(SelfSubjectAccessReview { spec, ..Default::default() });
+        let reviews = collection(&Resource::built_in::<SelfSubjectAccessReview>(), None);
+        let request =
+            Request::new(what, reviews.create(&Default::default(), body.to_string().into()))?;
         let review: SelfSubjectAccessReview = self.fetch(&request).await?;
         Ok(review.status.is_some_and(|status| status.allowed))
     }

@@ -10,18 +10,27 @@ use kube::{
 };
 
 use super::{Cluster, proxy};
-use crate::{budget::Budget, halt::Halt, settings::Settings, text};
+use crate::{budget::Budget, config::Settings, text};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("no cluster: {0}")]
+    NoCluster(String),
+    /// A variable of the environment has a bad value.
+    #[error("{0}")]
+    Invalid(String),
+}
 
 /// Where the cluster is, and the credentials for it.
 pub struct Connection(Config);
 
 impl Connection {
     /// Call it before any other thread starts: it changes the environment for a moment.
-    pub fn find() -> Result<Self, Halt> {
+    pub fn find() -> Result<Self, ConnectError> {
         let mut config = match Kubeconfig::read() {
             Ok(kubeconfig) => from_kubeconfig(kubeconfig).map_err(|error| no_cluster(&error))?,
             Err(absent) if is_absent(&absent) => Config::incluster().map_err(|_| {
-                Halt::NoCluster(format!(
+                ConnectError::NoCluster(format!(
                     "this is no Pod with a service account, and there is no kubeconfig ({absent})"
                 ))
             })?,
@@ -31,19 +40,24 @@ impl Connection {
         if config.proxy_url.is_none() {
             config.proxy_url =
                 proxy::for_server(&config.cluster_url, |name| std::env::var(name).ok())
-                    .map_err(Halt::Invalid)?;
+                    .map_err(ConnectError::Invalid)?;
         }
         // Retries and their deadlines are the run's own.
         config.default_retry = false;
         Ok(Self(config))
     }
 
-    pub async fn open(self, settings: &Settings, budget: Rc<Budget>) -> Result<Cluster, Halt> {
+    pub async fn open(
+        self,
+        settings: &Settings,
+        budget: Rc<Budget>,
+    ) -> Result<Cluster, ConnectError> {
         // This runs the kubeconfig's credential plugin, which may block for good.
         let building = tokio::task::spawn_blocking(|| client(self.0));
         let built = tokio::time::timeout_at(budget.deadline(), building).await;
-        let built = built
-            .map_err(|_| Halt::NoCluster("the credential plugin did not answer".to_owned()))?;
+        let built = built.map_err(|_| {
+            ConnectError::NoCluster("the credential plugin did not answer".to_owned())
+        })?;
         let client =
             built.map_err(|error| no_cluster(&error))?.map_err(|error| no_cluster(&error))?;
         Ok(Cluster::new(client, settings, budget))
@@ -90,6 +104,6 @@ fn is_absent(error: &KubeconfigError) -> bool {
     }
 }
 
-fn no_cluster(error: &dyn std::error::Error) -> Halt {
-    Halt::NoCluster(text::with_causes(error))
+fn no_cluster(error: &dyn std::error::Error) -> ConnectError {
+    ConnectError::NoCluster(text::with_causes(error))
 }

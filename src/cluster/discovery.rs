@@ -5,12 +5,11 @@
 use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
-use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use serde::Deserialize;
 
-use super::{Cluster, Failure, Resource, send::Request, version_path};
-use crate::plan::ResourceName;
+use super::{Cluster, Error, send::Request, version_path};
+use crate::model::{Resource, ResourceName};
 
 pub struct Served {
     /// Every group, with "" for the core one.
@@ -25,7 +24,7 @@ impl Served {
     }
 }
 
-/// k8s-openapi takes any JSON object for an empty list, and no groups means nothing to do.
+/// k8s-openapi reads any JSON object as an empty list, which would look like nothing to do.
 #[derive(Deserialize)]
 struct Root {
     #[serde(rename = "kind")]
@@ -35,12 +34,11 @@ struct Root {
 }
 
 impl Cluster {
-    pub async fn discover(&self, wanted: &[&ResourceName]) -> Result<Served, Failure> {
-        let request =
-            Request::new("list the API groups".to_owned(), Method::GET, "/apis".to_owned());
+    pub async fn discover(&self, wanted: &[ResourceName]) -> Result<Served, Error> {
+        let request = Request::get("list the API groups".to_owned(), "/apis")?;
         let root: Root = self.fetch(&request).await?;
         if root.list.groups.is_empty() {
-            return Err(Failure::malformed(&request.what, "no groups"));
+            return Err(Error::malformed(&request.what, "no groups"));
         }
         let mut groups = vec![(String::new(), vec!["v1".to_owned()])];
         for group in root.list.groups {
@@ -61,7 +59,7 @@ impl Cluster {
         group: &str,
         versions: &[String],
         mut missing: BTreeSet<&str>,
-    ) -> Result<Vec<Resource>, Failure> {
+    ) -> Result<Vec<Resource>, Error> {
         let (mut resources, mut asked) = (Vec::new(), BTreeSet::new());
         for version in versions.iter().filter(|version| asked.insert(*version)) {
             if missing.is_empty() {
@@ -69,7 +67,7 @@ impl Cluster {
             }
             let path = version_path(group, version);
             let list: APIResourceList =
-                self.fetch(&Request::new(format!("discover {path}"), Method::GET, path)).await?;
+                self.fetch(&Request::get(format!("discover {path}"), &path)?).await?;
             for served in list.resources.into_iter().filter(|served| !served.name.contains('/')) {
                 missing.remove(served.name.as_str());
                 resources.push(Resource {

@@ -1,9 +1,9 @@
-//! The only user of kube: discovery, paged reads, guarded writes, retries and the request rate.
+//! Requests to the API server: discovery, paged lists, guarded writes, retries and the rate.
 
 mod access;
 mod connect;
 mod discovery;
-mod failure;
+mod error;
 mod proxy;
 mod read;
 mod send;
@@ -12,18 +12,17 @@ mod write;
 use std::{cell::Cell, num::NonZeroU32, rc::Rc};
 
 use governor::{DefaultDirectRateLimiter, Quota};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::{sync::Semaphore, time::Instant};
 
 pub use self::{
     access::Access,
-    connect::Connection,
+    connect::{ConnectError, Connection},
     discovery::Served,
-    failure::{Cause, Failure},
+    error::{Cause, Error},
     read::Query,
-    write::{Change, Identity, Reply},
+    write::{Change, Reply},
 };
-use crate::{budget::Budget, plan::ResourceName, settings::Settings};
+use crate::{budget::Budget, config::Settings, model::Resource};
 
 pub struct Cluster {
     client: kube::Client,
@@ -31,6 +30,7 @@ pub struct Cluster {
     in_flight: Semaphore,
     rate: Option<DefaultDirectRateLimiter>,
     retries: Cell<u64>,
+    writes: Cell<u64>,
     last_warning: Cell<Option<Instant>>,
 }
 
@@ -48,6 +48,7 @@ impl Cluster {
             in_flight: Semaphore::new(settings.concurrency),
             rate: quota.map(DefaultDirectRateLimiter::direct),
             retries: Cell::new(0),
+            writes: Cell::new(0),
             last_warning: Cell::new(None),
         }
     }
@@ -61,54 +62,20 @@ impl Cluster {
     pub fn retries(&self) -> u64 {
         self.retries.get()
     }
+
+    /// How many writes have been begun so far, answered or not.
+    pub fn writes(&self) -> u64 {
+        self.writes.get()
+    }
 }
 
-/// A resource, at the version in which the cluster serves it.
-#[derive(Clone, Debug)]
-pub struct Resource {
-    pub name: ResourceName,
-    pub version: String,
-    pub kind: String,
-    pub namespaced: bool,
-}
-
-impl Resource {
-    /// One of Kubernetes' own, which needs no discovery.
-    pub fn built_in<K: k8s_openapi::Resource<Scope: 'static>>() -> Self {
-        use std::any::TypeId;
-        Self {
-            name: ResourceName::new(K::URL_PATH_SEGMENT, K::GROUP),
-            version: K::VERSION.to_owned(),
-            kind: K::KIND.to_owned(),
-            namespaced: TypeId::of::<K::Scope>()
-                == TypeId::of::<k8s_openapi::NamespaceResourceScope>(),
-        }
-    }
-
-    pub fn api_version(&self) -> String {
-        match self.name.group.as_str() {
-            "" => self.version.clone(),
-            group => format!("{group}/{}", self.version),
-        }
-    }
-
-    fn path(&self, namespace: Option<&str>) -> String {
-        let root = version_path(&self.name.group, &self.version);
-        match namespace {
-            Some(namespace) => {
-                format!("{root}/namespaces/{}/{}", segment(namespace), self.name.plural)
-            }
-            None => format!("{root}/{}", self.name.plural),
-        }
-    }
+/// kube's request builder for a resource, in one namespace or in all.
+fn collection(resource: &Resource, namespace: Option<&str>) -> kube::core::Request {
+    let root = version_path(&resource.name.group, &resource.version);
+    let namespace = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+    kube::core::Request::new(format!("{root}{namespace}/{}", resource.name.plural))
 }
 
 fn version_path(group: &str, version: &str) -> String {
     if group.is_empty() { format!("/api/{version}") } else { format!("/apis/{group}/{version}") }
-}
-
-/// Names of some kinds may hold nearly any character.
-fn segment(name: &str) -> impl std::fmt::Display {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    utf8_percent_encode(name, RESERVED)
 }

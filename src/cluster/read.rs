@@ -1,19 +1,20 @@
 //! Lists, one page at a time.
 
-use http::Method;
+use std::time::Duration;
+
+use http::{HeaderValue, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use kube::core::params::ListParams;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use super::{
-    Cause, Cluster, Failure, Resource,
-    send::{JSON, Request},
-};
-use crate::budget::Polling;
+use super::{Cause, Cluster, Error, collection, send::Request};
+use crate::{budget::Backoff, model::Resource};
 
+/// Unlike kube's own header, this also accepts whole objects from a server that has nothing else.
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-/// Few, until a page has shown how large the objects are.
+/// The first page is small, since the size of the objects is not known yet.
 const FIRST_PAGE_ITEMS: usize = 250;
 const PAGE_BYTES: usize = 2 << 20;
 
@@ -41,53 +42,51 @@ impl<'a> Query<'a> {
         Self { resource, namespace: None, name: None, labels: None, metadata_only: false }
     }
 
-    fn request(&self, limit: usize, token: Option<&str>) -> Request {
-        let mut parameters = form_urlencoded::Serializer::new(String::new());
-        parameters.append_pair("limit", &limit.to_string());
-        let escaped =
-            self.name.map(|name| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="));
-        let fields = escaped.map(|name| format!("metadata.name={name}"));
-        for (key, value) in [
-            ("fieldSelector", fields.as_deref()),
-            ("labelSelector", self.labels),
-            ("continue", token),
-        ] {
-            parameters.extend_pairs(value.map(|value| (key, value)));
+    fn request(&self, limit: usize, token: Option<String>) -> Result<Request, Error> {
+        let escape = |name: &str| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let params = ListParams {
+            field_selector: self.name.map(|name| format!("metadata.name={}", escape(name))),
+            label_selector: self.labels.map(str::to_owned),
+            limit: Some(limit as u32),
+            continue_token: token,
+            ..ListParams::default()
+        };
+        let built = collection(self.resource, self.namespace).list(&params);
+        let mut request = Request::new(format!("list {}", self.resource.name), built)?;
+        if self.metadata_only {
+            let accept = HeaderValue::from_static(METADATA_ONLY);
+            request.http.headers_mut().insert(header::ACCEPT, accept);
         }
-        let path = format!("{}?{}", self.resource.path(self.namespace), parameters.finish());
-        let accept = if self.metadata_only { METADATA_ONLY } else { JSON };
-        Request {
-            accept,
-            ..Request::new(format!("list {}", self.resource.name), Method::GET, path)
-        }
+        Ok(request)
     }
 }
 
 impl Cluster {
     /// Folds the JSON of each object into a `T`. A page is dropped before the next is read, and
     /// the fold starts afresh if the list has to.
-    pub async fn fold<T: Default, E: From<Failure>>(
+    pub async fn fold<T: Default, E: From<Error>>(
         &self,
         query: Query<'_>,
         mut add: impl FnMut(&mut T, &str) -> Result<(), E>,
     ) -> Result<T, E> {
         let (mut folded, mut token, mut limit) = (T::default(), None, FIRST_PAGE_ITEMS);
-        let mut restarts = Polling::new();
+        let mut restarts = Backoff::default();
         loop {
-            let request = query.request(limit, token.as_deref());
+            let request = query.request(limit, token.take())?;
             let body = match self.send(&request).await {
-                Err(failure) if failure.cause == Cause::Expired => {
-                    restarts.pause(self.budget.deadline()).await;
+                Err(mut error) if error.cause == Cause::Expired => {
+                    restarts.pause(Duration::ZERO, self.budget.deadline()).await;
                     if self.budget.left().is_zero() {
-                        return Err(Failure { cause: Cause::Passing, ..failure }.into());
+                        error.cause = Cause::Transient;
+                        return Err(error.into());
                     }
-                    (folded, token) = (T::default(), None);
+                    folded = T::default();
                     continue;
                 }
                 reply => reply?,
             };
             let page: Page = serde_json::from_slice(&body)
-                .map_err(|error| Failure::malformed(&request.what, error))?;
+                .map_err(|error| Error::malformed(&request.what, error))?;
             let items = page.items.unwrap_or_default();
             items.iter().try_for_each(|item| add(&mut folded, item.get()))?;
             token = page.metadata.continue_.filter(|token| !token.is_empty());
@@ -99,18 +98,21 @@ impl Cluster {
     }
 
     /// For lists that are known to be short.
-    pub async fn list<K: DeserializeOwned>(&self, query: Query<'_>) -> Result<Vec<K>, Failure> {
+    pub async fn list<K: DeserializeOwned>(&self, query: Query<'_>) -> Result<Vec<K>, Error> {
         self.fold(query, |all: &mut Vec<K>, json| {
-            all.push(serde_json::from_str(json).map_err(|error| query.resource.unreadable(error))?);
+            all.push(
+                serde_json::from_str(json)
+                    .map_err(|error| Error::unreadable(query.resource, error))?,
+            );
             Ok(())
         })
         .await
     }
 }
 
-impl Resource {
+impl Error {
     /// For an object that cannot be parsed, which must fail its whole list.
-    pub fn unreadable(&self, error: serde_json::Error) -> Failure {
-        Failure::malformed(&format!("read {}", self.name), error)
+    pub fn unreadable(resource: &Resource, error: serde_json::Error) -> Self {
+        Self::malformed(&format!("read {}", resource.name), error)
     }
 }

@@ -1,137 +1,122 @@
-//! Sends one request, again and again while its fault may pass.
+//! Sends one request, and sends it again while its fault is transient.
 
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
-use http::{Method, header};
+use http::{HeaderValue, header};
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Cause, Cluster, Failure};
+use super::{Cause, Cluster, Error};
 use crate::{
-    budget::{Patience, Stage},
+    budget::{Backoff, RetryWindow, Stage},
     text,
 };
 
-pub const JSON: &str = "application/json";
+const USER_AGENT: &str = concat!("upgrade-sweep/", env!("CARGO_PKG_VERSION"));
 const WARN_EVERY: Duration = Duration::from_secs(5);
-/// A failing write goes back to its caller after this long, so that it is never sent on the
-/// strength of an old judgement.
-const JUDGE_AGAIN_AFTER: Duration = Duration::from_secs(3);
+/// A failing write returns to its caller after this long, so that it is not sent again on the
+/// strength of an old read.
+const DECIDE_AGAIN_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Request {
     /// Such as "list nodes".
     pub what: String,
-    pub method: Method,
-    pub path: String,
-    pub accept: &'static str,
-    pub body: Vec<u8>,
-    /// For a guarded write, when to give up. Other requests have the whole stage.
-    pub patience: Option<Patience>,
+    pub http: http::Request<Vec<u8>>,
+    /// For a write. Other requests are retried until the stage of the run ends.
+    pub window: Option<RetryWindow>,
 }
 
 impl Request {
-    pub fn new(what: String, method: Method, path: String) -> Self {
-        Self { what, method, path, accept: JSON, body: Vec::new(), patience: None }
+    pub fn new(
+        what: String,
+        built: Result<http::Request<Vec<u8>>, impl std::fmt::Display>,
+    ) -> Result<Self, Error> {
+        let mut http = built.map_err(|why| Error::new(&what, Cause::Refused, why.to_string()))?;
+        http.headers_mut().insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
+        Ok(Self { what, http, window: None })
     }
 
-    pub fn with_body(self, body: &impl serde::Serialize) -> Self {
-        Self { body: serde_json::to_vec(body).expect("request bodies have string keys"), ..self }
+    pub fn get(what: String, path: &str) -> Result<Self, Error> {
+        Self::new(what, http::Request::get(path).body(Vec::new()))
     }
 }
 
-/// A failed attempt, and how long the server asked to be left alone.
-type Setback = (Failure, Option<Duration>);
+/// With the server's `Retry-After`, if it sent one.
+type FailedAttempt = (Error, Option<Duration>);
 
 impl Cluster {
-    pub(super) async fn fetch<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Failure> {
+    pub(super) async fn fetch<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Error> {
         serde_json::from_slice(&self.send(request).await?)
-            .map_err(|error| Failure::malformed(&request.what, error))
+            .map_err(|error| Error::malformed(&request.what, error))
     }
 
-    pub(super) async fn send(&self, request: &Request) -> Result<Vec<u8>, Failure> {
-        let started = Instant::now();
-        let whole_stage = Patience { since: started, until: self.budget.deadline() };
-        let patience = request.patience.unwrap_or(whole_stage);
-        let until = patience.until.min(whole_stage.until);
-        let pauses = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(50))
-            .with_max_delay(Duration::from_secs(1))
-            .with_jitter()
-            .without_max_times();
+    pub(super) async fn send(&self, request: &Request) -> Result<Vec<u8>, Error> {
+        let (started, deadline) = (Instant::now(), self.budget.deadline());
+        let window = request.window.unwrap_or(RetryWindow { since: started, until: deadline });
+        let until = window.until.min(deadline);
+        let mut backoff = Backoff::default();
         let mut last = None;
-        for pause in pauses.build() {
-            let attempt = self.attempt(request, self.budget.for_attempt(patience));
-            let Ok(attempt) = timeout_at(self.budget.deadline(), attempt).await else {
-                break;
+        loop {
+            let attempt = self.attempt(request, self.budget.for_attempt(window));
+            let (error, retry_after) = match timeout_at(self.budget.deadline(), attempt).await {
+                Ok(Ok(body)) => return Ok(body),
+                Ok(Err((error, _))) if !error.is_transient() => return Err(error),
+                Ok(Err(failed)) => failed,
+                Err(_) => break,
             };
-            let (failure, asked_for) = match attempt {
-                Ok(body) => return Ok(body),
-                Err((failure, _)) if failure.cause != Cause::Passing => return Err(failure),
-                Err(setback) => setback,
-            };
-            self.note_retry(&failure, until);
-            last = Some(failure);
-            let resume = Instant::now() + asked_for.unwrap_or_default() + pause;
-            sleep_until(resume.min(until)).await;
-            // A server that asks for a pause would not be helped by the reads of a new judgement.
-            let is_dated = request.patience.is_some()
-                && asked_for.is_none()
-                && started.elapsed() > JUDGE_AGAIN_AFTER;
-            if resume >= until || is_dated {
+            self.note_retry(&error, until);
+            last = Some(error);
+            backoff.pause(retry_after.unwrap_or_default(), until).await;
+            // A server that asks for a pause is overloaded, and new reads would only add to that.
+            let needs_new_read = request.window.is_some()
+                && retry_after.is_none()
+                && started.elapsed() > DECIDE_AGAIN_AFTER;
+            if Instant::now() >= until || needs_new_read {
                 break;
             }
         }
-        Err(last.unwrap_or_else(|| Failure::out_of_time(&request.what)))
+        Err(last.unwrap_or_else(|| Error::new(&request.what, Cause::OutOfTime, "the time ran out")))
     }
 
-    async fn attempt(&self, request: &Request, allowed: Duration) -> Result<Vec<u8>, Setback> {
-        // Giving a queue back matters more than the rate.
-        if let Some(rate) = self.rate.as_ref().filter(|_| self.budget.stage() != Stage::WayOut) {
+    async fn attempt(&self, request: &Request, limit: Duration) -> Result<Vec<u8>, FailedAttempt> {
+        // Undoing a stop matters more than the rate.
+        if let Some(rate) = self.rate.as_ref().filter(|_| self.budget.stage() != Stage::Shutdown) {
             rate.until_ready().await;
         }
         let _turn = self.in_flight.acquire().await.expect("the semaphore is never closed");
-        timeout(allowed, self.exchange(request)).await.unwrap_or_else(|_| {
-            let message = format!("no reply within {}", text::duration(allowed));
-            Err((Failure::new(&request.what, Cause::Passing, message), None))
+        timeout(limit, self.exchange(request)).await.unwrap_or_else(|_| {
+            let message = format!("no reply within {}", text::duration(limit));
+            Err((Error::new(&request.what, Cause::Transient, message), None))
         })
     }
 
-    async fn exchange(&self, request: &Request) -> Result<Vec<u8>, Setback> {
-        let what = &request.what;
-        let content_type =
-            if request.method == Method::PATCH { "application/merge-patch+json" } else { JSON };
-        let outgoing = http::Request::builder()
-            .method(&request.method)
-            .uri(&request.path)
-            .header(header::ACCEPT, request.accept)
-            .header(header::CONTENT_TYPE, content_type)
-            .header(header::USER_AGENT, concat!("upgrade-sweep/", env!("CARGO_PKG_VERSION")))
-            .body(request.body.clone().into())
-            .map_err(|error| (Failure::new(what, Cause::Refused, error.to_string()), None))?;
-        let broken = |error| (Failure::from_transport(what, &error), None);
-        let (head, body) = self.client.send(outgoing).await.map_err(broken)?.into_parts();
+    async fn exchange(&self, request: &Request) -> Result<Vec<u8>, FailedAttempt> {
+        let Request { what, http, .. } = request;
+        let broken = |error| (Error::from_transport(what, &error), None);
+        let reply = self.client.send(http.clone().map(Into::into)).await.map_err(broken)?;
+        let (head, body) = reply.into_parts();
         let body = body.collect_bytes().await.map_err(broken)?;
-        tracing::trace!("{} {}: {}", request.method, request.path, head.status);
+        tracing::trace!("{} {}: {}", http.method(), http.uri(), head.status);
         if head.status.is_success() {
             return Ok(body.into());
         }
-        let seconds = head
-            .headers
-            .get(header::RETRY_AFTER)
-            .and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
-        let asked_for = seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        Err((Failure::from_reply(what, head.status, &body), asked_for))
+        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
+        let seconds = seconds.and_then(|seconds| seconds.parse::<u32>().ok());
+        let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        let mut error = Error::from_reply(what, head.status, &body);
+        // A create has no precondition. Its conflict comes from a ResourceQuota under contention.
+        if error.cause == Cause::Conflict && http.method() == http::Method::POST {
+            error.cause = Cause::Transient;
+        }
+        Err((error, retry_after))
     }
 
-    fn note_retry(&self, failure: &Failure, until: Instant) {
+    fn note_retry(&self, error: &Error, until: Instant) {
         self.retries.update(|count| count + 1);
         if self.last_warning.get().is_none_or(|last| last.elapsed() > WARN_EVERY) {
             self.last_warning.set(Some(Instant::now()));
-            tracing::warn!(
-                "{failure}; trying again, {} left",
-                text::duration(until - Instant::now())
-            );
+            let left = text::duration(until - Instant::now());
+            tracing::warn!("{error}; trying again, {left} left");
         }
     }
 }

@@ -1,21 +1,15 @@
-//! Writes. One to an existing object holds only if that object is still as it was read.
+//! Writes. One to an existing object succeeds only if that object is still as it was read.
 
-use http::Method;
-use k8s_openapi::api::core::v1::ConfigMap;
+use kube::core::params::{DeleteParams, Patch, Preconditions};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Cause, Cluster, Failure, Resource, segment, send::Request};
-use crate::{budget::Patience, plan::Propagation};
-
-/// One version of one object.
-pub struct Identity<'a> {
-    pub resource: &'a Resource,
-    pub namespace: Option<&'a str>,
-    pub name: &'a str,
-    pub uid: &'a str,
-    pub version: &'a str,
-}
+use super::{Cause, Cluster, Error, collection, send::Request};
+use crate::{
+    budget::RetryWindow,
+    config::plan::Propagation,
+    model::{Record, Resource},
+};
 
 #[derive(Debug, PartialEq)]
 pub enum Change {
@@ -31,9 +25,8 @@ pub enum Reply {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default)]
 struct Answer {
-    kind: String,
     metadata: Lifecycle,
 }
 
@@ -44,77 +37,65 @@ struct Lifecycle {
 }
 
 impl Cluster {
-    /// A passing fault comes back within seconds, for the caller to judge the object again and
-    /// call anew until its patience is over.
+    /// A transient fault comes back within seconds. The caller should then read and decide again,
+    /// and call this with the same window.
     pub async fn write(
         &self,
-        object: &Identity<'_>,
+        resource: &Resource,
+        object: &Record,
         change: Change,
-        patience: Patience,
-    ) -> Result<Reply, Failure> {
-        let Identity { resource, namespace, name, uid, version } = *object;
-        let (verb, method, body) = match change {
+        window: RetryWindow,
+    ) -> Result<Reply, Error> {
+        let (builder, name) = (collection(resource, object.key.namespace()), &*object.key.name);
+        let (uid, version) = (object.uid.to_string(), object.version.to_string());
+        let (verb, built) = match change {
             Change::Delete(propagation) => {
-                let preconditions = json!({"uid": uid, "resourceVersion": version});
-                (
-                    "delete",
-                    Method::DELETE,
-                    json!({"propagationPolicy": propagation, "preconditions": preconditions}),
-                )
+                let params = match propagation {
+                    Propagation::Background => DeleteParams::background(),
+                    Propagation::Foreground => DeleteParams::foreground(),
+                    Propagation::Orphan => DeleteParams::orphan(),
+                };
+                let guard = Preconditions { uid: Some(uid), resource_version: Some(version) };
+                ("delete", builder.delete(name, &params.preconditions(guard)))
             }
             Change::Patch(mut patch) => {
                 patch["metadata"]["uid"] = uid.into();
                 patch["metadata"]["resourceVersion"] = version.into();
-                ("patch", Method::PATCH, patch)
+                ("patch", builder.patch(name, &Default::default(), &Patch::Merge(patch)))
             }
         };
-        let place = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
-        let what = format!("{verb} {} {place}{name}", resource.kind);
-        let path = format!("{}/{}", resource.path(namespace), segment(name));
-        let request = Request {
-            patience: Some(patience),
-            ..Request::new(what, method, path).with_body(&body)
-        };
+        let request = Request::new(format!("{verb} {} {}", resource.kind, object.key), built)?;
+        let request = Request { window: Some(window), ..request };
+        self.writes.update(|count| count + 1);
         let body = match self.send(&request).await {
-            Err(failure) if failure.cause == Cause::Gone => return Ok(Reply::Gone),
+            Err(error) if error.cause == Cause::Gone => return Ok(Reply::Gone),
             reply => reply?,
         };
-        let answer: Answer = serde_json::from_slice(&body)
-            .map_err(|error| Failure::malformed(&request.what, error))?;
+        let answer: Answer =
+            serde_json::from_slice(&body).map_err(|why| Error::malformed(&request.what, why))?;
         // A finished delete is answered with a Status, or for some kinds with the object as it was.
-        let is_terminating =
-            answer.kind != "Status" && answer.metadata.deletion_timestamp.is_some();
-        if request.method == Method::DELETE && !is_terminating {
+        if verb == "delete" && answer.metadata.deletion_timestamp.is_none() {
             return Ok(Reply::Gone);
         }
         Ok(Reply::Remains(String::from_utf8_lossy(&body).into_owned()))
     }
 
-    /// The name must be this run's alone: a conflict is taken for a reply that was lost.
-    pub async fn create_config_map(
+    /// `AlreadyExists` can also mean that an earlier attempt succeeded and its reply was lost.
+    pub async fn create(
         &self,
-        config_map: &ConfigMap,
-        patience: Patience,
-    ) -> Result<(), Failure> {
-        let namespace = self.own_namespace();
-        let path = Resource::built_in::<ConfigMap>().path(Some(namespace));
-        let request =
-            Request::new(format!("create a ConfigMap in {namespace}"), Method::POST, path);
-        let request = Request { patience: Some(patience), ..request.with_body(config_map) };
-        let retries_before = self.retries();
+        resource: &Resource,
+        namespace: &str,
+        object: &impl serde::Serialize,
+        window: RetryWindow,
+    ) -> Result<(), Error> {
+        let body = serde_json::to_vec(object).expect("objects have string keys");
+        let built = collection(resource, Some(namespace)).create(&Default::default(), body);
+        let request = Request::new(format!("create a {} in {namespace}", resource.kind), built)?;
+        let request = Request { window: Some(window), ..request };
+        self.writes.update(|count| count + 1);
         loop {
             match self.send(&request).await {
-                Err(failure) if failure.cause == Cause::Passing && !patience.is_over() => {}
-                // A ResourceQuota under contention answers 409 too.
-                Err(failure) if failure.cause == Cause::Conflict => {
-                    if failure.message.contains("already exists") && self.retries() > retries_before
-                    {
-                        return Ok(());
-                    }
-                    if patience.is_over() || failure.message.contains("already exists") {
-                        return Err(failure);
-                    }
-                }
+                Err(error) if error.cause == Cause::Transient && !window.is_over() => {}
                 reply => return reply.map(drop),
             }
         }

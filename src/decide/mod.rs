@@ -1,12 +1,11 @@
 //! The one place that decides what stays and what goes. Pure: a graph in, a fate for each node out.
 
-mod hold;
 mod order;
 #[cfg(test)]
 mod properties;
 mod spread;
 
-pub use self::hold::Hold;
+use crate::model::StayReason;
 
 /// An index into [`Graph::nodes`].
 pub type NodeId = usize;
@@ -20,19 +19,19 @@ pub struct Graph {
 
 #[derive(Clone, Debug)]
 pub struct Node {
-    pub standing: Standing,
-    pub hold: Option<Hold>,
+    pub role: Role,
+    pub reason: Option<StayReason>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    /// No orphan. It always stays.
+pub enum Role {
+    /// Not an orphan. It always stays.
     Live,
     Orphan {
         phase: usize,
     },
-    /// No orphan, but it lets go if its group is removed: work that will be drained.
-    Transient,
+    /// Not an orphan, but it leaves by itself unless something makes it stay: work to be drained.
+    Leaving,
 }
 
 /// `used` goes only after `user` is gone.
@@ -40,42 +39,44 @@ pub enum Standing {
 pub struct Use {
     pub user: NodeId,
     pub used: NodeId,
-    pub tie: Tie,
+    pub relation: Relation,
 }
 
 /// Nodes that stay or go together.
 #[derive(Clone, Debug)]
 pub struct Group {
     pub members: Vec<NodeId>,
-    pub tie: Tie,
+    pub relation: Relation,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tie {
+pub enum Relation {
     Reference,
     Owner,
-    /// An inventory lists the user. The one tie that a kept user does not hold.
-    Listing,
-    Pool,
-    Borrowing,
+    /// The user is listed in the inventory. A user that is kept on purpose does not hold it.
+    Inventory,
+    /// They are parts of one whole.
+    Member,
+    /// Each can live on what the others lend it.
+    Lending,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
     Stay(Stay),
     Remove(Removal),
-    /// A transient node whose group goes.
-    LetGo,
+    /// A leaving node that nothing makes stay.
+    Leave,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stay {
     /// On purpose, as opposed to residue.
     pub kept: bool,
-    /// The live or held node that this one stays for; itself, if it is one.
+    /// The node that makes this one stay: a live one, or one with a reason. It may be itself.
     pub root: NodeId,
-    /// The first tie on the way from the root.
-    pub tie: Option<Tie>,
+    /// The first relation on the way from the root.
+    pub relation: Option<Relation>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +85,7 @@ pub struct Removal {
     pub phase: usize,
     /// Nothing uses it now, apart from a cycle that goes with it.
     pub ready: bool,
-    /// The same for all nodes that groups tie together.
+    /// The same for all nodes that groups join.
     pub unit: usize,
 }
 
@@ -92,7 +93,7 @@ pub fn decide(graph: &Graph) -> Vec<Fate> {
     let stays = spread::stays(graph);
     let removals = order::removals(graph, &stays);
     let fate = |(stay, removal): (Option<Stay>, Option<Removal>)| {
-        stay.map(Fate::Stay).or(removal.map(Fate::Remove)).unwrap_or(Fate::LetGo)
+        stay.map(Fate::Stay).or(removal.map(Fate::Remove)).unwrap_or(Fate::Leave)
     };
     stays.into_iter().zip(removals).map(fate).collect()
 }

@@ -16,25 +16,35 @@ fn random_graph(seed: u64) -> Graph {
     let size = rng.usize(1..14);
     let mut graph = Graph::default();
     for _ in 0..size {
-        let standing = if rng.u8(..7) == 0 {
-            Standing::Live
-        } else {
-            Standing::Orphan { phase: rng.usize(..PHASES) }
-        };
-        let holds = [Hold::KeepMarker("marker"), Hold::Protected, Hold::Terminating, Hold::NoTime];
-        graph.nodes.push(Node { standing, hold: holds.get(rng.usize(..40)).cloned() });
+        let role =
+            if rng.u8(..7) == 0 { Role::Live } else { Role::Orphan { phase: rng.usize(..PHASES) } };
+        let reasons = [
+            StayReason::KeepMarker("marker"),
+            StayReason::Protected,
+            StayReason::KeepsChanging,
+            StayReason::NoTime,
+        ];
+        graph.nodes.push(Node { role, reason: reasons.get(rng.usize(..40)).cloned() });
     }
     for _ in 0..rng.usize(..3) {
         let mut members: Vec<_> = (0..rng.usize(1..4)).map(|_| rng.usize(..size)).collect();
         if rng.bool() {
             members.push(graph.nodes.len());
-            graph.nodes.push(Node { standing: Standing::Transient, hold: None });
+            graph.nodes.push(Node { role: Role::Leaving, reason: None });
         }
-        graph.groups.push(Group { members, tie: rng.choice([Tie::Pool, Tie::Borrowing]).unwrap() });
+        graph.groups.push(Group {
+            members,
+            relation: rng.choice([Relation::Member, Relation::Lending]).unwrap(),
+        });
     }
     for _ in 0..rng.usize(..=size + 2) {
-        let tie = rng.choice([Tie::Reference, Tie::Owner, Tie::Listing]).unwrap();
-        graph.uses.push(Use { user: rng.usize(..graph.nodes.len()), used: rng.usize(..size), tie });
+        let relation =
+            rng.choice([Relation::Reference, Relation::Owner, Relation::Inventory]).unwrap();
+        graph.uses.push(Use {
+            user: rng.usize(..graph.nodes.len()),
+            used: rng.usize(..size),
+            relation,
+        });
     }
     graph
 }
@@ -83,16 +93,16 @@ fn nothing_that_a_survivor_uses_is_removed() {
     for_each_graph(|graph, fates, case| {
         for (node, fate) in graph.nodes.iter().zip(fates) {
             assert!(
-                is_staying(*fate) || (node.hold.is_none() && node.standing != Standing::Live),
+                is_staying(*fate) || (node.reason.is_none() && node.role != Role::Live),
                 "{case}"
             );
             assert!(
-                is_staying(*fate)
-                    || (*fate == Fate::LetGo) == (node.standing == Standing::Transient),
+                is_staying(*fate) || (*fate == Fate::Leave) == (node.role == Role::Leaving),
                 "{case}"
             );
         }
-        let binds = |edge: &Use| !(edge.tie == Tie::Listing && is_kept(fates[edge.user]));
+        let binds =
+            |edge: &Use| !(edge.relation == Relation::Inventory && is_kept(fates[edge.user]));
         for (user, used) in [use_steps(graph, binds), group_steps(graph)].concat() {
             assert!(!is_staying(fates[user]) || is_staying(fates[used]), "{case}");
         }
@@ -103,10 +113,14 @@ fn nothing_that_a_survivor_uses_is_removed() {
 fn kept_is_exactly_what_a_marker_reaches() {
     for_each_graph(|graph, fates, case| {
         let marked = those(graph, |node| {
-            matches!(graph.nodes[node].hold, Some(Hold::KeepMarker(_) | Hold::Protected))
+            matches!(
+                graph.nodes[node].reason,
+                Some(StayReason::KeepMarker(_) | StayReason::Protected)
+            )
         });
         let steps =
-            [use_steps(graph, |edge| edge.tie != Tie::Listing), group_steps(graph)].concat();
+            [use_steps(graph, |edge| edge.relation != Relation::Inventory), group_steps(graph)]
+                .concat();
         assert_eq!(those(graph, |node| is_kept(fates[node])), reach(marked, &steps), "{case}");
     });
 }
@@ -114,26 +128,31 @@ fn kept_is_exactly_what_a_marker_reaches() {
 #[test]
 fn nothing_stays_without_a_reason() {
     for_each_graph(|graph, fates, case| {
-        let binds = |edge: &Use| !(edge.tie == Tie::Listing && is_kept(fates[edge.user]));
+        let binds =
+            |edge: &Use| !(edge.relation == Relation::Inventory && is_kept(fates[edge.user]));
         let steps = [use_steps(graph, binds), group_steps(graph)].concat();
         for (node, fate) in fates.iter().enumerate() {
-            let Fate::Stay(Stay { root, tie, kept }) = *fate else { continue };
+            let Fate::Stay(Stay { root, relation, kept }) = *fate else { continue };
             assert!(
-                graph.nodes[root].hold.is_some() || graph.nodes[root].standing == Standing::Live,
+                graph.nodes[root].reason.is_some() || graph.nodes[root].role == Role::Live,
                 "{case}"
             );
             assert!(reach([root].into(), &steps).contains(&node), "{case}");
             assert_eq!(kept, is_kept(fates[root]), "{case}");
-            let uses = graph.uses.iter().filter(|edge| edge.user == root).map(|edge| edge.tie);
-            let mut ties = uses.chain(
+            let uses = graph.uses.iter().filter(|edge| edge.user == root).map(|edge| edge.relation);
+            let mut relations = uses.chain(
                 graph
                     .groups
                     .iter()
                     .filter(|group| group.members.contains(&root))
-                    .map(|group| group.tie),
+                    .map(|group| group.relation),
             );
             assert!(
-                if node == root { tie.is_none() } else { ties.any(|one| Some(one) == tie) },
+                if node == root {
+                    relation.is_none()
+                } else {
+                    relations.any(|one| Some(one) == relation)
+                },
                 "{case}"
             );
         }
@@ -155,11 +174,7 @@ fn an_orphan_is_ready_when_only_its_own_cycle_uses_it() {
             });
             assert_eq!(ready, !is_used, "{case}");
             let phases = cycle.iter().map(|&member| {
-                if let Standing::Orphan { phase } = graph.nodes[member].standing {
-                    phase
-                } else {
-                    0
-                }
+                if let Role::Orphan { phase } = graph.nodes[member].role { phase } else { 0 }
             });
             assert_eq!(Some(phase), phases.max(), "{case}");
         }
@@ -167,7 +182,7 @@ fn an_orphan_is_ready_when_only_its_own_cycle_uses_it() {
 }
 
 #[test]
-fn a_unit_is_what_groups_tie_together() {
+fn a_unit_is_what_groups_join() {
     for_each_graph(|graph, fates, case| {
         let unit_of = |node: NodeId| {
             if let Fate::Remove(removal) = fates[node] { Some(removal.unit) } else { None }
@@ -180,11 +195,11 @@ fn a_unit_is_what_groups_tie_together() {
     });
 }
 
-/// Plays the run: drains the transient nodes, then deletes what is ready, phase by phase.
+/// Plays the run: lets the leaving nodes go, then deletes what is ready, phase by phase.
 #[test]
 fn removing_what_is_ready_removes_everything_in_the_order_of_use() {
     for_each_graph(|graph, first, case| {
-        let mut gone = those(graph, |node| first[node] == Fate::LetGo);
+        let mut gone = those(graph, |node| first[node] == Fate::Leave);
         for phase in 0..PHASES {
             loop {
                 let mut left = graph.clone();
@@ -195,7 +210,7 @@ fn removing_what_is_ready_removes_everything_in_the_order_of_use() {
                 let mut users = left.uses.iter().filter(|edge| batch.contains(&edge.used));
                 assert!(
                     users.all(|edge| batch.contains(&edge.user)
-                        || edge.tie == Tie::Listing && is_kept(fates[edge.user])),
+                        || edge.relation == Relation::Inventory && is_kept(fates[edge.user])),
                     "{case}"
                 );
                 if batch.is_empty() {

@@ -1,14 +1,14 @@
-//! What stays: the live and the held, and all that they reach.
+//! What stays: the nodes that are live or have a reason, and all that they use.
 
 use std::collections::VecDeque;
 
-use super::{Graph, Hold, Node, NodeId, Standing, Stay, Tie, Use};
+use super::{Graph, Node, NodeId, Relation, Role, Stay, StayReason, Use};
 
 pub fn stays(graph: &Graph) -> Vec<Option<Stay>> {
     let mut spread = Spread::new(graph);
     // Kept first: what is both kept and held counts as kept.
-    spread.run(true, |node| node.hold.as_ref().is_some_and(Hold::is_on_purpose));
-    spread.run(false, |node| node.hold.is_some() || node.standing == Standing::Live);
+    spread.run(true, |node| node.reason.as_ref().is_some_and(StayReason::is_on_purpose));
+    spread.run(false, |node| node.reason.is_some() || node.role == Role::Live);
     spread.stays
 }
 
@@ -34,30 +34,31 @@ impl<'a> Spread<'a> {
         Self { graph, uses_by_user, groups_by_member, group_stays, stays }
     }
 
-    /// Breadth first, so that each node is put down to its nearest root.
+    /// Breadth first, so that each node is blamed on its nearest root.
     fn run(&mut self, kept: bool, is_root: impl Fn(&Node) -> bool) {
         let roots = self.graph.nodes.iter().enumerate().filter(|(_, node)| is_root(node));
         let mut queue: VecDeque<_> =
-            roots.map(|(root, _)| (root, Stay { kept, root, tie: None })).collect();
+            roots.map(|(root, _)| (root, Stay { kept, root, relation: None })).collect();
         while let Some((node, stay)) = queue.pop_front() {
             if self.stays[node].is_none() {
                 self.stays[node] = Some(stay);
                 let held = self.held_by(node, kept).into_iter();
-                queue.extend(
-                    held.map(|(held, tie)| (held, Stay { tie: stay.tie.or(Some(tie)), ..stay })),
-                );
+                queue.extend(held.map(|(held, relation)| {
+                    (held, Stay { relation: stay.relation.or(Some(relation)), ..stay })
+                }));
             }
         }
     }
 
-    fn held_by(&mut self, node: NodeId, kept: bool) -> Vec<(NodeId, Tie)> {
-        let binding =
-            self.uses_by_user[node].iter().filter(|edge| !(kept && edge.tie == Tie::Listing));
-        let mut held: Vec<_> = binding.map(|edge| (edge.used, edge.tie)).collect();
+    fn held_by(&mut self, node: NodeId, kept: bool) -> Vec<(NodeId, Relation)> {
+        let binding = self.uses_by_user[node]
+            .iter()
+            .filter(|edge| !(kept && edge.relation == Relation::Inventory));
+        let mut held: Vec<_> = binding.map(|edge| (edge.used, edge.relation)).collect();
         for &index in &self.groups_by_member[node] {
             if !std::mem::replace(&mut self.group_stays[index], true) {
                 let group = &self.graph.groups[index];
-                held.extend(group.members.iter().map(|&member| (member, group.tie)));
+                held.extend(group.members.iter().map(|&member| (member, group.relation)));
             }
         }
         held

@@ -2,161 +2,169 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    rc::Rc,
+    time::Duration,
 };
 
 use tokio::time::Instant;
 
 use super::{
-    Pool, Role,
-    evict::{self, Eviction},
-    stop,
+    Kueue,
+    evict::Eviction,
+    pools::{Pool, Pools},
     waves::Wave,
+    words,
 };
 use crate::{
-    actions::Sweep, budget::Polling, decide::Hold, halt::Halt, scene::Scene, settings::Busy,
-    snapshot::Uid, terminal::Waiting, text,
+    budget::Backoff,
+    engine::{Context, Engine, Halt},
+    model::{StayReason, Uid},
+    store::Scope,
+    terminal::Waiting,
+    text,
 };
 
-/// Adds the pools that end up stopped and empty to the cleared ones. A wave that turns out larger
-/// than planned evicts nothing and clears nothing, so that it is planned again.
-pub async fn clear(sweep: &mut Sweep<'_>, wave: &Wave) -> Result<(), Halt> {
-    stop::hold(sweep, wave).await?;
-    let everything = sweep.catalog.all();
-    sweep.refresh(&everything).await?;
-    let mut scene = stop::judge_stopped(sweep, wave);
-    let (mut drain, mut eviction) = (Drain::new(wave), Eviction::new(wave, &scene));
-    let (mut polling, mut waiting) = (Polling::new(), Waiting::new());
-    loop {
-        drain.note_progress(&scene);
-        if !eviction.has_begun && !drain.is_as_planned(sweep) {
-            return Ok(());
-        }
-        let occupied: Vec<_> = wave.open(&scene).filter(|(_, pool)| !pool.is_empty()).collect();
-        let until = drain.deadline(sweep);
-        if !occupied.is_empty() && Instant::now() < until {
-            if sweep.settings.busy == Busy::Evict {
-                stop::spare_what_stays(sweep, wave, &scene).await?;
-                eviction.advance(sweep, &occupied, drain.last_progress.elapsed()).await?;
+/// Past this many, one list of all namespaces costs less than one list of each.
+const MOST_NAMESPACES: usize = 8;
+
+impl Kueue<'_> {
+    /// Stops the wave's pools, and marks those that end up empty as cleared. If the wave turns out
+    /// larger than planned, it returns before any eviction, so that the wave is planned again.
+    pub(super) async fn clear(&self, engine: &mut Engine<'_>, wave: &Wave) -> Result<(), Halt> {
+        let Context { settings, budget, catalog, .. } = engine.context();
+        self.stop(engine, wave).await?;
+        let everything = catalog.everything();
+        let mut pools = self.refresh_stopped(engine, wave, &everything).await?;
+        let (mut drain, mut eviction) = (Drain::start(), Eviction::new(wave.going(&pools)));
+        let (mut backoff, mut waiting) = (Backoff::default(), Waiting::new());
+        let (mut last_full_read, mut is_full_read) = (Instant::now(), true);
+        loop {
+            drain.note_progress(wave, &pools);
+            let estimates = self.estimates(engine);
+            // Stopping may have taken long, and admissions land late.
+            let is_as_planned = drain.running.len() <= wave.load.workloads
+                && (!estimates.evicts
+                    || drain.running.is_empty()
+                    || estimates.for_stopped_wave(wave.load) <= budget.left());
+            if !eviction.has_begun && !is_as_planned {
+                return Ok(());
             }
-            waiting.say(&drain.awaited(sweep, &occupied), until);
-            sweep.pause(&mut polling, until).await;
-            drain.poll(sweep, &occupied).await?;
-        } else if sweep.is_fresh(&everything) {
-            break;
-        } else {
-            sweep.refresh(&everything).await?;
+            let occupied: Vec<_> = wave.going(&pools).filter(|pool| !pool.is_empty()).collect();
+            let time_to_drain = budget.left().saturating_sub(estimates.after_drain(wave.load));
+            let until =
+                (drain.last_progress + settings.drain_timeout).min(Instant::now() + time_to_drain);
+            if !occupied.is_empty() && Instant::now() < until {
+                if estimates.evicts {
+                    self.spare_what_stays(engine, wave, &pools).await?;
+                    eviction
+                        .advance(self, engine, &occupied, drain.last_progress.elapsed())
+                        .await?;
+                }
+                waiting.say(&drain.awaited(&occupied, estimates.evicts), until);
+                engine.pause(&mut backoff, until).await;
+                is_full_read = last_full_read.elapsed() > engine.pace().between_full_reads();
+            } else if std::mem::replace(&mut is_full_read, true) {
+                break;
+            }
+            let scopes =
+                if is_full_read { everything.clone() } else { self.progress_scopes(&occupied) };
+            pools = self.refresh_stopped(engine, wave, &scopes).await?;
+            last_full_read = if is_full_read { Instant::now() } else { last_full_read };
         }
-        scene = stop::judge_stopped(sweep, wave);
+        if eviction.has_begun {
+            self.spare_what_stays(engine, wave, &pools).await?;
+        }
+        self.settle(engine, &drain, wave.going(&pools), eviction.has_begun);
+        self.reactivate(engine).await
     }
-    if eviction.has_begun {
-        stop::spare_what_stays(sweep, wave, &scene).await?;
-        sweep.pace.note_drain(drain.released, drain.last_progress - drain.started);
+
+    /// The reads that show a drain's progress: the queues, and the namespaces with awaited work.
+    fn progress_scopes(&self, occupied: &[&Pool]) -> Vec<Scope> {
+        let work = occupied.iter();
+        let work = work
+            .flat_map(|pool| if pool.running.is_empty() { &pool.waiting } else { &pool.running });
+        let mut namespaces: BTreeSet<_> = work.map(|one| one.key.namespace.clone()).collect();
+        if namespaces.len() > MOST_NAMESPACES {
+            namespaces = [None].into();
+        }
+        let workloads =
+            namespaces.into_iter().map(|namespace| Scope { kind: self.kinds.workloads, namespace });
+        workloads.chain([Scope { kind: self.kinds.cluster_queues, namespace: None }]).collect()
     }
-    drain.settle(sweep, &scene);
-    evict::reactivate(sweep).await
+
+    /// Clears each pool that is empty, and gives up on the others.
+    fn settle<'p>(
+        &self,
+        engine: &mut Engine<'_>,
+        drain: &Drain,
+        pools: impl Iterator<Item = &'p Pool>,
+        has_evicted: bool,
+    ) {
+        let progress = &mut *self.progress.borrow_mut();
+        // A drain that released nothing was stuck, which says nothing about the pace.
+        if has_evicted && drain.released > 0 {
+            progress.pace.workloads += drain.released;
+            progress.pace.took += drain.last_progress - drain.started;
+        }
+        for pool in pools {
+            if let Some(reason) =
+                drain.reason_to_stay(pool, engine.context().settings.drain_timeout)
+            {
+                engine.give_up(pool.parts().next().map(|part| (part.clone(), reason)));
+                continue;
+            }
+            progress.cleared.insert(pool.name.clone());
+            let local_queues =
+                pool.local_queues.iter().map(|one| (one.key.clone(), pool.name.clone()));
+            progress.local_queues.extend(local_queues);
+        }
+    }
 }
 
-struct Drain<'w> {
-    wave: &'w Wave,
+pub struct Drain {
     started: Instant,
     last_progress: Instant,
-    last_full_look: Instant,
-    /// The Workloads with a reservation, and whether each has been told to leave.
+    /// The Workloads with a reservation, and whether Kueue has marked each as evicted.
     running: HashMap<Uid, bool>,
     released: usize,
 }
 
-impl<'w> Drain<'w> {
-    fn new(wave: &'w Wave) -> Self {
-        let now = Instant::now();
-        Self {
-            wave,
-            started: now,
-            last_progress: now,
-            last_full_look: now,
-            running: HashMap::new(),
-            released: 0,
-        }
+impl Drain {
+    pub fn start() -> Self {
+        let started = Instant::now();
+        Self { started, last_progress: started, running: HashMap::new(), released: 0 }
     }
 
-    /// An eviction is progress too: in a large queue Kueue evicts all before it releases any.
-    fn note_progress(&mut self, scene: &Scene) {
-        let anywhere = || self.wave.all(scene).flat_map(|(_, pool)| &pool.running);
+    /// An eviction is progress too: in a large queue, Kueue evicts all before it releases any.
+    pub fn note_progress(&mut self, wave: &Wave, pools: &Pools) {
+        let anywhere = || wave.all(pools).flat_map(|pool| &pool.running);
         let still_there: HashSet<_> = anywhere().map(|workload| &workload.uid).collect();
         let released = self.running.keys().filter(|uid| !still_there.contains(uid)).count();
-        let has_evicted = anywhere().any(|workload| {
-            workload.is_evicted() && self.running.get(&workload.uid) == Some(&false)
-        });
+        let has_evicted =
+            anywhere().any(|one| one.is_evicted() && self.running.get(&one.uid) == Some(&false));
         if released > 0 || has_evicted {
             (self.released, self.last_progress) = (self.released + released, Instant::now());
         }
-        let running = self.wave.open(scene).flat_map(|(_, pool)| &pool.running);
-        self.running =
-            running.map(|workload| (workload.uid.clone(), workload.is_evicted())).collect();
+        let running = wave.going(pools).flat_map(|pool| &pool.running);
+        self.running = running.map(|one| (one.uid.clone(), one.is_evicted())).collect();
     }
 
-    /// Stopping may have taken long, and admissions land late.
-    fn is_as_planned(&self, sweep: &Sweep<'_>) -> bool {
-        let load = self.wave.load;
-        let evicts = sweep.settings.busy == Busy::Evict && !self.running.is_empty();
-        self.running.len() <= load.workloads
-            && (!evicts || sweep.pace.for_stopped_wave(load) <= sweep.budget.left())
+    /// For the end of the drain. `None` if the pool is empty.
+    pub fn reason_to_stay(&self, pool: &Pool, drain_timeout: Duration) -> Option<StayReason> {
+        let was_moving = self.released > 0 && self.last_progress.elapsed() < drain_timeout;
+        (!pool.is_empty()).then(|| match (pool.running.is_empty(), was_moving) {
+            (true, _) => words::stop_unconfirmed().into(),
+            (false, false) => words::still_busy(pool).into(),
+            (false, true) => StayReason::NoTime,
+        })
     }
 
-    fn deadline(&self, sweep: &Sweep<'_>) -> Instant {
-        let to_remove = sweep.pace.after_drain(self.wave.load);
-        (self.last_progress + sweep.settings.drain_timeout).min(sweep.budget.leaving(to_remove))
-    }
-
-    /// Reads the queues and the namespaces with awaited work, and now and then everything.
-    async fn poll(
-        &mut self,
-        sweep: &mut Sweep<'_>,
-        occupied: &[(&Rc<str>, &Pool)],
-    ) -> Result<(), Halt> {
-        if self.last_full_look.elapsed() > sweep.pace.between_looks() {
-            sweep.refresh(&sweep.catalog.all()).await?;
-            self.last_full_look = Instant::now();
-            return Ok(());
-        }
-        let work = occupied.iter().flat_map(|(_, pool)| {
-            if pool.running.is_empty() { &pool.waiting } else { &pool.running }
-        });
-        let namespaces: BTreeSet<_> =
-            work.filter_map(|workload| workload.key.namespace()).collect();
-        sweep.refresh(sweep.catalog.with_role(Role::ClusterQueue).as_slice()).await?;
-        match sweep.catalog.with_role(Role::Workload) {
-            Some(workloads) => sweep.refresh_in(workloads, &Vec::from_iter(namespaces)).await,
-            None => Ok(()),
-        }
-    }
-
-    fn awaited(&self, sweep: &Sweep<'_>, occupied: &[(&Rc<str>, &Pool)]) -> String {
-        let pools = text::some_of(occupied.iter().map(|(name, _)| name), 2);
+    fn awaited(&self, occupied: &[&Pool], evicts: bool) -> String {
+        let pools = text::some_of(occupied.iter().map(|pool| &pool.name), 2);
         let workloads = text::count(self.running.len(), "Workload");
-        match sweep.settings.busy {
-            _ if self.running.is_empty() => format!("Kueue to confirm the stop of {pools}"),
-            Busy::Evict => format!("{workloads} to leave {pools}"),
-            Busy::Wait | Busy::Skip => format!("{workloads} to finish in {pools}"),
-        }
-    }
-
-    /// Clears each pool that is empty, and gives up on the others.
-    fn settle(&self, sweep: &mut Sweep<'_>, scene: &Scene) {
-        let was_moving =
-            self.released > 0 && self.last_progress.elapsed() < sweep.settings.drain_timeout;
-        for (name, pool) in self.wave.open(scene) {
-            if pool.is_empty() {
-                sweep.course.cleared.insert(name.clone());
-                continue;
-            }
-            let hold = match (pool.running.is_empty(), was_moving) {
-                (true, _) => Hold::StopUnconfirmed,
-                (false, false) => Hold::StillBusy,
-                (false, true) => Hold::NoTime,
-            };
-            sweep.set_back(pool.parts().take(1).map(|part| (part.clone(), hold.clone())));
+        match (self.running.is_empty(), evicts) {
+            (true, _) => format!("Kueue to confirm the stop of {pools}"),
+            (false, true) => format!("{workloads} to leave {pools}"),
+            (false, false) => format!("{workloads} to finish in {pools}"),
         }
     }
 }

@@ -1,21 +1,26 @@
 //! What a record keeps of a Kueue object, in any of its API versions.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{any::Any, collections::BTreeMap, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Role,
+    Kinds,
     patches::{DEACTIVATED_LABEL, STOP_ANNOTATION},
 };
-use crate::snapshot::{Catalog, Key, Metadata, Owner, Record, Snapshot};
+use crate::model::{self, Key, KindId, Metadata, Owner, Record};
 
 #[derive(Debug)]
 pub enum Facts {
     ClusterQueue(Box<ClusterQueue>),
     LocalQueue(LocalQueue),
-    Cohort { parent: Option<Rc<str>> },
+    Cohort(Box<Cohort>),
     Workload(Box<Workload>),
+}
+
+#[derive(Debug)]
+pub struct Cohort {
+    pub parent: Option<Rc<str>>,
 }
 
 /// From the weakest to the strongest.
@@ -36,11 +41,12 @@ pub struct StopNote {
 
 #[derive(Debug, Default)]
 pub struct ClusterQueue {
+    pub name: Rc<str>,
     pub cohort: Option<Rc<str>>,
     pub flavors: Vec<Rc<str>>,
     pub stop_policy: Option<StopPolicy>,
     pub note: Option<StopNote>,
-    /// Its status is of an earlier spec, or counts a reservation.
+    /// Its status describes an earlier spec, or counts a reservation.
     pub may_still_admit: bool,
 }
 
@@ -125,22 +131,27 @@ struct Assignment {
 }
 
 impl Facts {
-    pub fn read(role: Role, metadata: &Metadata, json: &str) -> serde_json::Result<Option<Self>> {
+    pub fn read(
+        kinds: Kinds,
+        kind: KindId,
+        metadata: &Metadata,
+        json: &str,
+    ) -> serde_json::Result<Self> {
         let Object { spec, status } = serde_json::from_str(json)?;
         let cohort = spec.cohort_name.filter(|name| !name.is_empty());
         let condition = |name| status.conditions.iter().find(|condition| condition.r#type == name);
         let is_true = |name| condition(name).is_some_and(|condition| condition.status == "True");
-        Ok(Some(match role {
-            Role::Flavor => return Ok(None),
-            Role::Cohort => Self::Cohort { parent: cohort },
-            Role::LocalQueue => Self::LocalQueue(LocalQueue {
+        Ok(match kind {
+            _ if Some(kind) == kinds.cohorts => Self::Cohort(Box::new(Cohort { parent: cohort })),
+            _ if kind == kinds.local_queues => Self::LocalQueue(LocalQueue {
                 cluster_queue: spec.cluster_queue,
                 stop_policy: spec.stop_policy.unwrap_or_default(),
             }),
-            Role::ClusterQueue => {
+            _ if kind == kinds.cluster_queues => {
                 let seen = condition("Active").and_then(|active| active.observed_generation);
                 let flavors = spec.resource_groups.into_iter().flat_map(|group| group.flavors);
                 Self::ClusterQueue(Box::new(ClusterQueue {
+                    name: metadata.name.clone(),
                     cohort,
                     flavors: flavors.map(|flavor| flavor.name).collect(),
                     stop_policy: spec.stop_policy,
@@ -152,11 +163,10 @@ impl Facts {
                         || status.reserving_workloads > 0,
                 }))
             }
-            Role::Workload => {
+            _ => {
                 let admission = status.admission.as_ref().filter(|_| !is_true("Finished"));
                 let assignments =
                     admission.iter().flat_map(|admission| &admission.pod_set_assignments);
-                let owners = &metadata.owner_references;
                 Self::Workload(Box::new(Workload {
                     local_queue: spec.queue_name,
                     reserved_in: admission.map(|admission| admission.cluster_queue.clone()),
@@ -167,69 +177,62 @@ impl Facts {
                     is_evicted: is_true("Evicted"),
                     is_active: spec.active != Some(false),
                     is_labelled: metadata.labels.contains_key(DEACTIVATED_LABEL),
-                    owner: owners
-                        .iter()
-                        .find(|owner| owner.controller == Some(true))
-                        .or(owners.first())
-                        .cloned(),
+                    owner: metadata.controller().or(metadata.owner_references.first()).cloned(),
                 }))
             }
-        }))
+        })
     }
+}
 
-    /// Whether to keep the record. Of Workloads, only those that touch an orphan are kept.
-    pub fn matter(&self, key: &Key, catalog: &Catalog, known: &Snapshot) -> bool {
-        let Self::Workload(workload) = self else { return true };
-        let is_orphan = |role: Role, key: Key| {
-            role.find(known, catalog, &key).is_some_and(|record| record.is_orphan())
-        };
-        workload.is_labelled
-            || (!workload.is_finished
-                && is_orphan(Role::LocalQueue, key.sibling(&workload.local_queue)))
-            || workload
-                .reserved_in
-                .iter()
-                .any(|queue| is_orphan(Role::ClusterQueue, Key::cluster_wide(queue)))
-            || workload
-                .flavors
-                .iter()
-                .any(|flavor| is_orphan(Role::Flavor, Key::cluster_wide(flavor)))
-    }
-
-    /// The part of [`Record::is_judged_like`] that a manifest does not show.
-    pub fn is_judged_like(&self, newer: &Self) -> bool {
-        match (self, newer) {
-            (Self::ClusterQueue(old), Self::ClusterQueue(new)) => {
+impl model::Facts for Facts {
+    /// Compares only what the manifest does not show.
+    fn is_judged_like(&self, newer: &dyn model::Facts) -> bool {
+        match (self, (newer as &dyn Any).downcast_ref()) {
+            (Self::ClusterQueue(old), Some(Self::ClusterQueue(new))) => {
                 (old.stop_policy, old.note, old.may_still_admit)
                     == (new.stop_policy, new.note, new.may_still_admit)
             }
-            (Self::Workload(old), Self::Workload(new)) => old == new,
+            (Self::Workload(old), Some(Self::Workload(new))) => old == new,
             _ => true,
+        }
+    }
+
+    fn group(&self) -> Option<&Rc<str>> {
+        match self {
+            Self::ClusterQueue(queue) => Some(&queue.name),
+            Self::LocalQueue(queue) => Some(&queue.cluster_queue),
+            _ => None,
         }
     }
 }
 
 impl Record {
-    pub fn cluster_queue(&self) -> Option<&ClusterQueue> {
-        if let Some(Facts::ClusterQueue(queue)) = &self.kueue { Some(queue) } else { None }
+    pub(super) fn kueue(&self) -> Option<&Facts> {
+        (self.facts.as_deref()? as &dyn Any).downcast_ref()
     }
 
-    pub fn local_queue(&self) -> Option<&LocalQueue> {
-        if let Some(Facts::LocalQueue(queue)) = &self.kueue { Some(queue) } else { None }
+    pub(super) fn cluster_queue(&self) -> Option<&ClusterQueue> {
+        if let Facts::ClusterQueue(queue) = self.kueue()? { Some(queue) } else { None }
     }
 
-    pub fn workload(&self) -> Option<&Workload> {
-        if let Some(Facts::Workload(workload)) = &self.kueue { Some(workload) } else { None }
+    pub(super) fn local_queue(&self) -> Option<&LocalQueue> {
+        if let Facts::LocalQueue(queue) = self.kueue()? { Some(queue) } else { None }
     }
 
-    pub fn is_evicted(&self) -> bool {
+    pub(super) fn cohort(&self) -> Option<&Cohort> {
+        if let Facts::Cohort(cohort) = self.kueue()? { Some(cohort) } else { None }
+    }
+
+    pub(super) fn workload(&self) -> Option<&Workload> {
+        if let Facts::Workload(workload) = self.kueue()? { Some(workload) } else { None }
+    }
+
+    /// For a Workload, the key of its LocalQueue.
+    pub(super) fn queue_key(&self) -> Option<Key> {
+        Some(self.key.sibling(&self.workload()?.local_queue))
+    }
+
+    pub(super) fn is_evicted(&self) -> bool {
         self.workload().is_some_and(|workload| workload.is_evicted)
-    }
-
-    /// The name of the pool that it is a part of.
-    pub fn pool(&self) -> Option<&Rc<str>> {
-        self.cluster_queue()
-            .map(|_| &self.key.name)
-            .or(self.local_queue().map(|queue| &queue.cluster_queue))
     }
 }

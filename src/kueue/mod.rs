@@ -1,72 +1,163 @@
-//! All that knows Kueue.
+//! The engine's extension for Kueue: a pool is stopped and drained before it is removed.
 //!
-//! `facts`, `pools`, `patches` and `waves` are pure. `stop`, `evict`, `drain` and `give_back` act.
+//! A pool is one ClusterQueue with its LocalQueues. A wave is the pools that are drained together.
 
 mod drain;
+mod estimates;
 mod evict;
 mod facts;
-mod give_back;
+mod graph;
 mod patches;
 mod pools;
+mod removal;
+mod resume;
 mod stop;
 #[cfg(test)]
 mod tests;
 mod waves;
+mod words;
+mod work;
+#[cfg(test)]
+mod world;
 
-use std::rc::Rc;
-
-pub use self::{
-    drain::clear,
-    facts::Facts,
-    give_back::give_back,
-    pools::{Pool, Pools},
-    waves::{next_wave, time_needed},
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+    time::Duration,
 };
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use self::{estimates::DrainPace, pools::Pools};
 use crate::{
-    plan::{Plan, ResourceName},
-    snapshot::{Catalog, Key, Record, Snapshot},
+    config::{Busy, Plan, Settings},
+    decide::Relation,
+    engine::{Engine, Extension, Halt, RunResult},
+    model::{Explanation, Facts, Key, KindId, Metadata, Record, Uid},
+    select::{Decisions, GraphBuilder},
+    store::Catalog,
 };
 
-/// The label through which a Job or a Pod chooses its LocalQueue.
-pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    LocalQueue,
-    ClusterQueue,
-    Cohort,
-    Flavor,
-    Workload,
+pub struct Kueue<'a> {
+    catalog: &'a Catalog,
+    kinds: Kinds,
+    busy: Busy,
+    progress: RefCell<Progress>,
 }
 
-impl Role {
-    /// What a drain must read, whatever else the plan names.
-    pub fn read_for(plan: &Plan) -> &'static [Self] {
-        if plan.drains_kueue() {
-            &[Self::LocalQueue, Self::ClusterQueue, Self::Cohort, Self::Workload]
-        } else {
-            &[]
+#[derive(Clone, Copy)]
+struct Kinds {
+    local_queues: KindId,
+    cluster_queues: KindId,
+    workloads: KindId,
+    cohorts: Option<KindId>,
+    flavors: Option<KindId>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// The pools that this pass has stopped and seen empty.
+    cleared: HashSet<Rc<str>>,
+    /// The LocalQueues of every pool that was cleared, each with its pool.
+    local_queues: BTreeMap<Key, Rc<str>>,
+    /// Each Workload with its pool. It is noted beforehand, since an evicted Pod takes it along.
+    evicted: BTreeMap<Uid, (Rc<Record>, Rc<str>)>,
+    has_deactivated: bool,
+    pace: DrainPace,
+}
+
+impl<'a> Kueue<'a> {
+    /// `None` if the plan drains nothing, or the cluster has no Kueue.
+    pub fn new(plan: &Plan, settings: &Settings, catalog: &'a Catalog) -> Option<Self> {
+        let find = |plural| catalog.find(&plan.drain()?.resource(plural));
+        let kinds = Kinds {
+            local_queues: find("localqueues")?,
+            cluster_queues: find("clusterqueues")?,
+            workloads: find("workloads")?,
+            cohorts: find("cohorts"),
+            flavors: find("resourceflavors"),
+        };
+        Some(Self { catalog, kinds, busy: settings.busy, progress: RefCell::default() })
+    }
+
+    fn pools(&self, engine: &Engine<'_>, decisions: &Decisions) -> Pools {
+        Pools::of(engine.last_seen(), self.kinds).with(decisions)
+    }
+}
+
+#[async_trait(?Send)]
+impl Extension for Kueue<'_> {
+    fn inspect(
+        &self,
+        kind: KindId,
+        metadata: &Metadata,
+        json: &str,
+        object: &mut Value,
+    ) -> serde_json::Result<Option<Box<dyn Facts>>> {
+        if !self.catalog.kinds[kind].is_for_drain {
+            return Ok(None);
+        }
+        let facts = facts::Facts::read(self.kinds, kind, metadata, json)?;
+        facts.undo_own_stop(object);
+        Ok(Some(Box::new(facts)))
+    }
+
+    fn add_to_graph(&self, graph: &mut GraphBuilder<'_>, in_pass: bool) {
+        self.add_pools(graph, in_pass);
+    }
+
+    /// Workloads are the longest list by far, and they have no way to hold a Cohort.
+    fn can_hold(&self, user: KindId, removed: KindId) -> bool {
+        user != self.kinds.workloads
+            || self.catalog.kinds[user].is_in_plan()
+            || Some(removed) != self.kinds.cohorts
+    }
+
+    fn drained(&self, engine: &Engine<'_>, decisions: &Decisions) -> Vec<Rc<Record>> {
+        let pools = self.pools(engine, decisions);
+        let evicted = pools.going().flat_map(|pool| &pool.running).filter(|_| self.busy.evicts());
+        pools.going().flat_map(|pool| &pool.queue).chain(evicted).cloned().collect()
+    }
+
+    fn time_needed(&self, engine: &Engine<'_>, decisions: &Decisions) -> Duration {
+        waves::time_needed(&self.pools(engine, decisions), &self.estimates(engine).cautious())
+    }
+
+    async fn before_pass(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+        self.progress.borrow_mut().cleared.clear();
+        // A pool that was given up because of its work gets another chance once the work has left.
+        let pools = Pools::of(engine.last_seen(), self.kinds);
+        for part in pools.iter().filter(|pool| pool.is_empty()).flat_map(|pool| pool.parts().next())
+        {
+            engine.try_again(part, &[words::STILL_BUSY, words::STOP_UNCONFIRMED]);
+        }
+        Ok(())
+    }
+
+    async fn before_phase(&self, engine: &mut Engine<'_>, phase: usize) -> Result<(), Halt> {
+        match self.pool_phases().filter(|phases| *phases.start() == phase) {
+            Some(phases) => self.remove_pools(engine, phases).await,
+            None => Ok(()),
         }
     }
 
-    /// The record of the object that has this role and this key.
-    pub fn find<'a>(
-        self,
-        snapshot: &'a Snapshot,
-        catalog: &Catalog,
-        key: &Key,
-    ) -> Option<&'a Rc<Record>> {
-        snapshot.get(catalog.with_role(self)?, key)
+    fn is_cleared(&self, pool: &str) -> bool {
+        self.progress.borrow().cleared.contains(pool)
     }
 
-    pub fn resource(self) -> ResourceName {
-        let plural = match self {
-            Self::LocalQueue => "localqueues",
-            Self::ClusterQueue => "clusterqueues",
-            Self::Cohort => "cohorts",
-            Self::Flavor => "resourceflavors",
-            Self::Workload => "workloads",
-        };
-        ResourceName::new(plural, "kueue.x-k8s.io")
+    async fn shut_down(&self, engine: &mut Engine<'_>) -> Vec<String> {
+        self.resume_everything(engine).await
+    }
+
+    fn explain(&self, holder: &Record, relation: Option<Relation>) -> Option<Explanation> {
+        let queue = holder.workload().and_then(|workload| workload.reserved_in.as_deref());
+        queue.map(words::reservation).or((relation == Some(Relation::Lending)).then(words::borrows))
+    }
+
+    fn add_to_result(&self, engine: &Engine<'_>, decisions: &Decisions, result: &mut RunResult) {
+        result.work = self.work(engine, decisions, &result.ending);
+        self.add_pool_results(result);
     }
 }

@@ -1,11 +1,11 @@
-//! The patches that stop queues and work, and those that take them back.
+//! The patches that stop queues and work, and those that resume them.
 //!
 //! Each returns `None` when the object already is as it should be.
 
 use serde_json::{Value, json};
 
 use super::facts::{ClusterQueue, Facts, StopNote, StopPolicy};
-use crate::{cluster::Change, settings::Busy, snapshot::Record};
+use crate::{cluster::Change, config::Busy, model::Record};
 
 /// On a queue that a run has stopped; holds a [`StopNote`].
 pub const STOP_ANNOTATION: &str = "upgrade-sweep/stop-policy";
@@ -17,7 +17,7 @@ impl ClusterQueue {
         self.stop_policy.unwrap_or_default()
     }
 
-    /// The policy without a run's stop. One that has been changed since is the admin's.
+    /// The policy from before a run's stop, or the present one if someone has changed it since.
     fn admins_policy(&self) -> Option<StopPolicy> {
         match self.note {
             Some(note) if note.set == self.policy() => note.before,
@@ -34,12 +34,12 @@ impl ClusterQueue {
     }
 }
 
-/// Stops admission. A Terminating queue admits nothing as it is.
+/// Stops admission. A Terminating queue needs no patch, since it admits nothing.
 pub fn hold(record: &Record, busy: Busy) -> Option<Change> {
     let queue = record.cluster_queue().filter(|_| !record.is_terminating)?;
     // A drain that another run began goes on, unless this run must not evict.
     let wanted =
-        if busy == Busy::Evict { queue.policy().max(StopPolicy::Hold) } else { StopPolicy::Hold };
+        if busy.evicts() { queue.policy().max(StopPolicy::Hold) } else { StopPolicy::Hold };
     queue.stop(wanted)
 }
 
@@ -55,8 +55,8 @@ pub fn deactivate(record: &Record) -> Option<Change> {
 }
 
 /// Undoes what any run has done to a queue or a Workload.
-pub fn take_back(record: &Record) -> Option<Change> {
-    let patch = match record.kueue.as_ref()? {
+pub fn resume(record: &Record) -> Option<Change> {
+    let patch = match record.kueue()? {
         Facts::ClusterQueue(queue) if queue.note.is_some() => {
             json!({"metadata": {"annotations": {STOP_ANNOTATION: null}}, "spec": {"stopPolicy": queue.admins_policy()}})
         }

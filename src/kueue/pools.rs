@@ -1,31 +1,31 @@
-//! Pools, their work, and the edges and holds that they add to the graph.
+//! The pools of a snapshot, with their work.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    rc::Rc,
-};
+use std::{collections::BTreeMap, rc::Rc};
 
-use super::{Facts, Role, facts::StopPolicy};
+use super::{Kinds, facts::StopPolicy};
 use crate::{
-    decide::{Group, Hold, Removal, Standing, Tie},
-    scene::{Draft, Scene},
-    settings::Busy,
-    snapshot::{Catalog, Key, Record, Snapshot},
+    decide::Removal,
+    model::{Key, Record},
+    select::Decisions,
+    store::Snapshot,
 };
 
-/// A ClusterQueue, which may be gone already, with its LocalQueues.
 #[derive(Default)]
 pub struct Pool {
+    /// The ClusterQueue's.
+    pub name: Rc<str>,
+    /// `None` if it is gone already.
     pub queue: Option<Rc<Record>>,
     /// In the order of their keys.
     pub local_queues: Vec<Rc<Record>>,
     /// Unfinished Workloads with a reservation here.
     pub running: Vec<Rc<Record>>,
-    /// Unfinished Workloads with none, on a LocalQueue of the pool.
+    /// Unfinished Workloads with no reservation, on a LocalQueue of the pool.
     pub waiting: Vec<Rc<Record>>,
+    /// `None` if the pool stays.
+    pub removal: Option<Removal>,
 }
 
-/// By the name of the ClusterQueue.
 #[derive(Default)]
 pub struct Pools(BTreeMap<Rc<str>, Pool>);
 
@@ -34,153 +34,83 @@ impl Pool {
         self.queue.iter().chain(&self.local_queues)
     }
 
-    /// `None` if the pool stays.
-    pub fn removal(&self, scene: &Scene) -> Option<Removal> {
-        self.parts().find_map(|part| scene.removal(part))
-    }
-
     /// Whether it admits nothing, once Kueue has seen that.
     pub fn is_stopped(&self) -> bool {
         self.queue.as_ref().is_none_or(|queue| queue.is_terminating)
             || self.policy() != StopPolicy::None
     }
 
-    pub(super) fn policy(&self) -> StopPolicy {
+    pub fn policy(&self) -> StopPolicy {
         let queue = self.queue.as_ref().and_then(|queue| queue.cluster_queue());
         queue.map(|queue| queue.policy()).unwrap_or_default()
     }
 
-    /// Whether no reservation exists and none is on its way. Kueue writes admissions late, so where
-    /// work waits only the queue's status can tell; a Terminating queue's status is frozen.
+    /// Whether it has no reservation, and none is about to appear.
+    ///
+    /// Kueue writes admissions late, so if work waits, the queue's status must confirm the stop.
+    /// A Terminating queue is exempt, because its status is no longer updated.
     pub fn is_empty(&self) -> bool {
-        let queue = self
-            .queue
-            .as_ref()
-            .filter(|queue| !queue.is_terminating)
-            .and_then(|queue| queue.cluster_queue());
-        self.running.is_empty()
-            && (self.waiting.is_empty() || !queue.is_some_and(|queue| queue.may_still_admit))
+        let queue = self.queue.as_ref().filter(|queue| !queue.is_terminating);
+        let may_admit =
+            queue.and_then(|one| one.cluster_queue()).is_some_and(|one| one.may_still_admit);
+        self.running.is_empty() && (self.waiting.is_empty() || !may_admit)
     }
 
-    /// Kueue finds the Workloads to drain through their LocalQueue, and passes over one on Hold.
-    pub(super) fn drain_reaches(&self, record: &Record) -> bool {
-        let local_queue = record.workload().and_then(|workload| {
-            let key = record.key.sibling(&workload.local_queue);
-            let index =
-                self.local_queues.binary_search_by(|local_queue| local_queue.key.cmp(&key)).ok()?;
-            self.local_queues[index].local_queue()
-        });
+    pub fn local_queue(&self, key: &Key) -> Option<&Rc<Record>> {
+        let index = self.local_queues.binary_search_by(|local_queue| local_queue.key.cmp(key));
+        self.local_queues.get(index.ok()?)
+    }
+
+    /// Kueue finds the Workloads to drain through their LocalQueue, and skips one that is on Hold.
+    pub fn drain_reaches(&self, workload: &Record) -> bool {
+        let local_queue =
+            workload.queue_key().and_then(|key| self.local_queue(&key)?.local_queue());
         local_queue.is_some_and(|local_queue| local_queue.stop_policy != StopPolicy::Hold)
     }
 }
 
 impl Pools {
-    pub fn of(snapshot: &Snapshot, catalog: &Catalog) -> Self {
-        let mut pools = BTreeMap::<_, Pool>::new();
-        for record in snapshot.records() {
-            if let Some(name) = record.pool() {
-                let pool = pools.entry(name.clone()).or_default();
-                match record.cluster_queue() {
-                    Some(_) => pool.queue = Some(record.clone()),
-                    None => pool.local_queues.push(record.clone()),
-                }
-            } else if let Some(workload) =
-                record.workload().filter(|workload| !workload.is_finished)
-            {
-                if let Some(name) = &workload.reserved_in {
-                    pools.entry(name.clone()).or_default().running.push(record.clone());
-                } else if let Some(local_queue) = Role::LocalQueue.find(
-                    snapshot,
-                    catalog,
-                    &record.key.sibling(&workload.local_queue),
-                ) && let Some(name) = local_queue.pool()
-                {
-                    pools.entry(name.clone()).or_default().waiting.push(record.clone());
-                }
+    pub fn of(snapshot: &Snapshot, kinds: Kinds) -> Self {
+        let mut pools = Self::default();
+        for queue in snapshot.of_kind(kinds.cluster_queues) {
+            pools.entry(&queue.key.name).queue = Some(queue.clone());
+        }
+        for record in snapshot.of_kind(kinds.local_queues) {
+            record.group().inspect(|name| pools.entry(name).local_queues.push(record.clone()));
+        }
+        for record in snapshot.of_kind(kinds.workloads) {
+            let Some(workload) = record.workload().filter(|one| !one.is_finished) else { continue };
+            let queued_in = || snapshot.get(kinds.local_queues, &record.queue_key()?)?.group();
+            if let Some(name) = &workload.reserved_in {
+                pools.entry(name).running.push(record.clone());
+            } else if let Some(name) = queued_in() {
+                pools.entry(name).waiting.push(record.clone());
             }
         }
-        Self(pools)
+        pools
+    }
+
+    pub fn with(mut self, decisions: &Decisions) -> Self {
+        for pool in self.0.values_mut() {
+            let removal = pool.parts().find_map(|part| decisions.removal(part));
+            pool.removal = removal;
+        }
+        self
+    }
+
+    fn entry(&mut self, name: &Rc<str>) -> &mut Pool {
+        self.0.entry(name.clone()).or_insert_with(|| Pool { name: name.clone(), ..Pool::default() })
     }
 
     pub fn get(&self, name: &str) -> Option<&Pool> {
         self.0.get(name)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Rc<str>, &Pool)> {
-        self.0.iter()
+    pub fn iter(&self) -> impl Iterator<Item = &Pool> {
+        self.0.values()
     }
 
-    pub fn add_to(&self, draft: &mut Draft<'_>, cleared: &HashSet<Rc<str>>, busy: Busy) {
-        for (name, pool) in &self.0 {
-            add_pool(draft, pool, cleared.contains(name), busy);
-        }
-        self.add_borrowing(draft);
+    pub fn going(&self) -> impl Iterator<Item = &Pool> {
+        self.iter().filter(|pool| pool.removal.is_some())
     }
-
-    /// Queues in one Cohort tree that name the same flavor can each live on the other's quota.
-    fn add_borrowing(&self, draft: &mut Draft<'_>) {
-        let mut circles = BTreeMap::<_, Vec<_>>::new();
-        for record in self.0.values().filter_map(|pool| pool.queue.as_ref()) {
-            if let Some(queue) = record.cluster_queue()
-                && let Some(cohort) = &queue.cohort
-            {
-                let tree = tree_of(draft, cohort);
-                for flavor in &queue.flavors {
-                    circles.entry((tree.clone(), flavor)).or_default().push(draft.id(record));
-                }
-            }
-        }
-        draft
-            .graph
-            .groups
-            .extend(circles.into_values().map(|members| Group { members, tie: Tie::Borrowing }));
-    }
-}
-
-fn add_pool(draft: &mut Draft<'_>, pool: &Pool, is_cleared: bool, busy: Busy) {
-    let members = pool.parts().chain(&pool.running).map(|record| draft.id(record)).collect();
-    draft.graph.groups.push(Group { members, tie: Tie::Pool });
-    if let Some(queue) = &pool.queue {
-        pool.local_queues
-            .iter()
-            .for_each(|local_queue| draft.add_use(local_queue, queue, Tie::Reference));
-    }
-    let will_drain = !is_cleared && pool.queue.as_ref().is_some_and(|queue| queue.is_orphan());
-    for record in &pool.running {
-        if will_drain && !record.is_orphan() {
-            draft.node(record).standing = Standing::Transient;
-        }
-        let flavors = record.workload().into_iter().flat_map(|workload| &workload.flavors);
-        let (snapshot, catalog) = (draft.snapshot, draft.catalog);
-        let flavors = flavors
-            .filter_map(|name| Role::Flavor.find(snapshot, catalog, &Key::cluster_wide(name)));
-        flavors.chain(&pool.queue).for_each(|used| draft.add_use(record, used, Tie::Reference));
-    }
-    let Some(part) = pool.parts().find(|part| part.is_orphan()) else { return };
-    let has_work = !(pool.running.is_empty() && pool.waiting.is_empty());
-    let hold = &mut draft.node(part).hold;
-    if busy == Busy::Skip && has_work && !hold.as_ref().is_some_and(Hold::is_on_purpose) {
-        *hold = Some(Hold::Skipped);
-    } else if is_cleared && !(pool.is_stopped() && pool.is_empty()) {
-        hold.get_or_insert(Hold::NextPass);
-    }
-}
-
-/// The root of a Cohort's tree. A Cohort need not exist to be named, and parents may form a loop.
-fn tree_of(draft: &Draft<'_>, cohort: &Rc<str>) -> Rc<str> {
-    let parent_of = |name: &Rc<str>| match &Role::Cohort
-        .find(draft.snapshot, draft.catalog, &Key::cluster_wide(name))?
-        .kueue
-    {
-        Some(Facts::Cohort { parent }) => parent.clone(),
-        _ => None,
-    };
-    let mut path = vec![cohort.clone()];
-    while let Some(parent) = parent_of(&path[path.len() - 1]) {
-        if let Some(start) = path.iter().position(|name| *name == parent) {
-            return BTreeSet::from_iter(path.drain(start..)).pop_first().unwrap_or(parent);
-        }
-        path.push(parent);
-    }
-    path.pop().unwrap_or_else(|| cohort.clone())
 }

@@ -1,52 +1,64 @@
-//! Stops admission to a wave's queues, and notices when that should not hold any longer.
+//! Stops admission to a wave's queues, and notices when a stop has been lifted.
 
-use super::{facts::StopPolicy, patches, waves::Wave};
-use crate::{actions::Sweep, halt::Halt, scene::Scene, text};
+use super::{Kueue, facts::StopPolicy, patches, pools::Pools, waves::Wave};
+use crate::{
+    engine::{Engine, Halt},
+    store::Scope,
+    text,
+};
 
-pub async fn hold(sweep: &mut Sweep<'_>, wave: &Wave) -> Result<(), Halt> {
-    let busy = sweep.settings.busy;
-    loop {
-        let scene = sweep.judge();
-        let queues = wave.open(&scene).filter_map(|(_, pool)| pool.queue.clone());
-        let queues: Vec<_> = queues.filter(|queue| patches::hold(queue, busy).is_some()).collect();
-        if queues.is_empty() {
-            return Ok(());
+impl Kueue<'_> {
+    /// A stop can be undone, so this needs no fresh read before it.
+    pub(super) async fn stop(&self, engine: &mut Engine<'_>, wave: &Wave) -> Result<(), Halt> {
+        loop {
+            let pools = self.pools(engine, &engine.decisions());
+            let queues = wave.going(&pools).filter_map(|pool| pool.queue.clone());
+            let queues: Vec<_> =
+                queues.filter(|one| patches::hold(one, self.busy).is_some()).collect();
+            if queues.is_empty() {
+                return Ok(());
+            }
+            tracing::info!("stopping admission to {}", text::count(queues.len(), "ClusterQueue"));
+            let failed = engine.write_each(queues, |queue| patches::hold(queue, self.busy)).await?;
+            engine.give_up(failed);
         }
-        tracing::info!("stopping admission to {}", text::count(queues.len(), "ClusterQueue"));
-        let failed = sweep.write_each(queues, |queue| patches::hold(queue, busy)).await?;
-        sweep.set_back(failed);
     }
-}
 
-/// Judges, after leaving to the next pass each pool whose stop has been lifted.
-pub fn judge_stopped(sweep: &mut Sweep<'_>, wave: &Wave) -> Scene {
-    let scene = sweep.judge();
-    let lifted = wave.open(&scene).filter(|(_, pool)| !pool.is_stopped());
-    let lifted: Vec<_> = lifted.filter_map(|(_, pool)| pool.queue.clone()).collect();
-    if lifted.is_empty() {
-        return scene;
+    /// Reads `scopes`. A pool of the wave whose stop has been lifted is left to the next pass.
+    pub(super) async fn refresh_stopped(
+        &self,
+        engine: &mut Engine<'_>,
+        wave: &Wave,
+        scopes: &[Scope],
+    ) -> Result<Pools, Halt> {
+        loop {
+            let decisions = engine.refresh(scopes).await?;
+            let pools = self.pools(engine, &decisions);
+            let lifted = wave.going(&pools).filter(|pool| !pool.is_stopped());
+            let Some(queue) = lifted.filter_map(|pool| pool.queue.clone()).next() else {
+                return Ok(pools);
+            };
+            tracing::warn!("the stop of {} was lifted; it waits for the next pass", queue.key);
+            engine.leave_to_next_pass(&queue);
+        }
     }
-    for queue in lifted {
-        tracing::warn!("the stop of {} was lifted; it waits for the next pass", queue.key);
-        sweep.leave_to_next_pass(&queue);
-    }
-    sweep.judge()
-}
 
-/// A pool that turns out to stay in mid-drain is given back at once, before Kueue evicts more.
-pub async fn spare_what_stays(
-    sweep: &mut Sweep<'_>,
-    wave: &Wave,
-    scene: &Scene,
-) -> Result<(), Halt> {
-    let draining = wave.all(scene).filter(|(_, pool)| pool.policy() == StopPolicy::HoldAndDrain);
-    let queues = draining.filter_map(|(_, pool)| pool.queue.clone());
-    let mut dropped: Vec<_> = queues.filter(|queue| scene.removal(queue).is_none()).collect();
-    if !dropped.is_empty() {
-        let next_pass = sweep.judge_afresh();
-        dropped.retain(|queue| next_pass.removal(queue).is_none());
-        // What fails here is tried again on the way out.
-        sweep.write_each(dropped, patches::take_back).await?;
+    /// A pool that turns out to stay in mid-drain is resumed at once, before Kueue evicts more.
+    pub(super) async fn spare_what_stays(
+        &self,
+        engine: &mut Engine<'_>,
+        wave: &Wave,
+        pools: &Pools,
+    ) -> Result<(), Halt> {
+        let draining = wave.all(pools).filter(|pool| pool.policy() == StopPolicy::HoldAndDrain);
+        let staying = draining.filter(|pool| pool.removal.is_none());
+        let mut queues: Vec<_> = staying.filter_map(|pool| pool.queue.clone()).collect();
+        if !queues.is_empty() {
+            let next_pass = engine.next_decisions();
+            queues.retain(|queue| next_pass.removal(queue).is_none());
+            // What fails here is tried again during the shutdown.
+            engine.write_each(queues, patches::resume).await?;
+        }
+        Ok(())
     }
-    Ok(())
 }

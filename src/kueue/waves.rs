@@ -1,12 +1,10 @@
-//! Which pools go next: nothing is started that there is no time to finish.
+//! Which pools go next. No wave is begun that there is no time to finish.
 
 use std::{collections::BTreeMap, rc::Rc, time::Duration};
 
-use super::Pool;
-use crate::{
-    actions::{Load, Pace},
-    scene::{Course, Scene},
-    settings::Busy,
+use super::{
+    estimates::{Estimates, Load},
+    pools::{Pool, Pools},
 };
 
 /// A wave of several pools evicts at most this many, which bounds what a slowdown can waste.
@@ -18,14 +16,20 @@ pub struct Wave {
     pub load: Load,
 }
 
+pub enum Next {
+    Wave(Wave),
+    /// No wave fits. These pools are left, if any.
+    NoTimeFor(Wave),
+}
+
 impl Wave {
-    pub fn all<'a>(&'a self, scene: &'a Scene) -> impl Iterator<Item = (&'a Rc<str>, &'a Pool)> {
-        self.pools.iter().filter_map(|name| Some((name, scene.pools.get(name)?)))
+    pub fn all<'a>(&'a self, pools: &'a Pools) -> impl Iterator<Item = &'a Pool> {
+        self.pools.iter().filter_map(|name| pools.get(name))
     }
 
     /// Those of its pools that are still to go.
-    pub fn open<'a>(&'a self, scene: &'a Scene) -> impl Iterator<Item = (&'a Rc<str>, &'a Pool)> {
-        self.all(scene).filter(|(_, pool)| pool.removal(scene).is_some())
+    pub fn going<'a>(&'a self, pools: &'a Pools) -> impl Iterator<Item = &'a Pool> {
+        self.all(pools).filter(|pool| pool.removal.is_some())
     }
 
     fn join(&mut self, other: Self) {
@@ -34,121 +38,90 @@ impl Wave {
     }
 }
 
-/// The next wave. If there is none, `Err` holds the pools that there is no time for.
-pub fn next_wave(
-    scene: &Scene,
-    course: &Course,
-    busy: Busy,
-    pace: &Pace,
+pub fn next<'a>(
+    pools: impl Iterator<Item = &'a Pool>,
+    estimates: &Estimates,
     left: Duration,
-) -> Result<Wave, Wave> {
-    choose(units(scene, course), busy, pace, left)
+) -> Next {
+    choose(units(pools), estimates, left)
 }
 
-/// What the pools that are still to go would take in a new run, which knows no pace.
-pub fn time_needed(scene: &Scene, busy: Busy, pace: &Pace) -> Duration {
-    let units = units(scene, &Course::default());
-    units.iter().map(|unit| pace.cautious().for_wave(unit.load, busy)).sum()
+pub fn time_needed(pools: &Pools, estimates: &Estimates) -> Duration {
+    units(pools.iter()).iter().map(|unit| estimates.for_wave(unit.load)).sum()
 }
 
-/// Pools that must go in one wave, because their queues can borrow from each other.
-fn units(scene: &Scene, course: &Course) -> Vec<Wave> {
+/// Pools whose queues can borrow from each other are one unit, and must go in one wave.
+fn units<'a>(pools: impl Iterator<Item = &'a Pool>) -> Vec<Wave> {
     let mut units = BTreeMap::<usize, Wave>::new();
-    for (name, pool) in scene.pools.iter().filter(|(name, _)| !course.cleared.contains(*name)) {
-        if let Some(removal) = pool.removal(scene) {
-            let load = Load { workloads: pool.running.len(), objects: pool.parts().count() };
-            units.entry(removal.unit).or_default().join(Wave { pools: vec![name.clone()], load });
-        }
+    for (pool, removal) in pools.filter_map(|pool| Some((pool, pool.removal?))) {
+        let load = Load { workloads: pool.running.len(), objects: pool.parts().count() };
+        units.entry(removal.unit).or_default().join(Wave { pools: vec![pool.name.clone()], load });
     }
     units.into_values().collect()
 }
 
-fn choose(mut units: Vec<Wave>, busy: Busy, pace: &Pace, left: Duration) -> Result<Wave, Wave> {
+fn choose(mut units: Vec<Wave>, estimates: &Estimates, left: Duration) -> Next {
     units.sort_by(|a, b| (a.load.workloads, &a.pools).cmp(&(b.load.workloads, &b.pools)));
-    let (mut wave, mut too_late) = (Wave::default(), Wave::default());
+    let (mut wave, mut rest) = (Wave::default(), Wave::default());
     for unit in units {
         let joined = wave.load + unit.load;
-        let is_welcome = match (wave.pools.is_empty(), unit.load.workloads, wave.load.workloads) {
+        let may_join = match (wave.pools.is_empty(), unit.load.workloads, wave.load.workloads) {
             (true, _, _) | (false, 0, _) => true,
+            // Idle pools do not wait for a busy one.
             (false, _, 0) => false,
-            // Waiting can be undone, and costs no more for many pools than for one.
-            _ if busy != Busy::Evict => true,
-            _ => pace.knows_drains() && joined.workloads <= MOST_EVICTIONS,
+            // Waiting can be undone, and takes no longer for many pools than for one.
+            _ if !estimates.evicts => true,
+            _ => estimates.drains.workloads > 0 && joined.workloads <= MOST_EVICTIONS,
         };
-        if is_welcome && pace.for_wave(joined, busy) <= left {
-            wave.join(unit)
-        } else {
-            too_late.join(unit)
-        }
+        if may_join && estimates.for_wave(joined) <= left { &mut wave } else { &mut rest }
+            .join(unit);
     }
-    if wave.pools.is_empty() { Err(too_late) } else { Ok(wave) }
+    if wave.pools.is_empty() { Next::NoTimeFor(rest) } else { Next::Wave(wave) }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::estimates::DrainPace, *};
+    use crate::engine::Pace;
 
-    /// The pools of the next wave, given each pool's count of Workloads. A pool's name is its index.
-    fn next(workloads: &[usize], busy: Busy, pace: &Pace, seconds: u64) -> Result<String, String> {
-        let unit = |(index, &workloads): (usize, &usize)| Wave {
-            pools: vec![index.to_string().into()],
-            load: Load { workloads, objects: 10 },
-        };
-        let chosen = choose(
-            workloads.iter().enumerate().map(unit).collect(),
-            busy,
-            pace,
-            Duration::from_secs(seconds),
-        );
-        chosen.map(|wave| wave.pools.concat()).map_err(|late| late.pools.concat())
+    fn after(workloads: usize, seconds: u64) -> Estimates {
+        let drains = DrainPace { workloads, took: Duration::from_secs(seconds) };
+        Estimates { pace: Pace::new(Duration::ZERO), drains, evicts: true }
     }
 
-    fn after(workloads: usize, seconds: u64) -> Pace {
-        let mut pace = Pace::new(Duration::ZERO);
-        pace.note_drain(workloads, Duration::from_secs(seconds));
-        pace
-    }
-
+    /// A pool's name is its index in `workloads`.
+    #[rustfmt::skip]
     #[test]
-    fn all_idle_pools_go_first_and_together() {
-        assert_eq!(next(&[3, 0, 1, 0], Busy::Evict, &after(10, 1), 100), Ok("13".into()));
-    }
-
-    #[test]
-    fn the_first_drain_is_the_smallest_pool_alone() {
-        assert_eq!(next(&[3, 1, 2], Busy::Evict, &after(0, 0), 100), Ok("1".into()));
-    }
-
-    #[test]
-    fn later_waves_stay_small() {
-        assert_eq!(next(&[9, 2, 9, 9], Busy::Evict, &after(10, 1), 100), Ok("102".into()));
-        assert_eq!(next(&[50, 60], Busy::Evict, &after(10, 1), 100), Ok("0".into()));
-    }
-
-    #[test]
-    fn a_wave_must_fit_at_the_pace_so_far() {
-        assert_eq!(next(&[30], Busy::Evict, &after(0, 0), 23), Ok("0".into()));
-        assert_eq!(next(&[30], Busy::Evict, &after(0, 0), 21), Err("0".into()));
-        assert_eq!(next(&[30], Busy::Evict, &after(30, 3), 6), Ok("0".into()));
-        assert_eq!(next(&[30, 40], Busy::Evict, &after(30, 60), 50), Err("01".into()));
+    fn waves_are_chosen_by_size_and_by_the_pace_so_far() {
+        let waiting = Estimates { evicts: false, ..after(0, 0) };
+        for (case, workloads, estimates, seconds_left, expected) in [
+            ("idle pools go first and together", &[3, 0, 1, 0][..], after(10, 1), 100, "13"),
+            ("the first drain is the smallest pool alone", &[3, 1, 2], after(0, 0), 100, "1"),
+            ("later waves stay small", &[9, 2, 9, 9], after(10, 1), 100, "102"),
+            ("a large pool goes alone", &[50, 60], after(10, 1), 100, "0"),
+            ("it fits at the assumed pace", &[30], after(0, 0), 23, "0"),
+            ("it does not", &[30], after(0, 0), 21, "no time for 0"),
+            ("it fits at a quick pace", &[30], after(30, 3), 6, "0"),
+            ("none fits at a slow pace", &[30, 40], after(30, 60), 50, "no time for 01"),
+            ("one quick eviction is no pace", &[100], after(1, 0), 30, "no time for 0"),
+            ("waiting takes all busy pools, and always fits", &[300, 1], waiting, 2, "10"),
+        ] {
+            let unit = |(index, &workloads): (usize, &usize)| {
+                Wave { pools: vec![index.to_string().into()], load: Load { workloads, objects: 10 } }
+            };
+            let units = workloads.iter().enumerate().map(unit).collect();
+            let chosen = match choose(units, &estimates, Duration::from_secs(seconds_left)) {
+                Next::Wave(wave) => wave.pools.concat(),
+                Next::NoTimeFor(rest) => format!("no time for {}", rest.pools.concat()),
+            };
+            assert_eq!(chosen, expected, "{case}");
+        }
     }
 
     #[test]
     fn a_wave_that_only_just_fits_still_fits_after_its_stop() {
-        let (pace, load) = (after(30, 3), Load { workloads: 30, objects: 10 });
-
-        let left_after_the_stop = pace.for_wave(load, Busy::Evict) - Duration::from_millis(900);
-
-        assert!(pace.for_stopped_wave(load) < left_after_the_stop);
-    }
-
-    #[test]
-    fn one_quick_eviction_is_no_pace() {
-        assert_eq!(next(&[100], Busy::Evict, &after(1, 0), 30), Err("0".into()));
-    }
-
-    #[test]
-    fn waiting_takes_all_busy_pools_and_is_never_refused() {
-        assert_eq!(next(&[300, 1], Busy::Wait, &after(0, 0), 2), Ok("10".into()));
+        let (estimates, load) = (after(30, 3), Load { workloads: 30, objects: 10 });
+        let left_after_the_stop = estimates.for_wave(load) - Duration::from_millis(900);
+        assert!(estimates.for_stopped_wave(load) < left_after_the_stop);
     }
 }

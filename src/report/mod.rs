@@ -1,32 +1,21 @@
-//! The account of a run. Its fields are the JSON report's, which later releases must keep.
+//! Renders the result of a run. The fields here are the JSON report's, which later releases keep.
 
-mod causes;
-mod ending;
-mod holds;
-mod objects;
+mod entries;
 mod publish;
 mod remedies;
 mod summary;
-mod tallies;
+#[cfg(test)]
+mod tests;
 mod verdict;
-mod warnings;
-mod workloads;
 
 use serde::Serialize;
 
-pub use self::{
-    ending::{Ending, Outcome},
-    publish::ReportFile,
-};
-use self::{
-    holds::HoldEntry,
-    objects::ObjectEntry,
-    tallies::{PhaseEntry, PoolEntry},
-    workloads::WorkloadEntry,
-};
+use self::entries::{Counts, HoldEntry, ObjectEntry, PhaseEntry};
+pub use self::publish::ReportFile;
 use crate::{
-    actions::{BACKUP_SELECTOR, Sweep},
-    settings::Settings,
+    backup,
+    engine::{Ending, Halt, RunResult},
+    model::{PoolEntry, WorkEntry},
 };
 
 #[derive(Serialize)]
@@ -41,65 +30,56 @@ pub struct Report {
     phases: Vec<PhaseEntry>,
     pools: Vec<PoolEntry>,
     holds: Vec<HoldEntry>,
-    workloads: Vec<WorkloadEntry>,
+    workloads: Vec<WorkEntry>,
     warnings: Vec<String>,
-    backup: Option<BackupEntry>,
+    backup: Option<backup::Location>,
     objects: Vec<ObjectEntry>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct BackupEntry {
-    namespace: String,
-    selector: String,
-    config_maps: Vec<String>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Outcome {
+    Clean,
+    DryRun,
+    NotUpgraded,
+    Residue,
+    Invalid,
+    Failed,
+    Interrupted,
 }
 
-impl Report {
-    /// For a run that ended before it read any object.
-    pub fn unstarted(settings: &Settings, plan: &str, ending: Ending) -> Self {
-        Self::empty(settings, plan, &ending, false).with_verdict(&ending)
-    }
-
-    pub fn new(sweep: &Sweep<'_>, ending: Ending) -> Self {
-        let scene = sweep.judge_afresh();
-        let (objects, holds) = objects::entries(sweep, &scene, &ending);
-        let workloads = workloads::entries(sweep, &scene, &ending);
-        let pools = tallies::pools(&objects, &workloads);
-        let backup = &sweep.backup;
+impl From<RunResult> for Report {
+    fn from(result: RunResult) -> Self {
+        let (objects, holds) = entries::of(result.objects, &result.holders, result.enough_time);
+        let phase =
+            |(index, (resource, time)): (usize, (String, std::time::Duration))| PhaseEntry {
+                resource,
+                counts: Counts::of(objects.iter().filter(|object| object.phase == Some(index))),
+                seconds: time.as_secs_f64(),
+            };
         let report = Self {
-            seconds: sweep.budget.elapsed().as_secs_f64(),
-            phases: tallies::phases(sweep, &objects),
-            warnings: warnings::all(sweep, &ending, &objects, &pools),
-            backup: (!backup.config_maps.is_empty()).then(|| BackupEntry {
-                namespace: backup.namespace.clone(),
-                selector: format!("{BACKUP_SELECTOR}{}", backup.run),
-                config_maps: backup.config_maps.clone(),
-            }),
-            pools,
-            holds,
-            workloads,
-            objects,
-            ..Self::empty(sweep.settings, &sweep.plan.name, &ending, scene.is_clean())
-        };
-        report.with_verdict(&ending)
-    }
-
-    fn empty(settings: &Settings, plan: &str, ending: &Ending, is_clean: bool) -> Self {
-        Self {
             api_version: "upgrade-sweep/v1",
-            plan: plan.to_owned(),
-            outcome: ending.outcome(is_clean),
-            exit_code: ending.exit_code(settings, is_clean),
+            plan: result.plan,
+            outcome: match result.ending {
+                Ending::Verified { .. } if Counts::of(&objects).residue == 0 => Outcome::Clean,
+                Ending::Verified { .. } => Outcome::Residue,
+                Ending::Previewed => Outcome::DryRun,
+                Ending::NotUpgraded(_) => Outcome::NotUpgraded,
+                Ending::Halted(Halt::Invalid(_)) => Outcome::Invalid,
+                Ending::Halted(_) => Outcome::Failed,
+                Ending::Interrupted(_) => Outcome::Interrupted,
+            },
+            exit_code: result.exit_code,
             verdict: String::new(),
-            seconds: 0.0,
-            phases: Vec::new(),
-            pools: Vec::new(),
-            holds: Vec::new(),
-            workloads: Vec::new(),
-            warnings: Vec::new(),
-            backup: None,
-            objects: Vec::new(),
-        }
+            seconds: result.elapsed.as_secs_f64(),
+            phases: result.phases.into_iter().enumerate().map(phase).collect(),
+            pools: result.pools,
+            holds,
+            workloads: result.work,
+            warnings: result.warnings,
+            backup: result.backup,
+            objects,
+        };
+        Self { verdict: report.verdict(&result.ending), ..report }
     }
 }

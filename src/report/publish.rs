@@ -8,17 +8,17 @@ use std::{
 
 use serde_json::json;
 
-use super::{Outcome, Report, objects::ObjectResult, summary::headline};
+use super::{Outcome, Report, entries::Fate};
 use crate::{
-    settings::{LogFormat, Settings},
-    terminal,
+    config::Settings,
+    terminal::{self, LogFormat},
 };
 
 const TERMINATION_LOG: &str = "/dev/termination-log";
-/// The kubelet keeps only the last 4096 bytes, and the outcome comes first.
+/// The kubelet keeps only the last 4096 bytes, which would cut off the outcome at the start.
 const MOST_TERMINATION_BYTES: usize = 4000;
 
-/// Opened before the run, so that a bad path costs nothing and an old report cannot pass for new.
+/// Opened before the run, so that a bad path fails early and no old report is left there.
 pub struct ReportFile(File, PathBuf);
 
 impl ReportFile {
@@ -60,7 +60,7 @@ impl Report {
             LogFormat::Text => self.summary(terminal::takes_colour(&io::stdout())),
             LogFormat::Json => json!({"outcome": self.outcome, "message": self.verdict, "summary": self.summary(false)}).to_string(),
         };
-        // Neither a closed pipe nor the want of a Pod changes what happened.
+        // These fail on a closed pipe and outside a Pod, and neither changes the outcome.
         _ = writeln!(io::stdout(), "{text}");
         let short = &self.verdict[..self.verdict.floor_char_boundary(MOST_TERMINATION_BYTES)];
         _ = OpenOptions::new()
@@ -71,15 +71,15 @@ impl Report {
         self.exit_code
     }
 
-    /// All that the summary may have no room for, since a Pod's log is often all there is.
+    /// Logs all that the summary may leave out, since a Pod's log is often the only record.
     fn log(&self) {
         for entry in &self.objects {
             match (entry.result, self.outcome) {
-                (ObjectResult::WouldDelete, _) => tracing::info!("would delete {}", entry.object),
-                (ObjectResult::Kept, Outcome::DryRun | Outcome::Clean | Outcome::Residue) => {
+                (Fate::WouldDelete, _) => tracing::info!("would delete {}", entry.object),
+                (Fate::Kept, Outcome::DryRun | Outcome::Clean | Outcome::Residue) => {
                     tracing::info!("kept: {}: {}", entry.object, entry.reason);
                 }
-                (ObjectResult::Residue, Outcome::DryRun | Outcome::Residue) => {
+                (Fate::Residue, Outcome::DryRun | Outcome::Residue) => {
                     tracing::warn!("residue: {}: {}", entry.object, entry.reason);
                 }
                 _ => {}
@@ -88,8 +88,8 @@ impl Report {
         let then = |command: &Option<String>| {
             command.as_ref().map(|command| format!(" Command: {command}")).unwrap_or_default()
         };
-        for hold in self.holds.iter().filter(|hold| hold.result == ObjectResult::Residue) {
-            tracing::warn!("{}. {}{}", headline(hold), hold.remedy, then(&hold.command));
+        for hold in self.holds.iter().filter(|hold| hold.result == Fate::Residue) {
+            tracing::warn!("{}. {}{}", hold.headline(), hold.remedy, then(&hold.command));
         }
         for workload in &self.workloads {
             tracing::warn!("{workload}, in {}.{}", workload.cluster_queue, then(&workload.command));

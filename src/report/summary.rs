@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use console::{Color, style};
 
-use super::{Outcome, Report, holds::HoldEntry, objects::ObjectResult, tallies::Counts};
+use super::{Counts, HoldEntry, Outcome, Report, entries::Fate};
 use crate::text::{self, printable};
 
 const MOST_POOLS: usize = 10;
-/// When there is more to tell than that pools went.
+/// Used when something stays, to leave room for the reasons.
 const FEWER_POOLS: usize = 5;
 const MOST_HOLDS: usize = 4;
 const MOST_KEPT: usize = 2;
@@ -102,14 +102,14 @@ impl Report {
                 pool.name.to_string(),
                 pool.local_queues.to_string(),
                 pool.workloads.to_string(),
-                <&str>::from(pool.result).to_owned(),
+                text::word(pool.result),
             ]
         }));
         page.table(&rows);
         if self.pools.len() > most {
             let groups = self.pools[most..].chunk_by(|a, b| a.result == b.result);
             let groups: Vec<_> = groups
-                .map(|group| format!("{} {}", group.len(), <&str>::from(group[0].result)))
+                .map(|group| format!("{} {}", group.len(), text::word(group[0].result)))
                 .collect();
             page.line(format!("  ... and more: {}", groups.join(", ")));
         }
@@ -137,7 +137,7 @@ impl Report {
     }
 
     fn add_residue(&self, page: &mut Page) {
-        let holds = self.holds_with(ObjectResult::Residue);
+        let holds = self.holds_with(Fate::Residue);
         if holds.is_empty() {
             return;
         }
@@ -146,7 +146,7 @@ impl Report {
             Some(Color::Red),
         );
         for hold in holds.iter().take(MOST_HOLDS) {
-            page.line(format!("- {}", headline(hold)));
+            page.line(format!("- {}", hold.headline()));
             page.line(format!("  {}", hold.remedy));
             hold.command.iter().for_each(|command| page.line(format!("    {command}")));
         }
@@ -154,13 +154,13 @@ impl Report {
     }
 
     fn add_kept(&self, page: &mut Page) {
-        let holds = self.holds_with(ObjectResult::Kept);
+        let holds = self.holds_with(Fate::Kept);
         if !holds.is_empty() {
             page.heading("Kept on purpose", None);
             holds
                 .iter()
                 .take(MOST_KEPT)
-                .for_each(|hold| page.line(format!("- {}", headline(hold))));
+                .for_each(|hold| page.line(format!("- {}", hold.headline())));
             page.more(holds.len(), MOST_KEPT);
         }
     }
@@ -183,20 +183,12 @@ impl Report {
         remedies.iter().for_each(|remedy| page.line(format!("  {remedy}")));
     }
 
-    fn holds_with(&self, result: ObjectResult) -> Vec<&HoldEntry> {
+    fn holds_with(&self, result: Fate) -> Vec<&HoldEntry> {
         one_of_each_first(self.holds.iter().filter(|hold| hold.result == result), |hold| hold.cause)
     }
 }
 
-pub fn headline(hold: &HoldEntry) -> String {
-    match (&hold.example, hold.objects) {
-        (None, _) => hold.reason.to_string(),
-        (Some(example), 1) => format!("{}: {example} stays", hold.reason),
-        (Some(example), all) => format!("{}: {example} and {} more stay", hold.reason, all - 1),
-    }
-}
-
-/// So that a hundred of one kind do not push the only one of another off the screen.
+/// Orders items so that each kind is shown once before any kind is shown twice.
 fn one_of_each_first<'a, T, K: Ord>(
     items: impl Iterator<Item = &'a T>,
     kind: impl Fn(&T) -> K,

@@ -1,12 +1,10 @@
 //! The run in one line.
 
-use super::{
-    Ending, Outcome, Report, objects::ObjectResult, tallies::Counts, workloads::WorkloadResult,
-};
-use crate::text;
+use super::{Counts, Outcome, Report, entries::Fate};
+use crate::{engine::Ending, model::WorkResult, text};
 
 impl Report {
-    pub(super) fn with_verdict(self, ending: &Ending) -> Self {
+    pub(super) fn verdict(&self, ending: &Ending) -> String {
         let tally = self.tally();
         let after_tally = |cause: String| {
             if self.objects.is_empty() { cause } else { format!("{cause} ({tally})") }
@@ -24,8 +22,7 @@ impl Report {
                 }
             }
         };
-        let verdict = format!("{}: {detail}", <&str>::from(self.outcome));
-        Self { verdict: text::printable(&verdict).into_owned(), ..self }
+        text::printable(&format!("{}: {detail}", text::word(self.outcome))).into_owned()
     }
 
     fn tally(&self) -> String {
@@ -40,8 +37,8 @@ impl Report {
             parts.extend((count > 0).then(|| format!("{count} {words}")));
         }
         for (count, words) in [
-            (with(WorkloadResult::Evicted), "evicted"),
-            (with(WorkloadResult::WouldEvict), "would be evicted"),
+            (with(WorkResult::Evicted), "evicted"),
+            (with(WorkResult::WouldEvict), "would be evicted"),
         ] {
             parts
                 .extend((count > 0).then(|| format!("{} {words}", text::count(count, "Workload"))));
@@ -50,7 +47,7 @@ impl Report {
     }
 
     fn first_residue(&self) -> Option<String> {
-        let hold = self.holds.iter().find(|hold| hold.result == ObjectResult::Residue)?;
+        let hold = self.holds.iter().find(|hold| hold.result == Fate::Residue)?;
         Some(match (&hold.example, &hold.holder) {
             (Some(example), Some(_)) => format!("{example} stays because {}", hold.reason),
             (Some(example), None) => format!("{example} stays: {}. {}", hold.reason, hold.remedy),

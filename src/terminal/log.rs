@@ -4,20 +4,23 @@ use std::io::{self, Write};
 
 use tracing_subscriber::{
     Layer,
-    filter::LevelFilter,
+    filter::{LevelFilter, Targets},
     fmt::{self, format::debug_fn},
     layer::SubscriberExt,
     util::SubscriberInitExt,
 };
 
 use super::{is_interactive, progress, takes_colour};
-use crate::{
-    settings::{LogFormat, Settings},
-    text,
-};
+use crate::text;
 
-pub fn start_log(settings: &Settings) {
-    let mut filter = settings.log.clone();
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+pub fn start_log(mut filter: Targets, format: LogFormat) {
     // kube logs an error for each failed attempt, which the run retries and reports by itself.
     if !filter.iter().any(|(target, _)| target.starts_with("kube")) {
         filter = filter.with_target("kube_client", LevelFilter::OFF);
@@ -26,7 +29,7 @@ pub fn start_log(settings: &Settings) {
     console::set_colors_enabled_stderr(colour);
     let layer =
         fmt::layer().with_writer(|| AboveTheBar).with_target(false).log_internal_errors(false);
-    let layer = match settings.log_format {
+    let layer = match format {
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
         LogFormat::Text => {
             let fields =

@@ -6,7 +6,7 @@ mod progress;
 use std::io::IsTerminal;
 
 pub use self::{
-    log::start_log,
+    log::{LogFormat, start_log},
     progress::{Progress, Waiting},
 };
 

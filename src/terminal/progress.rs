@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::text;
 
-/// Shorter waits are not worth a word.
+/// A wait that is shorter than this is not logged.
 const QUIET_FOR: Duration = Duration::from_millis(500);
 const LINE_EVERY: Duration = Duration::from_secs(5);
 

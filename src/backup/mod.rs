@@ -1,0 +1,104 @@
+//! The backup: ConfigMaps that hold the manifests of what a run deletes.
+
+mod archive;
+mod manifest;
+mod parts;
+
+use std::{collections::HashSet, time::SystemTime};
+
+use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
+use serde::Serialize;
+use serde_json::json;
+
+pub use self::{archive::Archive, manifest::manifest};
+use crate::{
+    budget::RetryWindow,
+    cluster::{self, Cause, Cluster},
+    model::{OWN_LABEL, Resource},
+    text,
+};
+
+/// Only a backup's parts may carry it, because the restore applies whatever has it.
+const RUN_LABEL: &str = "upgrade-sweep/run";
+const DATA_KEY: &str = "objects.yaml.gz";
+const IN_MEMORY: &str = "writing to memory, and reading it back, cannot fail";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Request(#[from] cluster::Error),
+    #[error(
+        "one object is too large for a ConfigMap even when compressed; \
+         save it by hand and set `backup: false` on its phase"
+    )]
+    ObjectTooLarge,
+}
+
+/// Where a run's backup is, as the report gives it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Location {
+    pub namespace: String,
+    pub selector: String,
+    pub config_maps: Vec<String>,
+}
+
+pub struct Backup<'a> {
+    cluster: &'a Cluster,
+    /// The time and a random suffix, so that runs sort by time and never share a name.
+    run: String,
+    config_maps: Vec<String>,
+    saved: HashSet<u64>,
+}
+
+impl<'a> Backup<'a> {
+    pub fn new(cluster: &'a Cluster) -> Self {
+        let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let time = time.replace(['-', ':', 'Z'], "").replace('T', "-");
+        let run = format!("{time}-{:08x}", fastrand::u32(..));
+        Self { cluster, run, config_maps: Vec::new(), saved: HashSet::new() }
+    }
+
+    pub fn has(&self, digest: u64) -> bool {
+        self.saved.contains(&digest)
+    }
+
+    /// `None` until a part has been saved.
+    pub fn location(&self) -> Option<Location> {
+        (!self.config_maps.is_empty()).then(|| Location {
+            namespace: self.cluster.own_namespace().to_owned(),
+            selector: format!("{RUN_LABEL}={}", self.run),
+            config_maps: self.config_maps.clone(),
+        })
+    }
+
+    pub async fn save(
+        &mut self,
+        archive: &Archive,
+        digests: HashSet<u64>,
+        window: impl Fn() -> RetryWindow,
+    ) -> Result<(), Error> {
+        let (namespace, run) = (self.cluster.own_namespace(), &self.run);
+        let mut parts = parts::Parts::new();
+        archive.each(&digests, |manifest| parts.add(manifest));
+        for part in parts.finish().ok_or(Error::ObjectTooLarge)? {
+            let name = format!("upgrade-sweep-backup-{run}-{:03}", self.config_maps.len() + 1);
+            let labels = json!({OWN_LABEL.0: OWN_LABEL.1, "app.kubernetes.io/component": "backup", RUN_LABEL: run});
+            let config_map = json!({
+                "metadata": {"name": name, "labels": labels},
+                "binaryData": {DATA_KEY: ByteString(part)},
+                "immutable": true,
+            });
+            let resource = Resource::built_in::<ConfigMap>();
+            match self.cluster.create(&resource, namespace, &config_map, window()).await {
+                // The name is this run's alone, so if it exists, only the reply was lost.
+                Err(error) if error.cause != Cause::AlreadyExists => return Err(error.into()),
+                _ => self.config_maps.push(name),
+            }
+        }
+        let objects = text::count(digests.len(), "object");
+        tracing::info!("backed up {objects} in {namespace}, labelled {RUN_LABEL}={run}");
+        self.saved.extend(digests);
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! A request that did not succeed.
+
+use std::{error::Error as _, io};
+
+use http::StatusCode;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+
+use crate::text;
+
+/// Keeps a proxy's error page from filling the log.
+const MOST_MESSAGE_CHARS: usize = 1000;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("could not {request}: {message}")]
+pub struct Error {
+    /// Such as "list nodes".
+    request: String,
+    /// The API server's own words, where it answered.
+    message: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// It may work later, but did not within its retry window.
+    Transient,
+    /// The stage of the run ended before there was any answer.
+    OutOfTime,
+    Denied,
+    /// The object does not exist.
+    Gone,
+    /// The API does not exist, which says nothing about any object.
+    NotServed,
+    Conflict,
+    AlreadyExists,
+    /// A page token is too old.
+    Expired,
+    Refused,
+}
+
+impl Error {
+    pub fn is_transient(&self) -> bool {
+        matches!(self.cause, Cause::Transient | Cause::OutOfTime)
+    }
+
+    pub(super) fn new(request: &str, cause: Cause, message: impl Into<String>) -> Self {
+        Self { request: request.to_owned(), message: message.into(), cause }
+    }
+
+    pub(super) fn from_reply(request: &str, code: StatusCode, body: &[u8]) -> Self {
+        let status: Status = serde_json::from_slice(body).unwrap_or_default();
+        let names_an_object = status.details.is_some_and(|details| details.name.is_some());
+        let cause = match code.as_u16() {
+            401 | 403 => Cause::Denied,
+            404 if names_an_object => Cause::Gone,
+            404 => Cause::NotServed,
+            409 if status.reason.as_deref() == Some("AlreadyExists") => Cause::AlreadyExists,
+            409 => Cause::Conflict,
+            410 => Cause::Expired,
+            408 | 429 | 500.. => Cause::Transient,
+            _ => Cause::Refused,
+        };
+        let message = status.message.unwrap_or_else(|| String::from_utf8_lossy(body).into_owned());
+        let message: String = message.trim().chars().take(MOST_MESSAGE_CHARS).collect();
+        Self::new(request, cause, format!("{message} ({code})").trim_start())
+    }
+
+    pub(super) fn from_transport(request: &str, error: &kube::Error) -> Self {
+        // Waiting mends neither credentials nor a certificate.
+        let lasts =
+            matches!(error, kube::Error::Auth(_)) || error.source().is_some_and(is_bad_certificate);
+        let cause = if lasts { Cause::Refused } else { Cause::Transient };
+        Self::new(request, cause, text::with_causes(error))
+    }
+
+    pub fn malformed(request: &str, error: impl std::fmt::Display) -> Self {
+        let message = format!("the reply is not what an API server sends: {error}");
+        Self::new(request, Cause::Refused, message)
+    }
+}
+
+fn is_bad_certificate(error: &(dyn std::error::Error + 'static)) -> bool {
+    // An io::Error's `source` skips the error that it wraps.
+    let wrapped = error.downcast_ref().and_then(io::Error::get_ref).map(|inner| inner as _);
+    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
+        || wrapped.or(error.source()).is_some_and(is_bad_certificate)
+}

@@ -1,0 +1,90 @@
+//! The one statement of which permissions a plan needs. A test holds the chart's RBAC to it.
+
+use std::collections::BTreeSet;
+
+use super::{Plan, Settings};
+use crate::model::{Key, ResourceName};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Permission {
+    pub verb: &'static str,
+    pub resource: ResourceName,
+    /// `None` is every namespace.
+    pub namespace: Option<String>,
+    /// `None` is every name.
+    pub name: Option<String>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Read,
+    /// Without it, the run goes on with a warning.
+    Optional,
+    Delete,
+    StripFinalizers,
+    Drain,
+    Backup,
+}
+
+impl Permission {
+    pub fn covers(&self, resource: &ResourceName, key: &Key) -> bool {
+        self.resource == *resource
+            && self.namespace.as_deref().is_none_or(|own| Some(own) == key.namespace())
+            && self.name.as_deref().is_none_or(|own| own == &*key.name)
+    }
+}
+
+pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet<Permission> {
+    let mut all = BTreeSet::new();
+    let mut add = |purpose, verb, resource: &ResourceName, namespaces: &Option<_>, names| {
+        for (namespace, name) in each(namespaces).flat_map(|a| each(names).map(move |b| (a, b))) {
+            let (namespace, name) = (namespace.cloned(), name.cloned());
+            all.insert(Permission { verb, resource: resource.clone(), namespace, name, purpose });
+        }
+    };
+    let only = |namespace: &str| Some(vec![namespace.to_owned()]);
+    for phase in &plan.phases {
+        let (resource, namespaces) = (&phase.resource, &phase.namespaces);
+        // Under `nameFrom`, `names` are values of that field and not the objects' own names.
+        let names = if phase.name_from.is_some() { &None } else { &phase.names };
+        add(Purpose::Read, "list", resource, namespaces, &None);
+        add(Purpose::Delete, "delete", resource, namespaces, names);
+        if settings.strip_finalizers && !plan.finalizers.is_empty() {
+            add(Purpose::StripFinalizers, "patch", resource, namespaces, names);
+        }
+        if settings.backup && phase.is_backed_up() {
+            let config_maps = ResourceName::new("configmaps", "");
+            add(Purpose::Backup, "create", &config_maps, &only(own_namespace), &None);
+        }
+        if let Some(drain) = phase.drain {
+            for (read, _) in drain.reads() {
+                add(Purpose::Read, "list", &read, &None, &None);
+            }
+            // Whatever SWEEP_BUSY is, since any run undoes the stops of an earlier one.
+            add(Purpose::Drain, "patch", resource, &None, names);
+            add(Purpose::Drain, "patch", &drain.work(), &None, &None);
+        }
+    }
+    for reference in &plan.references {
+        add(Purpose::Read, "list", &reference.from, &reference.namespaces, &None);
+    }
+    if let Some(gate) = &plan.gate
+        && (settings.wait_for_worker || gate.old_tags.is_some())
+    {
+        let waits = settings.wait_for_worker && !settings.dry_run;
+        let purpose = if waits { Purpose::Read } else { Purpose::Optional };
+        let namespace = only(gate.namespace.as_deref().unwrap_or(own_namespace));
+        add(purpose, "list", &ResourceName::new("deployments", "apps"), &namespace, &None);
+    }
+    if plan.stale_node_labels.is_some() {
+        add(Purpose::Optional, "list", &ResourceName::new("nodes", ""), &None, &None);
+    }
+    all.retain(|permission| permission.verb == "list" || !settings.dry_run);
+    all
+}
+
+/// Each item of a list, or a single `None` if there is no list.
+fn each(list: &Option<Vec<String>>) -> impl Iterator<Item = Option<&String>> {
+    list.iter().flatten().map(Some).chain(list.is_none().then_some(None))
+}

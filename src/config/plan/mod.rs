@@ -1,0 +1,230 @@
+//! The plan: what counts as an orphan, in which order orphans go, and what uses what.
+//!
+//! The doc comments on the keys become the descriptions in `chart-hook/plan.schema.json`.
+
+mod check;
+mod drain;
+mod field_path;
+mod labels;
+mod load;
+mod mistake;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use self::{drain::Drain, field_path::FieldPath, labels::LabelSelector};
+use crate::model::{Pattern, ResourceName};
+
+/// For the schema, by which the chart checks a plan before it derives RBAC from it.
+const NAMESPACE: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+
+/// What upgrade-sweep removes.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "a plan, with apiVersion and phases"
+)]
+pub struct Plan {
+    #[serde(rename = "apiVersion")]
+    _version: Version,
+    /// Shown in the summary. Defaults to the file's name.
+    #[serde(default)]
+    pub name: String,
+    /// The Deployment that must have rolled out before anything is removed.
+    pub gate: Option<Gate>,
+    /// Patterns on names, for all phases.
+    #[serde(default)]
+    pub names: Names,
+    /// Removes what this cli-utils inventory lists, and then the inventory.
+    pub inventory: Option<Inventory>,
+    /// What to remove, in order.
+    pub phases: Vec<Phase>,
+    /// Which objects use which. An object that is used stays.
+    #[serde(default)]
+    pub references: Vec<Reference>,
+    /// The only finalizers that may be stripped.
+    #[serde(default)]
+    pub finalizers: Vec<String>,
+    /// Node labels to warn of.
+    pub stale_node_labels: Option<StaleNodeLabels>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+enum Version {
+    #[serde(rename = "upgrade-sweep/v1")]
+    V1,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "a map with deployment or labels"
+)]
+pub struct Gate {
+    /// Defaults to the namespace that the hook runs in.
+    #[schemars(pattern(NAMESPACE))]
+    pub namespace: Option<String>,
+    /// The Deployment by name.
+    pub deployment: Option<String>,
+    /// The Deployment by its labels. If several match, all must have rolled out.
+    pub labels: Option<LabelSelector>,
+    /// Image tags of the version that still uses the objects.
+    pub old_tags: Option<Pattern>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with old and current")]
+pub struct Names {
+    /// The names of orphans, in phases that have neither `match` nor `names`.
+    pub old: Option<Pattern>,
+    /// Names that are never orphans.
+    pub current: Option<Pattern>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with namespace and name")]
+pub struct Inventory {
+    /// The namespace of the inventory's ConfigMap.
+    #[schemars(pattern(NAMESPACE))]
+    pub namespace: String,
+    /// The name of the inventory's ConfigMap.
+    pub name: String,
+    #[serde(default)]
+    pub policy: InventoryPolicy,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum InventoryPolicy {
+    /// Only objects that this inventory owns.
+    #[default]
+    Strict,
+    /// Also objects that no inventory owns.
+    Adopt,
+    /// Every listed object.
+    ForceAdopt,
+}
+
+/// An object must pass every selector that its phase has.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a map with resource")]
+pub struct Phase {
+    pub resource: ResourceName,
+    /// A pattern on the name, in place of `names.old`.
+    #[serde(rename = "match")]
+    pub pattern: Option<Pattern>,
+    /// Exact names, in place of `names.old`.
+    pub names: Option<Vec<String>>,
+    /// A field that is judged in place of the object's own name.
+    pub name_from: Option<FieldPath>,
+    /// Where to look. Defaults to everywhere.
+    #[schemars(inner(pattern(NAMESPACE)))]
+    pub namespaces: Option<Vec<String>>,
+    pub labels: Option<LabelSelector>,
+    /// Patterns by field path. One of the values at each path must match.
+    pub fields: Option<BTreeMap<FieldPath, Pattern>>,
+    #[serde(default)]
+    pub propagation: Propagation,
+    /// Its API group may be served without this resource.
+    #[serde(default)]
+    pub optional: bool,
+    /// Stops and drains Kueue's ClusterQueues before they go.
+    pub drain: Option<Drain>,
+    /// `false` deletes without a backup.
+    pub backup: Option<bool>,
+    /// What this phase does on purpose, and would otherwise be refused for.
+    #[serde(default)]
+    pub allow: Vec<Allowance>,
+    /// The last phase of a plan with an inventory, which the loader adds.
+    #[serde(skip)]
+    pub is_inventory: bool,
+}
+
+/// What becomes of the objects that a deleted object owns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+pub enum Propagation {
+    #[default]
+    #[serde(alias = "background")]
+    Background,
+    #[serde(alias = "foreground")]
+    Foreground,
+    #[serde(alias = "orphan")]
+    Orphan,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Allowance {
+    #[serde(rename = "every-object")]
+    EveryObject,
+    Namespaces,
+    Nodes,
+    CustomResourceDefinitions,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with from, to and paths")]
+pub struct Reference {
+    /// The resource that uses. If it is in no phase, it is only read.
+    pub from: ResourceName,
+    /// The resource that is used. It must be in a phase.
+    pub to: ResourceName,
+    /// The fields of `from` that hold names of `to`.
+    pub paths: Vec<FieldPath>,
+    /// Where `from` is read. Defaults to everywhere.
+    #[schemars(inner(pattern(NAMESPACE)))]
+    pub namespaces: Option<Vec<String>>,
+    /// The API group of `from` may be served without it.
+    #[serde(default)]
+    pub optional: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with match")]
+pub struct StaleNodeLabels {
+    /// A pattern on label keys.
+    #[serde(rename = "match")]
+    pub pattern: Pattern,
+    /// What the warning tells the admin to do.
+    #[serde(default)]
+    pub remedy: String,
+}
+
+impl Plan {
+    pub fn drain(&self) -> Option<Drain> {
+        self.phases.iter().find_map(|phase| phase.drain)
+    }
+
+    pub fn name_pattern<'a>(&'a self, phase: &'a Phase) -> Option<&'a Pattern> {
+        if phase.uses_old_names() { self.names.old.as_ref() } else { phase.pattern.as_ref() }
+    }
+}
+
+impl Phase {
+    pub fn is_backed_up(&self) -> bool {
+        self.backup != Some(false)
+    }
+
+    fn uses_old_names(&self) -> bool {
+        self.pattern.is_none() && self.names.is_none()
+    }
+
+    /// If deleting these objects also removes others: the word that allows it, and what else goes.
+    pub fn wide_effect(&self) -> Option<(Allowance, &'static str)> {
+        match (self.resource.plural.as_str(), self.resource.group.as_str()) {
+            ("namespaces", "") => Some((Allowance::Namespaces, "everything in a Namespace")),
+            ("nodes", "") => Some((Allowance::Nodes, "every Pod on a Node")),
+            ("customresourcedefinitions", "apiextensions.k8s.io") => {
+                Some((Allowance::CustomResourceDefinitions, "every object of a CRD"))
+            }
+            _ => None,
+        }
+    }
+}

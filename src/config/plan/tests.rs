@@ -1,0 +1,244 @@
+use serde_json::Value;
+
+use super::*;
+use crate::config::Settings;
+
+const CLEAN: &str = "\
+apiVersion: upgrade-sweep/v1
+name: shop
+phases:
+  - resource: deployments.apps
+    namespaces: [shop]
+    match: '^old-'
+  - resource: services
+    namespaces: [shop]
+    match: '^old-'
+";
+
+fn load_with(content: impl AsRef<[u8]>, variables: &[(&str, &str)]) -> Result<Plan, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, content).unwrap();
+    let variables = variables.iter().map(|(name, value)| (name.into(), value.into()));
+    Plan::load(&Settings::read(variables.chain([("SWEEP_PLAN".into(), file.path().into())])).0)
+}
+
+fn load(content: impl AsRef<[u8]>) -> Result<Plan, String> {
+    load_with(content, &[])
+}
+
+fn with_phase(phase: &str) -> String {
+    format!("apiVersion: upgrade-sweep/v1\nphases:\n  - {{{phase}}}\n")
+}
+
+#[track_caller]
+fn assert_refused(content: impl AsRef<[u8]>, expected: &str) {
+    let message = load(content).expect_err(expected);
+    assert!(message.contains(expected), "expected {expected:?} in {message:?}");
+}
+
+#[test]
+fn a_file_means_the_same_however_it_was_saved() {
+    let as_json =
+        serde_json::to_string_pretty(&serde_yaml::from_str::<Value>(CLEAN).unwrap()).unwrap();
+    let utf16: Vec<u8> =
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let anchored = "apiVersion: upgrade-sweep/v1\nname: shop\nphases:\n\
+        - &first {resource: deployments.apps, namespaces: [shop], match: '^old-'}\n\
+        - {<<: {<<: *first}, resource: services}\n";
+    let variants: [Vec<u8>; 10] = [
+        CLEAN.replace('\n', "\r\n").into(),
+        format!("\u{feff}{CLEAN}").into(),
+        format!("\u{feff}# Ours\r\n---\r\n{CLEAN}---\n").into(),
+        CLEAN.replace('\n', "  # a note\n\n").into(),
+        CLEAN.replace("'^old-'", "|\n      ^old-").into(),
+        [b"# caf\xe9\n", CLEAN.as_bytes()].concat(),
+        anchored.into(),
+        as_json.replace("  ", "\t").into(),
+        as_json.into(),
+        utf16,
+    ];
+    let clean = format!("{:?}", load(CLEAN).unwrap());
+    for variant in variants {
+        assert_eq!(
+            format!("{:?}", load(&variant).unwrap()),
+            clean,
+            "{}",
+            String::from_utf8_lossy(&variant)
+        );
+    }
+}
+
+#[test]
+fn a_mistake_is_given_with_its_place_and_its_fix() {
+    let last = |replacement: &str| {
+        format!("{}    {replacement}\n", CLEAN.strip_suffix("    match: '^old-'\n").unwrap())
+    };
+    assert_refused(
+        last("mtach: a"),
+        "line 9, phases[1].mtach: `mtach` is unknown; did you mean `match`?",
+    );
+    assert_refused(
+        last("match: '(a'"),
+        "line 9, phases[1].match: `(a` is not a valid regex: unclosed group",
+    );
+    assert_refused(last("match: '*-old'"), "for any text, write .*");
+    assert_refused(
+        last("nameFrom: spec..a"),
+        "line 9, phases[1].nameFrom: `spec..a` is not a field path",
+    );
+    assert_refused(last("names: web"), "write a list");
+    assert_refused(last("names: [old-*]"), "use `match` for a pattern");
+    assert_refused(last("names: ['web ']"), "takes exact names, not `web `");
+    assert_refused(last("labels: 'a: b'"), "is not a label selector");
+    assert_refused(last("labels: !keep"), "needs quotes");
+    assert_refused(
+        CLEAN.replace("/v1", "/v2"),
+        "line 1, apiVersion: `upgrade-sweep/v2` is unknown; did you mean `upgrade-sweep/v1`?",
+    );
+    assert_refused(CLEAN.replace("apiVersion: upgrade-sweep/v1\n", ""), "missing key `apiVersion`");
+    assert_refused(
+        CLEAN.replace("services", "Service"),
+        "line 7, phases[1].resource: `Service` is not a resource",
+    );
+    assert_refused(CLEAN.replace("deployments.apps", "deployments.v1.apps"), "with no version");
+    assert_refused(
+        format!("{CLEAN}references: [{{from: pods, to: service, paths: [a]}}]"),
+        "did you mean services?",
+    );
+    assert_refused(format!("{CLEAN}gate: {{namespace: shop}}"), "either `deployment` or `labels`");
+    assert_refused(format!("{CLEAN}phases: []"), "duplicate entry");
+    assert_refused(format!("{CLEAN}---\n{CLEAN}"), "several documents");
+    assert_refused("# nothing\n", "the file is empty");
+    assert_refused(
+        [last("fields: {spec.a: caf").as_bytes(), b"      \xe9}"].concat(),
+        "save the file as UTF-8",
+    );
+}
+
+#[test]
+fn a_selector_that_rendered_to_nothing_is_refused() {
+    for empty in [
+        "namespaces: []",
+        "namespaces: ",
+        "names: []",
+        "labels: {}",
+        "labels: ",
+        "fields: {}",
+        "names: [a, null]",
+    ] {
+        assert_refused(
+            with_phase(&format!("resource: services, match: old, {empty}")),
+            "this is empty",
+        );
+    }
+}
+
+#[test]
+fn selecting_everything_must_be_said_in_so_many_words() {
+    for selector in [
+        "optional: true",
+        "namespaces: [a]",
+        "match: ''",
+        "match: .+",
+        "match: '^[a-z]'",
+        "labels: '!keep,a!=b'",
+        "fields: {metadata.name: .*}",
+    ] {
+        assert_refused(
+            with_phase(&format!("resource: services, {selector}")),
+            "would select all services",
+        );
+        load(with_phase(&format!("resource: services, {selector}, allow: [every-object]")))
+            .unwrap();
+    }
+}
+
+#[test]
+fn namespaces_nodes_and_crds_must_be_allowed_by_name() {
+    for resource in ["namespaces", "nodes", "customresourcedefinitions.apiextensions.k8s.io"] {
+        let plural = resource.split('.').next().unwrap();
+        assert_refused(
+            with_phase(&format!("resource: {resource}, names: [a], allow: [every-object]")),
+            &format!("allow: [{plural}]"),
+        );
+        load(with_phase(&format!("resource: {resource}, names: [a], allow: [{plural}]"))).unwrap();
+    }
+}
+
+#[test]
+fn secrets_need_their_backup_off() {
+    let plan = with_phase("resource: secrets, names: [a]");
+    assert_refused(&plan, "never copied into a backup");
+    load_with(&plan, &[("SWEEP_BACKUP", "false")]).unwrap();
+    load(with_phase("resource: secrets, names: [a], backup: false")).unwrap();
+}
+
+#[test]
+fn cluster_queues_and_the_drain_go_together() {
+    assert_refused(
+        with_phase("resource: clusterqueues.kueue.x-k8s.io, names: [a]"),
+        "add `drain: kueue`",
+    );
+    assert_refused(
+        with_phase("resource: services, names: [a], drain: kueue"),
+        "belongs on clusterqueues",
+    );
+}
+
+#[test]
+fn a_match_that_would_be_ignored_is_refused() {
+    assert!(
+        load_with(CLEAN, &[("SWEEP_MATCH", "^a")])
+            .unwrap_err()
+            .contains("SWEEP_MATCH replaces names.old")
+    );
+}
+
+#[test]
+fn a_file_without_bounds_is_refused() {
+    let laughs: String =
+        (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    assert!(load(format!("a0: &a0 x\n{laughs}")).is_err());
+    assert_refused(
+        format!("a: &a {}\nb: [{}]", "x".repeat(500_000), "*a,".repeat(100_000)),
+        "expands without bound",
+    );
+    assert_refused("a: &a [*a]", "limit exceeded");
+    assert_refused("[".repeat(1 << 20), "nests too deeply");
+    assert_refused(format!("{CLEAN}#{}", "x".repeat(1 << 20)), "larger than 1 MiB");
+}
+
+#[test]
+fn the_built_in_plan_tells_old_names_from_current_ones() {
+    let plan = Plan::load(&Settings::read([]).0).unwrap();
+    let Names { old: Some(old), current: Some(current) } = &plan.names else { panic!("{plan:?}") };
+    let is_orphan = |name| old.is_match(name) && !current.is_match(name);
+    for old in [
+        "gpustack--generic-ln-x64-1c-2g",
+        "gpustack--generic-ln-x64-12c-46g--nvidia-tesla-t4-1d",
+        "gpustack--a-4c-16g-98g--t4-1d-2s",
+    ] {
+        assert!(is_orphan(old), "{old}");
+    }
+    for live in [
+        "gpustack--generic-linux-amd64-4c",
+        "gpustack--generic--ascend-910c-64g-linux-arm64",
+        "gpustack--generic--ascend-910c-64g-linux-arm64-8d-fnv64-0123456789abcdef",
+        "team-4c-16g",
+    ] {
+        assert!(!is_orphan(live), "{live}");
+    }
+}
+
+/// `UPDATE_SCHEMA=1 cargo test --lib schema` writes it anew.
+#[test]
+fn the_published_schema_is_that_of_the_types() {
+    let generator = schemars::generate::SchemaSettings::draft07().into_generator();
+    let schema =
+        serde_json::to_string_pretty(&generator.into_root_schema_for::<Plan>()).unwrap() + "\n";
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/chart-hook/plan.schema.json");
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        std::fs::write(path, &schema).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == schema, "plan.schema.json is out of date");
+}

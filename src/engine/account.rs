@@ -1,0 +1,153 @@
+//! Works out the result of a run from its journal and its last read.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{Ending, Engine, Extension, Holder, ObjectFate, ObjectResult, RunResult};
+use crate::{
+    decide::{Fate, Relation, Stay},
+    model::{ObjectName, Record, ResourceName, StayReason},
+    select::{Decisions, PassState},
+    store::{Catalog, Entry},
+};
+
+impl Engine<'_> {
+    pub(super) fn result(&self, ending: Ending) -> RunResult {
+        let super::Context { settings, plan, budget, catalog, .. } = self.context;
+        let decisions = self.next_decisions();
+        let (mut objects, holders) = orphans(&decisions, catalog, self.extension, &ending);
+        let gone = self.journal.planned().filter(|one| self.last_seen().latest(one).is_none());
+        objects.extend(gone.map(|record| object(catalog, record, ObjectFate::Deleted)));
+        objects.sort_by(|a, b| (a.phase, &a.name.key).cmp(&(b.phase, &b.name.key)));
+        let resources = plan.phases.iter().map(|phase| phase.resource.to_string());
+        let mut result = RunResult {
+            exit_code: ending.exit_code(settings.fail_on_residue && !decisions.is_clean()),
+            elapsed: budget.elapsed(),
+            phases: resources.zip(self.journal.phase_times.iter().copied()).collect(),
+            warnings: self.warnings(&ending, &objects),
+            backup: self.backup.location(),
+            enough_time: self.enough_time(),
+            objects,
+            holders,
+            ..RunResult::unstarted(&plan.name, ending)
+        };
+        self.extension.add_to_result(self, &decisions, &mut result);
+        result
+    }
+
+    fn enough_time(&self) -> Duration {
+        let super::Context { settings, plan, budget, .. } = self.context;
+        let decisions = self.decide(&PassState::default());
+        let ungrouped = decisions.to_remove().filter(|record| record.group().is_none()).count();
+        let graces = settings.finalizer_grace * plan.phases.len().min(2) as u32;
+        let groups = self.extension.time_needed(self, &decisions);
+        budget.timeout_for(groups + self.pace.cautious().for_removal(ungrouped) + graces)
+    }
+
+    fn warnings(&self, ending: &Ending, objects: &[ObjectResult]) -> Vec<String> {
+        let mut warnings = self.journal.warnings.clone();
+        if let Ending::NotUpgraded(why) = ending {
+            warnings.insert(0, why.clone());
+        }
+        for (index, phase) in self.context.plan.phases.iter().enumerate() {
+            if let Some((_, contents)) = phase.wide_effect()
+                && objects.iter().any(|object| object.phase == Some(index) && object.goes())
+            {
+                warnings.push(format!("{contents} goes with it, with no rule and no backup"));
+            }
+        }
+        warnings.extend(self.context.catalog.absent_groups.iter().map(|group| {
+            format!("the cluster does not serve the API group {group}, so it has no such objects")
+        }));
+        warnings.dedup();
+        warnings
+    }
+}
+
+impl ObjectResult {
+    pub fn goes(&self) -> bool {
+        matches!(self.fate, ObjectFate::Deleted | ObjectFate::WouldDelete)
+    }
+}
+
+/// The orphans that are still there, and the few things that hold them.
+fn orphans(
+    decisions: &Decisions,
+    catalog: &Catalog,
+    extension: &dyn Extension,
+    ending: &Ending,
+) -> (Vec<ObjectResult>, Vec<Holder>) {
+    let own_doing =
+        |reason: StayReason| Holder { object: None, keeps: reason.is_on_purpose(), reason };
+    let holder_of = |stay: Stay| {
+        let (holder, reason) = decisions.holder(stay);
+        let reason = match (reason, stay.relation) {
+            (Some(reason @ (StayReason::NoTime | StayReason::NextPass)), _) => {
+                return own_doing(reason.clone());
+            }
+            (Some(reason), _) => reason.clone(),
+            (None, Some(Relation::Owner)) => StayReason::OwnedByOrphan,
+            (None, how) => extension.explain(holder, how).map_or(StayReason::InUse, Into::into),
+        };
+        Holder { object: Some(catalog.name_of(holder)), reason, keeps: stay.kept }
+    };
+    let (mut holders, mut by_name) = (Vec::<Holder>::new(), BTreeMap::<_, Vec<usize>>::new());
+    let mut objects: Vec<_> = decisions.uncovered.iter().map(uncovered).collect();
+    for (record, fate) in decisions.orphans() {
+        let holder = match (fate, ending.leftover()) {
+            (_, Some(reason @ StayReason::WorkerIsOld)) => Some(own_doing(reason)),
+            (Fate::Stay(stay), _) => Some(holder_of(stay)),
+            (_, leftover) => leftover.map(own_doing),
+        };
+        let fate = holder.map_or(ObjectFate::WouldDelete, |holder| {
+            let alike = by_name.entry(holder.object.clone()).or_default();
+            let known = alike.iter().copied().find(|&index| holders[index].reason == holder.reason);
+            ObjectFate::Stays(known.unwrap_or_else(|| {
+                alike.push(holders.len());
+                holders.push(holder);
+                holders.len() - 1
+            }))
+        });
+        objects.push(object(catalog, record, fate));
+    }
+    (objects, holders)
+}
+
+fn object(catalog: &Catalog, record: &Record, fate: ObjectFate) -> ObjectResult {
+    let (name, group) = (catalog.name_of(record), record.group().cloned());
+    ObjectResult { name, phase: record.phase, group, fate }
+}
+
+/// Its plural is unknown, since its group was never discovered. kubectl takes `kind.group` too.
+fn uncovered(entry: &Entry) -> ObjectResult {
+    let resource = ResourceName::new(&entry.kind.to_lowercase(), &entry.group).to_string().into();
+    let kind = if entry.kind.is_empty() { "malformed entry" } else { &entry.kind }.into();
+    let name = ObjectName { resource, kind, key: entry.key.clone() };
+    ObjectResult { name, phase: None, group: None, fate: ObjectFate::NotInPlan }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{engine::NoExtension, select::world::World};
+
+    #[test]
+    fn orphans_share_their_holder_and_what_could_have_gone_blames_the_run() {
+        let plan = "phases: [{resource: configmaps, match: ^old}]\n\
+            references: [{from: nodes, to: configmaps, paths: [uses]}]";
+        let mut world = World::with_plan(plan);
+        for name in ["old-1", "old-2", "old-3"] {
+            world.put("ConfigMap", name, json!({}));
+        }
+        world.put("Node", "node", json!({"uses": ["old-1", "old-3"]}));
+
+        let ending = Ending::Interrupted(15);
+        let (objects, holders) = orphans(&world.decisions(), &world.catalog, &NoExtension, &ending);
+
+        assert!(objects.iter().map(|object| object.fate).eq([0, 1, 0].map(ObjectFate::Stays)));
+        assert!(
+            holders.iter().map(|one| &one.reason).eq(&[StayReason::InUse, StayReason::RunEnded])
+        );
+    }
+}

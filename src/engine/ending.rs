@@ -1,0 +1,38 @@
+//! How a run ended.
+
+use super::Halt;
+use crate::model::StayReason;
+
+pub enum Ending {
+    /// The final read succeeded. `leftover` is why any orphan that could go is still there.
+    Verified {
+        leftover: StayReason,
+    },
+    Previewed,
+    NotUpgraded(String),
+    Halted(Halt),
+    Interrupted(u8),
+}
+
+impl Ending {
+    /// `fails` is whether residue remains, and should fail the run.
+    pub fn exit_code(&self, fails: bool) -> u8 {
+        match self {
+            Self::Verified { .. } => u8::from(fails),
+            Self::Previewed | Self::NotUpgraded(_) => 0,
+            Self::Halted(Halt::Invalid(_)) => 2,
+            Self::Halted(_) => 3,
+            Self::Interrupted(signal) => 128 + signal,
+        }
+    }
+
+    /// Why the orphans that could go are still there. In a dry run there is no reason.
+    pub(super) fn leftover(&self) -> Option<StayReason> {
+        match self {
+            Self::Verified { leftover } => Some(leftover.clone()),
+            Self::Previewed => None,
+            Self::NotUpgraded(_) => Some(StayReason::WorkerIsOld),
+            Self::Halted(_) | Self::Interrupted(_) => Some(StayReason::RunEnded),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Waits until the gate opens.
+
+use std::time::Duration;
+
+use super::{Gate, GateStatus, Version};
+use crate::{
+    budget::Backoff,
+    cluster::Cause,
+    engine::{Engine, Halt},
+    terminal::Waiting,
+};
+
+impl Engine<'_> {
+    /// Never returns [`GateStatus::Shut`]: it fails instead, when the time is up.
+    pub async fn wait_at_gate(&mut self) -> Result<GateStatus, Halt> {
+        let budget = self.context.budget;
+        let (mut backoff, mut waiting, mut why) = (Backoff::default(), Waiting::new(), None);
+        while why.is_none() || budget.left() > Duration::from_millis(50) {
+            match self.gate_status().await {
+                Ok(GateStatus::Shut(reason)) => {
+                    waiting.say(&format!("the worker ({reason})"), budget.deadline());
+                    why = Some(reason);
+                }
+                // Why the gate is shut tells the admin more than that the last read had no time.
+                Err(Halt::Request(last)) if last.cause == Cause::OutOfTime && why.is_some() => {
+                    break;
+                }
+                status => return status,
+            }
+            self.pause(&mut backoff, budget.deadline()).await;
+        }
+        Err(Halt::GateShut { waited: budget.elapsed(), why: why.unwrap_or_default() })
+    }
+
+    /// Once this has found the gate open, a change to the worker ends the run.
+    pub async fn gate_status(&mut self) -> Result<GateStatus, Halt> {
+        let Some(gate) = self.gate else { return Ok(GateStatus::Open) };
+        if !self.context.settings.wait_for_worker {
+            return self.check_version_only(gate).await;
+        }
+        let workers = gate.workers().await?;
+        let status = gate.status(&workers);
+        if !matches!(status, GateStatus::Open) {
+            return Ok(status);
+        }
+        if let Some((worker, image)) = gate.find(&workers, Version::Unknown) {
+            self.survey().await?;
+            if !self.last_seen().records().any(|record| record.has_current_name) {
+                return Ok(GateStatus::Shut(format!(
+                    "{worker} runs {image}, which tells no version, and no object has a current name"
+                )));
+            }
+        }
+        gate.pinned.get_or_init(|| workers);
+        Ok(status)
+    }
+
+    /// Even with the gate off, a worker that is seen to be old still uses the objects.
+    async fn check_version_only(&mut self, gate: &Gate<'_>) -> Result<GateStatus, Halt> {
+        if gate.plan.old_tags.is_some() {
+            match gate.workers().await.map(|workers| gate.status(&workers)) {
+                Ok(old @ GateStatus::OldWorker(_)) => return Ok(old),
+                Ok(_) => {}
+                Err(error) if error.cause == Cause::Denied => {
+                    self.warn(format!("the worker's version is unknown: {error}"))
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(GateStatus::Open)
+    }
+}

@@ -1,0 +1,58 @@
+//! Writes to one object, and only to the version of it that was decided on.
+
+use super::Context;
+use crate::{
+    budget::RetryWindow,
+    cluster::{Cause, Change, Error, Reply},
+    model::Record,
+    store::Reader,
+};
+
+/// How often a write is sent again after a conflict that changed nothing of importance.
+const MOST_CONFLICTS: u32 = 8;
+
+pub enum Outcome {
+    Gone,
+    Written(Record),
+    /// Nothing was written, because this is what has the object's name now.
+    Changed(Record),
+}
+
+/// After a conflict it reads the object again, and goes on only if the decision still holds.
+pub async fn write(
+    context: Context<'_>,
+    reader: &Reader<'_>,
+    decided: &Record,
+    change: impl Fn(&Record) -> Option<Change>,
+    window: RetryWindow,
+) -> Result<Outcome, Error> {
+    let resource = context.catalog.resource_of(decided);
+    let mut reread = None;
+    for _ in 0..MOST_CONFLICTS {
+        let record = reread.as_ref().unwrap_or(decided);
+        let Some(change) = change(record) else { break };
+        let error = match context.cluster.write(resource, record, change, window).await {
+            Ok(Reply::Gone) => return Ok(Outcome::Gone),
+            Ok(Reply::Remains(json)) => {
+                return reader.record(record.kind, &json).map(Outcome::Written);
+            }
+            // A patch with another object's UID is refused as invalid, not as a conflict.
+            Err(error) if matches!(error.cause, Cause::Conflict | Cause::Refused) => error,
+            Err(error) => return Err(error),
+        };
+        match reader.again(record).await? {
+            None => return Ok(Outcome::Gone),
+            Some(same) if same.version == record.version && error.cause == Cause::Refused => {
+                return Err(error);
+            }
+            Some(newer) if decided.is_judged_like(&newer) => reread = Some(newer),
+            Some(newer) => return Ok(Outcome::Changed(newer)),
+        }
+    }
+    Ok(match reread {
+        // The write is no longer needed, as when it took effect and its reply was lost.
+        Some(newer) if change(&newer).is_none() => Outcome::Written(newer),
+        Some(newer) => Outcome::Changed(newer),
+        None => unreachable!("callers pass only objects that need the change"),
+    })
+}

@@ -1,0 +1,52 @@
+//! Why a run stops before it has an answer.
+
+use std::time::Duration;
+
+use crate::{backup, cluster, config::Settings, store, text};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    /// A bad setting or plan, which is exit 2. All others are exit 3.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    CannotStart(String),
+    #[error(transparent)]
+    Request(#[from] cluster::Error),
+    #[error("the gate stayed shut for {}: {why}", text::duration(*waited))]
+    GateShut { waited: Duration, why: String },
+    #[error("{0} changed during the run, as in a rollback; the run stopped deleting and evicting")]
+    WorkerChanged(String),
+    #[error(
+        "{found} objects would be deleted, and SWEEP_MAX_DELETES is {limit}; \
+         check the plan with a dry run, then raise the limit"
+    )]
+    TooMany { found: String, limit: usize },
+    #[error("missing permissions: {0}")]
+    MissingPermissions(String),
+    #[error("the backup failed, so what it was to hold was not deleted: {0}")]
+    Backup(#[from] backup::Error),
+    #[error("what the run stopped may not all have been given back; run it again: {0}")]
+    NotUndone(String),
+}
+
+impl Halt {
+    pub(super) fn from_read(error: store::Error, settings: &Settings) -> Self {
+        match error {
+            store::Error::Request(error) => Self::Request(error),
+            store::Error::TooMany(most) => {
+                Self::TooMany { found: format!("more than {most}"), limit: settings.max_deletes }
+            }
+            other => Self::CannotStart(other.to_string()),
+        }
+    }
+}
+
+impl From<cluster::ConnectError> for Halt {
+    fn from(error: cluster::ConnectError) -> Self {
+        match error {
+            cluster::ConnectError::Invalid(mistake) => Self::Invalid(mistake),
+            other => Self::CannotStart(other.to_string()),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds every permission that is missing, so that the admin hears of all at once.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use futures::future::try_join_all;
+
+use super::{Context, Engine, Halt};
+use crate::{
+    cluster::{Access, Cluster, Error},
+    config::permissions::{self, Permission, Purpose},
+    model::{Record, ResourceName},
+    select::Decisions,
+    text,
+};
+
+/// The run has failed already, and explaining why should not keep it long.
+const TIME_TO_EXPLAIN: Duration = Duration::from_secs(10);
+
+/// Names by namespace. `None` is every namespace, or every name.
+type Places<'a> = BTreeMap<Option<&'a str>, BTreeSet<Option<&'a str>>>;
+
+#[derive(Default)]
+struct Questions<'a>(BTreeMap<(&'static str, &'a ResourceName), Places<'a>>);
+
+impl Engine<'_> {
+    /// Checks the plan's writes for the objects at hand. Its reads have already worked.
+    pub(super) async fn check_permissions(&self, decisions: &Decisions) -> Result<(), Halt> {
+        let (context, needed) = (self.context, self.needed_permissions());
+        let drained = self.extension.drained(self, decisions);
+        let to_remove = || decisions.to_remove().map(|record| &**record);
+        let mut questions = Questions::default();
+        for permission in &needed {
+            let objects: Vec<&Record> = match permission.purpose {
+                Purpose::Delete => to_remove().filter(|one| !one.is_terminating).collect(),
+                Purpose::StripFinalizers => {
+                    to_remove().filter(|one| context.stripping(one).is_some()).collect()
+                }
+                Purpose::Drain => drained.iter().map(|record| &**record).collect(),
+                Purpose::Backup if to_remove().any(|one| self.needs_backup(one)) => {
+                    questions.add(permission, permission.namespace.as_deref(), None);
+                    continue;
+                }
+                _ => continue,
+            };
+            for record in objects {
+                if permission.covers(&context.catalog.resource_of(record).name, &record.key) {
+                    questions.add(permission, record.key.namespace(), Some(&record.key.name));
+                }
+            }
+        }
+        match questions.denied(context.cluster).await? {
+            denied if denied.is_empty() => Ok(()),
+            denied => Err(Halt::MissingPermissions(denied)),
+        }
+    }
+
+    /// After a denied request there may be no snapshot, so this checks all that the plan needs.
+    pub(super) async fn explain_denial(&self, denial: Error) -> Halt {
+        let (needed, mut questions) = (self.needed_permissions(), Questions::default());
+        for permission in needed.iter().filter(|one| one.purpose != Purpose::Optional) {
+            questions.add(permission, permission.namespace.as_deref(), permission.name.as_deref());
+        }
+        match tokio::time::timeout(TIME_TO_EXPLAIN, questions.denied(self.context.cluster)).await {
+            Ok(Ok(denied)) if !denied.is_empty() => {
+                Halt::MissingPermissions(format!("{denied}. First seen as: {denial}"))
+            }
+            _ => denial.into(),
+        }
+    }
+
+    fn needed_permissions(&self) -> BTreeSet<Permission> {
+        let Context { settings, plan, cluster, catalog, .. } = self.context;
+        let mut needed = permissions::needed(plan, settings, cluster.own_namespace());
+        needed.retain(|permission| !catalog.unserved.contains(&permission.resource));
+        needed
+    }
+}
+
+impl<'a> Questions<'a> {
+    fn add(&mut self, what: &'a Permission, namespace: Option<&'a str>, name: Option<&'a str>) {
+        let places = self.0.entry((what.verb, &what.resource)).or_default();
+        places.entry(namespace).or_default().insert(name);
+    }
+
+    /// The denied ones, in words. Empty if there is none.
+    async fn denied(&self, cluster: &Cluster) -> Result<String, Error> {
+        let checks = self.0.iter().map(async |(&(verb, resource), places)| {
+            let everywhere = Access { verb, resource, namespace: None, name: None };
+            let denied = denied_namespaces(cluster, everywhere, places).await?;
+            let place = match text::some_of(denied.iter().flatten(), 3) {
+                none if none.is_empty() => none,
+                namespaces => format!(" in {namespaces}"),
+            };
+            Ok((!denied.is_empty()).then(|| format!("{verb} {resource}{place}")))
+        });
+        Ok(Vec::from_iter(try_join_all(checks).await?.into_iter().flatten()).join("; "))
+    }
+}
+
+/// Asks for the widest grant first, which settles nearly every case in one request.
+async fn denied_namespaces<'a>(
+    cluster: &Cluster,
+    everywhere: Access<'_>,
+    places: &Places<'a>,
+) -> Result<Vec<Option<&'a str>>, Error> {
+    if places.len() > 1 && cluster.allows(everywhere).await? {
+        return Ok(Vec::new());
+    }
+    let checks = places.iter().map(async |(&namespace, names)| {
+        if names.len() > 1 && cluster.allows(Access { namespace, ..everywhere }).await? {
+            return Ok(None);
+        }
+        for &name in names {
+            if !cluster.allows(Access { namespace, name, ..everywhere }).await? {
+                return Ok(Some(namespace));
+            }
+        }
+        Ok(None)
+    });
+    Ok(try_join_all(checks).await?.into_iter().flatten().collect())
+}

@@ -1,0 +1,76 @@
+//! The result of a run as plain data, for the report to render.
+
+use std::{rc::Rc, time::Duration};
+
+use super::Ending;
+use crate::{
+    backup,
+    model::{ObjectName, PoolEntry, StayReason, WorkEntry},
+};
+
+pub struct RunResult {
+    pub plan: String,
+    pub ending: Ending,
+    pub exit_code: u8,
+    pub elapsed: Duration,
+    /// Each phase's resource, and the time that it took.
+    pub phases: Vec<(String, Duration)>,
+    /// Every orphan, by phase and then by name.
+    pub objects: Vec<ObjectResult>,
+    pub holders: Vec<Holder>,
+    pub pools: Vec<PoolEntry>,
+    pub work: Vec<WorkEntry>,
+    pub warnings: Vec<String>,
+    pub backup: Option<backup::Location>,
+    /// A `SWEEP_TIMEOUT` that would be enough for what is left.
+    pub enough_time: Duration,
+}
+
+pub struct ObjectResult {
+    pub name: ObjectName,
+    pub phase: Option<usize>,
+    pub group: Option<Rc<str>>,
+    pub fate: ObjectFate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectFate {
+    Deleted,
+    WouldDelete,
+    /// An index into [`RunResult::holders`].
+    Stays(usize),
+    /// The inventory lists it, and no phase covers it.
+    NotInPlan,
+}
+
+/// One thing that makes orphans stay.
+pub struct Holder {
+    /// `None` when the cause is the run's own, such as a lack of time.
+    pub object: Option<ObjectName>,
+    pub reason: StayReason,
+    /// What it holds is kept on purpose, and is not residue.
+    pub keeps: bool,
+}
+
+impl RunResult {
+    /// For a run that ended before it read any object.
+    pub fn unstarted(plan: &str, ending: Ending) -> Self {
+        let (phases, objects, holders, pools, work, warnings, backup) = Default::default();
+        let (plan, exit_code) = (plan.to_owned(), ending.exit_code(false));
+        let (elapsed, enough_time) = Default::default();
+        Self {
+            plan,
+            ending,
+            exit_code,
+            elapsed,
+            phases,
+            objects,
+            holders,
+            pools,
+            work,
+            warnings,
+            backup,
+            enough_time,
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The steps of a run.
+
+use std::rc::Rc;
+
+use futures::future::try_join_all;
+
+use super::{
+    Context, Ending, Engine, Extension, Halt, Pace, RunResult, Signals,
+    gate::{Gate, GateStatus},
+    journal::Journal,
+};
+use crate::{
+    backup::Backup,
+    budget::{Budget, Stage},
+    cluster::{Cause, Cluster, Connection},
+    config::{Plan, Settings},
+    model::StayReason,
+    select::Reducer,
+    store::{Catalog, Reader, Store},
+};
+
+const MOST_PASSES: usize = 3;
+
+/// Reaches the cluster, and finds out how it serves the plan's resources.
+pub async fn connect(
+    connection: Connection,
+    settings: &Settings,
+    plan: &Plan,
+    budget: Rc<Budget>,
+) -> Result<(Cluster, Catalog), Halt> {
+    let cluster = connection.open(settings, budget).await?;
+    let catalog = Catalog::new(plan, &cluster.discover(&Catalog::wanted(plan)).await?);
+    Ok((cluster, catalog.map_err(|why| Halt::Invalid(format!("plan {}: {why}", plan.name)))?))
+}
+
+pub async fn run(
+    context: Context<'_>,
+    extension: &dyn Extension,
+    signals: &mut Signals,
+) -> RunResult {
+    let Context { settings, plan, budget, cluster, catalog } = context;
+    let inspect = |kind, metadata: &_, json: &_, object: &mut _| {
+        extension.inspect(kind, metadata, json, object)
+    };
+    let reducer = Reducer { plan, settings, catalog, inspect: &inspect };
+    let gate = plan.gate.as_ref().map(|gate| Gate::new(cluster, gate));
+    let phase_times = vec![Default::default(); plan.phases.len()];
+    let mut engine = Engine {
+        context,
+        extension,
+        gate: gate.as_ref(),
+        store: Store::new(Reader::new(cluster, catalog, plan, settings, &reducer)),
+        backup: Backup::new(cluster),
+        pass: Default::default(),
+        attempts: Default::default(),
+        journal: Journal { phase_times, ..Journal::default() },
+        pace: Pace::new(settings.request_interval),
+    };
+    let steps = async {
+        match engine.steps().await {
+            Err(Halt::Request(error)) if error.cause == Cause::Denied => {
+                Err(engine.explain_denial(error).await)
+            }
+            result => result,
+        }
+    };
+    let ending = signals.unless_signalled(budget, steps).await.unwrap_or_else(|ending| ending);
+    let ending = engine.shut_down(signals, ending).await;
+    engine.result(ending)
+}
+
+impl Engine<'_> {
+    async fn steps(&mut self) -> Result<Ending, Halt> {
+        let Context { settings, budget, .. } = self.context;
+        self.survey().await?;
+        if settings.dry_run {
+            self.warn_about_the_real_run().await;
+            return Ok(Ending::Previewed);
+        }
+        if self.decisions().is_clean() {
+            return Ok(Ending::Verified { leftover: StayReason::NextPass });
+        }
+        if let GateStatus::OldWorker(why) = self.wait_at_gate().await? {
+            return Ok(Ending::NotUpgraded(why));
+        }
+        self.survey().await?;
+        for _ in 0..MOST_PASSES {
+            self.extension.before_pass(self).await?;
+            let decisions = self.decisions();
+            if decisions.to_remove().next().is_none() {
+                break;
+            }
+            let had_time = self.run_pass(decisions).await?;
+            let worker = try_join_all(self.gate.map(Gate::check_since_last_write));
+            budget.enter(Stage::FinalRead);
+            tokio::try_join!(self.survey(), worker)?;
+            budget.enter(Stage::Work);
+            if !had_time || budget.left().is_zero() {
+                return Ok(Ending::Verified { leftover: StayReason::NoTime });
+            }
+        }
+        Ok(Ending::Verified { leftover: StayReason::NextPass })
+    }
+
+    /// Reads the kinds that the plan removes. If there are orphans, reads what could hold them.
+    pub(super) async fn survey(&mut self) -> Result<(), Halt> {
+        let catalog = self.context.catalog;
+        self.read(&catalog.scopes(|kind| !catalog.kinds[kind].phases.is_empty())).await?;
+        if self.last_seen().records().any(|record| record.is_orphan()) {
+            self.read(&catalog.everything()).await?;
+        }
+        Ok(())
+    }
+}

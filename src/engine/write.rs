@@ -1,0 +1,120 @@
+//! Writes to many objects at once, and gives up on those whose writes keep failing.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
+
+use futures::{StreamExt, stream};
+
+use super::{
+    Engine, Halt,
+    guarded::{self, Outcome},
+    round::Target,
+};
+use crate::{
+    budget::{RetryWindow, Stage},
+    cluster::{Cause, Change},
+    model::{Record, StayReason, Uid},
+};
+
+/// An object that needs more writes than this in one pass is being changed back by someone.
+const MOST_WRITES: u32 = 12;
+
+/// The objects that the run should give up on, and why.
+pub type Failed = Vec<(Rc<Record>, StayReason)>;
+
+/// The writes to each object in this pass.
+#[derive(Default)]
+pub struct Attempts {
+    failing: HashMap<Uid, RetryWindow>,
+    counts: HashMap<Uid, u32>,
+}
+
+impl Attempts {
+    /// Counts a write after which the object is still there. Returns it if there were too many.
+    pub fn count(&mut self, record: &Rc<Record>) -> Option<(Rc<Record>, StayReason)> {
+        self.failing.remove(&record.uid);
+        let count = self.counts.entry(record.uid.clone()).or_default();
+        *count += 1;
+        (*count > MOST_WRITES).then(|| (record.clone(), StayReason::KeepsChanging))
+    }
+}
+
+impl Engine<'_> {
+    /// As [`Self::write_units`], for objects that do not depend on each other.
+    pub async fn write_each(
+        &mut self,
+        mut records: Vec<Rc<Record>>,
+        change: impl Fn(&Record) -> Option<Change>,
+    ) -> Result<Failed, Halt> {
+        records.retain(|record| change(record).is_some());
+        if records.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.write_units(records.into_iter().enumerate(), change, |_| {}).await
+    }
+
+    /// One round of writes. It may leave some unwritten, so the caller decides again and repeats.
+    ///
+    /// After a failed write, the rest of that unit is skipped. An object that has changed ends the
+    /// round, since it may now hold any of the others.
+    pub(super) async fn write_units(
+        &mut self,
+        targets: impl Iterator<Item = Target>,
+        change: impl Fn(&Record) -> Option<Change>,
+        mut on_done: impl FnMut(&Record),
+    ) -> Result<Failed, Halt> {
+        let context @ super::Context { settings, budget, catalog, .. } = self.context;
+        let is_shutting_down = budget.stage() == Stage::Shutdown;
+        if let Some(gate) = self.gate.filter(|_| !is_shutting_down) {
+            gate.check_since_last_write().await?;
+        }
+        let (reader, failing) = (self.store.reader(), self.attempts.failing.clone());
+        let (is_ended, skipped_units) = (Cell::new(false), RefCell::new(HashSet::new()));
+        let writes = targets
+            .take_while(|_| !is_ended.get())
+            .filter(|(unit, _)| !skipped_units.borrow().contains(unit))
+            .map(async |(unit, record)| {
+                let window = failing.get(&record.uid).copied();
+                let window = window.unwrap_or_else(|| budget.retry_window(settings.drain_timeout));
+                let outcome = guarded::write(context, &reader, &record, &change, window).await;
+                (unit, record, window, outcome)
+            });
+        let mut writes = stream::iter(writes).buffer_unordered(settings.concurrency);
+        let (mut failed, mut denial) = (Vec::new(), None);
+        while let Some((unit, record, window, outcome)) = writes.next().await {
+            match outcome {
+                Ok(Outcome::Gone) => {
+                    self.store.note_reply(&record, None);
+                    on_done(&record);
+                }
+                Ok(Outcome::Written(newer)) => {
+                    self.store.note_reply(&record, Some(newer));
+                    failed.extend(self.attempts.count(&record));
+                    on_done(&record);
+                }
+                Ok(Outcome::Changed(newer)) => {
+                    tracing::debug!("{} has changed", catalog.name_of(&record));
+                    self.store.note_reply(&record, Some(newer));
+                    failed.extend(self.attempts.count(&record));
+                    is_ended.set(true);
+                }
+                Err(error) if error.cause == Cause::Denied && !is_shutting_down => {
+                    denial.get_or_insert(error);
+                    is_ended.set(true);
+                }
+                Err(error) => {
+                    skipped_units.borrow_mut().insert(unit);
+                    if error.is_transient() && !window.is_over() {
+                        self.attempts.failing.insert(record.uid.clone(), window);
+                    } else {
+                        failed.push((record, StayReason::WriteFailed(error.to_string().into())));
+                    }
+                }
+            }
+        }
+        denial.map_or(Ok(failed), |error| Err(error.into()))
+    }
+}

@@ -1,0 +1,53 @@
+//! Undoes what this run, or an earlier one, did to the queues and Workloads that stay.
+
+use std::collections::HashSet;
+
+use super::{Kueue, patches};
+use crate::{
+    engine::Engine,
+    model::{StayReason, Uid},
+};
+
+impl Kueue<'_> {
+    /// Returns what could not be undone, or could not be checked.
+    pub(super) async fn resume_everything(&self, engine: &mut Engine<'_>) -> Vec<String> {
+        let (mut given_up, mut problems) = (HashSet::new(), Vec::new());
+        // What is known goes first, since there may be no time for more. The reads then find the
+        // patches whose reply never came.
+        problems.extend(resume_known(engine, &mut given_up).await);
+        let read =
+            engine.read(&self.catalog.scopes(|kind| kind == self.kinds.cluster_queues)).await;
+        problems.extend(read.err().map(|halt| halt.to_string()));
+        problems.extend(resume_known(engine, &mut given_up).await);
+        // Even with a selector, a list of Workloads makes the API server go through them all.
+        let workloads = self.kinds.workloads;
+        if self.progress.borrow().has_deactivated || !engine.last_seen().has_read(workloads) {
+            let read = engine.read_labelled(workloads, patches::DEACTIVATED_LABEL).await;
+            problems.extend(read.err().map(|halt| halt.to_string()));
+            problems.extend(resume_known(engine, &mut given_up).await);
+        }
+        problems.dedup();
+        problems
+    }
+}
+
+async fn resume_known(engine: &mut Engine<'_>, given_up: &mut HashSet<Uid>) -> Vec<String> {
+    let (catalog, mut problems) = (engine.context().catalog, Vec::new());
+    loop {
+        let records = engine.last_seen().records().filter(|one| !given_up.contains(&one.uid));
+        let due: Vec<_> = records.filter(|one| patches::resume(one).is_some()).cloned().collect();
+        if due.is_empty() {
+            return problems;
+        }
+        due.iter().for_each(|record| tracing::info!("giving back {}", catalog.name_of(record)));
+        // During the shutdown, even a denied write comes back as a failure of its object alone.
+        for (record, reason) in engine.write_each(due, patches::resume).await.unwrap_or_default() {
+            let why = match &reason {
+                StayReason::WriteFailed(message) => message,
+                _ => "it kept changing",
+            };
+            problems.push(format!("{} is still stopped: {why}", catalog.name_of(&record)));
+            given_up.insert(record.uid.clone());
+        }
+    }
+}

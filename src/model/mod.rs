@@ -1,0 +1,10 @@
+//! The words that all other modules share.
+
+mod key;
+mod pattern;
+mod record;
+mod resource;
+mod stay_reason;
+mod work;
+
+pub use self::{key::*, pattern::*, record::*, resource::*, stay_reason::*, work::*};

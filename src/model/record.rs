@@ -1,0 +1,118 @@
+//! What is kept of one object.
+
+use std::{any::Any, collections::BTreeMap, fmt::Debug, rc::Rc};
+
+use serde::Deserialize;
+
+use super::{Key, StayReason, Uid};
+
+/// Marks the hook's own objects and its backups, which no plan can select.
+pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "upgrade-sweep");
+
+/// An index into the kinds that a run reads.
+pub type KindId = usize;
+
+#[derive(Debug)]
+pub struct Record {
+    pub kind: KindId,
+    pub key: Key,
+    pub uid: Uid,
+    pub version: Box<str>,
+    /// The first phase that selects it.
+    pub phase: Option<usize>,
+    pub has_current_name: bool,
+    /// Set if the object itself says that it must stay.
+    pub reason: Option<StayReason>,
+    pub is_terminating: bool,
+    pub finalizers: Box<[String]>,
+    /// Only those of a kind that the plan removes.
+    pub owners: Box<[Uid]>,
+    pub links: Box<[Link]>,
+    /// For an orphan, a hash of its UID and its manifest.
+    pub digest: u64,
+    pub facts: Option<Box<dyn Facts>>,
+}
+
+/// What the engine's extension keeps of an object.
+pub trait Facts: Any + Debug {
+    /// Whether the extension would decide the same about a newer version of the object.
+    fn is_judged_like(&self, newer: &dyn Facts) -> bool;
+
+    /// The name of the group of objects with which this one is removed.
+    fn group(&self) -> Option<&Rc<str>>;
+}
+
+/// A reference to an object of a phase. For a namespaced kind, no namespace means any.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Link {
+    pub kind: KindId,
+    pub key: Key,
+}
+
+/// The part of an object's metadata that a record is made from.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: Rc<str>,
+    pub namespace: Option<Rc<str>>,
+    pub uid: Uid,
+    pub resource_version: Box<str>,
+    #[serde(default)]
+    pub generation: i64,
+    pub deletion_timestamp: Option<String>,
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    #[serde(default)]
+    pub annotations: BTreeMap<String, String>,
+    #[serde(default)]
+    pub finalizers: Vec<String>,
+    #[serde(default)]
+    pub owner_references: Vec<Owner>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: Box<str>,
+    pub kind: Box<str>,
+    pub name: Rc<str>,
+    pub uid: Uid,
+    pub controller: Option<bool>,
+}
+
+impl Record {
+    pub fn is_orphan(&self) -> bool {
+        self.phase.is_some()
+    }
+
+    pub fn group(&self) -> Option<&Rc<str>> {
+        self.facts.as_ref()?.group()
+    }
+
+    /// Whether a decision about `self` holds for `newer`, as it does after a mere status update.
+    pub fn is_judged_like(&self, newer: &Self) -> bool {
+        let mut facts = self.facts.iter().zip(&newer.facts);
+        (&self.uid, self.digest, self.phase, &self.reason)
+            == (&newer.uid, newer.digest, newer.phase, &newer.reason)
+            && (&self.owners, &self.links) == (&newer.owners, &newer.links)
+            && facts.all(|(old, new)| old.is_judged_like(&**new))
+    }
+}
+
+impl Metadata {
+    pub fn of(json: &str) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Metadata,
+        }
+        serde_json::from_str(json).map(|object: Object| object.metadata)
+    }
+
+    pub fn key(&self) -> Key {
+        Key { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owner_references.iter().find(|owner| owner.controller == Some(true))
+    }
+}

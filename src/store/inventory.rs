@@ -1,0 +1,102 @@
+//! A cli-utils inventory: a ConfigMap whose keys list the objects that were applied.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use super::Error;
+use crate::{
+    cluster::{Cluster, Query},
+    config::plan::Inventory,
+    model::{Key, Resource},
+};
+
+pub const ID_LABEL: &str = "cli-utils.sigs.k8s.io/inventory-id";
+
+#[derive(Debug)]
+pub struct Listing {
+    key: Key,
+    /// The resourceVersion that these entries were read from.
+    pub version: String,
+    pub id: String,
+    pub entries: BTreeSet<Entry>,
+}
+
+/// A malformed key becomes an entry that has the key as its name, and no kind.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    pub group: String,
+    pub kind: String,
+    pub key: Key,
+}
+
+impl Listing {
+    pub async fn read(cluster: &Cluster, inventory: &Inventory) -> Result<Option<Self>, Error> {
+        let Inventory { namespace, name, .. } = inventory;
+        let resource = Resource::built_in::<ConfigMap>();
+        let query = Query { namespace: Some(namespace), name: Some(name), ..Query::all(&resource) };
+        let found = cluster.list::<ConfigMap>(query).await?.pop();
+        found.map(|found| Self::new(inventory, found)).transpose()
+    }
+
+    pub fn new(inventory: &Inventory, found: ConfigMap) -> Result<Self, Error> {
+        let key = Key::new(Some(&inventory.namespace), &inventory.name);
+        let id =
+            found.metadata.labels.unwrap_or_default().remove(ID_LABEL).filter(|id| !id.is_empty());
+        Ok(Self {
+            id: id.ok_or_else(|| Error::NoInventory(key.to_string()))?,
+            key,
+            version: found.metadata.resource_version.unwrap_or_default(),
+            entries: found.data.unwrap_or_default().keys().map(|text| Entry::parse(text)).collect(),
+        })
+    }
+
+    pub fn is_itself(&self, resource: &Resource, key: &Key) -> bool {
+        resource.name.is("configmaps", "") && *key == self.key
+    }
+
+    pub fn lists(&self, resource: &Resource, key: &Key) -> bool {
+        self.entries.contains(&Entry {
+            group: resource.name.group.clone(),
+            kind: resource.kind.clone(),
+            key: key.clone(),
+        })
+    }
+}
+
+impl Entry {
+    /// `<namespace>_<name>_<group>_<Kind>`, where only the name can hold an underscore.
+    fn parse(text: &str) -> Self {
+        let fields = text.split_once('_').and_then(|(namespace, rest)| {
+            let (rest, kind) = rest.rsplit_once('_')?;
+            let (name, group) = rest.rsplit_once('_')?;
+            Some((namespace, name.replace("__", ":"), group, kind))
+        });
+        let (namespace, name, group, kind) = fields.unwrap_or(("", text.to_owned(), "", ""));
+        let key = Key::new(Some(namespace).filter(|namespace| !namespace.is_empty()), &name);
+        Self { group: group.to_owned(), kind: kind.to_owned(), key }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_are_read_as_cli_utils_writes_them() {
+        for (text, key, group, kind) in [
+            ("shop_web_apps_Deployment", "shop/web", "apps", "Deployment"),
+            ("shop_web__Service", "shop/web", "", "Service"),
+            (
+                "_system__reader_rbac.authorization.k8s.io_ClusterRole",
+                "system:reader",
+                "rbac.authorization.k8s.io",
+                "ClusterRole",
+            ),
+            ("read_me", "read_me", "", ""),
+        ] {
+            let entry = Entry::parse(text);
+            assert_eq!((&*entry.key.to_string(), &*entry.group, &*entry.kind), (key, group, kind));
+        }
+    }
+}

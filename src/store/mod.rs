@@ -1,0 +1,121 @@
+//! What has been read from the cluster. The store alone decides when a read must be repeated.
+
+mod catalog;
+mod freshness;
+mod inventory;
+mod reader;
+mod snapshot;
+
+use std::{rc::Rc, time::Duration};
+
+use futures::future::try_join_all;
+use tokio::time::Instant;
+
+use self::freshness::Freshness;
+pub use self::{
+    catalog::{Catalog, Scope},
+    inventory::{Entry, Listing},
+    reader::{Reader, Reduce},
+    snapshot::Snapshot,
+};
+use crate::{
+    backup::Archive,
+    budget::Backoff,
+    cluster,
+    model::{KindId, Record},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Request(#[from] cluster::Error),
+    #[error("more than {0} orphans")]
+    TooMany(usize),
+    #[error("ConfigMap {0} is no inventory: it lacks the label {label}", label = inventory::ID_LABEL)]
+    NoInventory(String),
+}
+
+pub struct Store<'a> {
+    reader: Reader<'a>,
+    snapshot: Snapshot,
+    freshness: Freshness,
+}
+
+impl<'a> Store<'a> {
+    pub fn new(reader: Reader<'a>) -> Self {
+        Self { snapshot: Snapshot::new(reader.catalog), reader, freshness: Freshness::default() }
+    }
+
+    /// The cluster as it is now, within `scopes`. Only what may have changed is read again.
+    pub async fn read(&mut self, scopes: &[Scope]) -> Result<&Snapshot, Error> {
+        // One list may be retried for so long that the others grow old. Those are read once more.
+        for _ in 0..2 {
+            let writes = self.reader.cluster.writes();
+            let stale = scopes.iter().filter(|scope| !self.freshness.is_fresh(scope, writes));
+            let stale: Vec<_> = stale.collect();
+            if !stale.is_empty() {
+                self.read_side_by_side(&stale, writes).await?;
+            }
+        }
+        Ok(&self.snapshot)
+    }
+
+    async fn read_side_by_side(&mut self, scopes: &[&Scope], writes: u64) -> Result<(), Error> {
+        let (started, retries) = (Instant::now(), self.reader.cluster.retries());
+        self.reader.read_inventory().await?;
+        self.snapshot.inventory = self.reader.inventory.clone();
+        let reads = scopes.iter().map(async |&scope| {
+            let table = self.reader.list(scope, None, &self.snapshot).await?;
+            Ok::<_, Error>((scope, table, Instant::now()))
+        });
+        for (scope, table, finished) in try_join_all(reads).await? {
+            self.snapshot.replace(scope, table);
+            self.freshness.note_read(scope, writes, finished);
+        }
+        if self.reader.cluster.retries() == retries {
+            let is_everything = self.reader.catalog.everything().iter().eq(scopes.iter().copied());
+            self.freshness.note_read_time(started.elapsed(), is_everything);
+        }
+        Ok(())
+    }
+
+    /// Adds the objects of a kind that carry a label, for a caller that needs no others.
+    pub async fn read_labelled(&mut self, kind: KindId, label: &str) -> Result<(), Error> {
+        let scope = Scope { kind, namespace: None };
+        let table = self.reader.list(&scope, Some(label), &self.snapshot).await?;
+        table.into_values().for_each(|record| self.snapshot.put(record));
+        Ok(())
+    }
+
+    /// Sleeps between two reads of a wait, at least for as long as the last one took.
+    pub async fn pause(&mut self, backoff: &mut Backoff, until: Instant) {
+        backoff.pause(self.freshness.forget_all(), until).await;
+    }
+
+    /// The last read, with the run's own writes since. It serves to plan, to undo and to report,
+    /// but nothing may be deleted on the strength of it.
+    pub fn last_seen(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// Takes what a write showed to be under this record's name now.
+    pub fn note_reply(&mut self, record: &Record, now: Option<Record>) {
+        match now {
+            Some(newer) => self.snapshot.put(Rc::new(newer)),
+            None => self.snapshot.remove(record),
+        }
+    }
+
+    pub fn reader(&self) -> Reader<'a> {
+        self.reader.clone()
+    }
+
+    pub fn archive(&self) -> &Archive {
+        &self.reader.archive
+    }
+
+    /// How long it takes to read everything.
+    pub fn read_time(&self) -> Duration {
+        self.freshness.read_time
+    }
+}

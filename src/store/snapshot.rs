@@ -1,0 +1,61 @@
+//! A slim record of every object that has been read.
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use super::{Catalog, Listing, Scope};
+use crate::model::{Key, KindId, Record};
+
+pub type Table = BTreeMap<Key, Rc<Record>>;
+
+/// A record stays here until its object is seen to be gone. None is filtered out because of
+/// another object, so the order in which kinds are read cannot hide one.
+pub struct Snapshot {
+    tables: Vec<Table>,
+    has_read: Vec<bool>,
+    /// The last one that was seen. It is kept after its ConfigMap is gone, for the final read.
+    pub inventory: Option<Rc<Listing>>,
+}
+
+impl Snapshot {
+    pub fn new(catalog: &Catalog) -> Self {
+        let kinds = catalog.kinds.len();
+        Self { tables: vec![Table::new(); kinds], has_read: vec![false; kinds], inventory: None }
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Rc<Record>> {
+        self.tables.iter().flat_map(Table::values)
+    }
+
+    /// Whether this kind has ever been read in all namespaces.
+    pub fn has_read(&self, kind: KindId) -> bool {
+        self.has_read[kind]
+    }
+
+    pub fn of_kind(&self, kind: KindId) -> impl Iterator<Item = &Rc<Record>> {
+        self.tables[kind].values()
+    }
+
+    pub fn get(&self, kind: KindId, key: &Key) -> Option<&Rc<Record>> {
+        self.tables[kind].get(key)
+    }
+
+    /// The latest record of the same object. Another object by the same name does not count.
+    pub fn latest(&self, record: &Record) -> Option<&Rc<Record>> {
+        self.get(record.kind, &record.key).filter(|latest| latest.uid == record.uid)
+    }
+
+    pub fn put(&mut self, record: Rc<Record>) {
+        self.tables[record.kind].insert(record.key.clone(), record);
+    }
+
+    pub(super) fn remove(&mut self, record: &Record) {
+        self.tables[record.kind].remove(&record.key);
+    }
+
+    pub(super) fn replace(&mut self, scope: &Scope, mut read: Table) {
+        self.has_read[scope.kind] |= scope.namespace.is_none();
+        let table = &mut self.tables[scope.kind];
+        table.retain(|key, _| scope.namespace.is_some() && key.namespace != scope.namespace);
+        table.append(&mut read);
+    }
+}
