@@ -14,6 +14,17 @@ impl Pattern {
         self.0.is_match(text)
     }
 
+    /// The text of each named group, if the pattern matches. A group that took no part is empty.
+    pub fn groups<'a>(&'a self, text: &'a str) -> Option<Vec<(&'a str, &'a str)>> {
+        let found = self.0.captures(text)?;
+        let text_of = |name| found.name(name).map_or("", |group| group.as_str());
+        Some(self.group_names().map(|name| (name, text_of(name))).collect())
+    }
+
+    pub fn group_names(&self) -> impl Iterator<Item = &str> {
+        self.0.capture_names().flatten()
+    }
+
     /// Whether this is `.*`, `.+` or similar. It is tried on names that have nothing in common.
     pub fn accepts_anything(&self) -> bool {
         self.is_match("") || ["q", "default", "x7-k2-web"].iter().all(|name| self.is_match(name))

@@ -1,15 +1,9 @@
 //! From a file and the settings to a checked plan.
 
-use std::{fs::File, io::Read, path::Path};
-
-use serde_yaml::Value;
-
-use super::{Gate, Phase, Plan, ResourceName, check, mistake::Mistake, yaml};
+use super::{Gate, Phase, Plan, ResourceName, check, mistake::Mistake, source};
 use crate::config::Settings;
 
 const BUILT_IN: &str = include_str!("../../../chart-hook/plans/gpustack-v0.5.yaml");
-/// The most that a ConfigMap can hold.
-const MOST_BYTES: u64 = 1 << 20;
 
 impl Plan {
     /// The plan that the settings name, with their overrides.
@@ -18,7 +12,7 @@ impl Plan {
             return Self::parse(BUILT_IN, settings);
         };
         let in_file = |message| format!("SWEEP_PLAN={}: {message}", path.display());
-        let mut plan = Self::parse(&read(path).map_err(in_file)?, settings).map_err(in_file)?;
+        let mut plan = Self::parse(&source::read(path).map_err(in_file)?, settings).map_err(in_file)?;
         if plan.name.is_empty() {
             plan.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }
@@ -30,10 +24,7 @@ impl Plan {
     }
 
     fn from_source(source: &str, settings: &Settings) -> Result<Self, Mistake> {
-        let document = yaml::parse(source)?;
-        check_values(&document, "")?;
-        let mut plan: Self = serde_path_to_error::deserialize(document)
-            .map_err(|error| Mistake::from_serde(&error))?;
+        let mut plan: Self = source::parse(source)?;
         plan.apply(settings)?;
         check::plan(&plan, settings)?;
         if let Some(inventory) = &plan.inventory {
@@ -70,41 +61,5 @@ impl Plan {
             (_, None) => {}
         }
         Ok(())
-    }
-}
-
-fn read(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.to_string())? as u64 > MOST_BYTES {
-        return Err("the file is larger than 1 MiB".to_owned());
-    }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-}
-
-/// A selector that a template rendered to nothing must not be read as "select everything".
-fn check_values(value: &Value, place: &str) -> Result<(), Mistake> {
-    let is_empty = match value {
-        Value::Null => true,
-        Value::Sequence(items) => items.is_empty() && !matches!(place, "references" | "finalizers"),
-        Value::Mapping(map) => map.is_empty(),
-        _ => false,
-    };
-    match value {
-        _ if is_empty => Err(Mistake::at(place, "this is empty; give it a value or remove it")),
-        Value::String(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
-            Err(Mistake::at(place, "this is not valid text; save the file as UTF-8"))
-        }
-        Value::Sequence(items) => items
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, item)| check_values(item, &format!("{place}[{index}]"))),
-        Value::Mapping(map) => map.iter().try_for_each(|(key, item)| {
-            check_values(
-                item,
-                format!("{place}.{}", key.as_str().unwrap_or("?")).trim_start_matches('.'),
-            )
-        }),
-        _ => Ok(()),
     }
 }

@@ -8,6 +8,7 @@ mod field_path;
 mod labels;
 mod load;
 mod mistake;
+mod source;
 #[cfg(test)]
 mod tests;
 mod yaml;
