@@ -33,11 +33,11 @@ pub fn main() -> ExitCode {
     terminal::start_log(settings.log.clone(), settings.log_format);
     let plan = Plan::load(&settings).map_err(|mistake| mistakes.push(mistake)).ok();
     let file = ReportFile::create(&settings).map_err(|mistake| mistakes.push(mistake)).ok();
-    let result = match plan.filter(|_| mistakes.is_empty()) {
+    let report = match plan.filter(|_| mistakes.is_empty()) {
         Some(plan) => sweep(&settings, &plan),
-        None => RunResult::unstarted("", Ending::Halted(Halt::Invalid(mistakes.join("; ")))),
+        None => RunResult::unstarted("", Ending::Halted(Halt::Invalid(mistakes.join("; ")))).into(),
     };
-    Report::from(result).publish(settings.log_format, file.flatten()).into()
+    report.publish(settings.log_format, file.flatten()).into()
 }
 
 fn command() -> Command {
@@ -49,29 +49,33 @@ fn command() -> Command {
         .after_help(format!("{}\n{EXIT_CODES}", config::help()))
 }
 
-fn sweep(settings: &Settings, plan: &Plan) -> RunResult {
+fn sweep(settings: &Settings, plan: &Plan) -> Report {
     let connection = match Connection::find() {
         Ok(connection) => connection,
-        Err(error) => return RunResult::unstarted(&plan.name, Ending::Halted(error.into())),
+        Err(error) => return RunResult::unstarted(&plan.name, Ending::Halted(error.into())).into(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.expect("the process can start a runtime");
-    let result = runtime.block_on(connect_and_run(connection, settings, plan));
+    let report = runtime.block_on(connect_and_run(connection, settings, plan));
     // A name lookup or a credential plugin may still be blocking a thread.
     runtime.shutdown_background();
-    result
+    report
 }
 
-async fn connect_and_run(connection: Connection, settings: &Settings, plan: &Plan) -> RunResult {
+async fn connect_and_run(connection: Connection, settings: &Settings, plan: &Plan) -> Report {
     let (budget, mut signals) = (Rc::new(Budget::start(settings.timeout)), Signals::listen());
     tracing::info!("upgrade-sweep {}, plan {}", env!("CARGO_PKG_VERSION"), plan.name);
     let connecting = engine::connect(connection, settings, plan, budget.clone());
     let (cluster, catalog) = match signals.unless_signalled(&budget, connecting).await {
         Ok(connected) => connected,
-        Err(ending) => return RunResult::unstarted(&plan.name, ending),
+        Err(ending) => return RunResult::unstarted(&plan.name, ending).into(),
     };
     let context = Context { settings, plan, budget: &budget, cluster: &cluster, catalog: &catalog };
     let kueue = Kueue::new(plan, settings, &catalog);
     let extension = kueue.as_ref().map_or(&NoExtension as &dyn Extension, |kueue| kueue);
-    engine::run(context, extension, &mut signals).await
+    let mut report = Report::from(engine::run(context, extension, &mut signals).await);
+    if cluster.has_changed() {
+        signals.hurry_if_signalled(&budget, report.save(&cluster, &budget)).await;
+    }
+    report
 }

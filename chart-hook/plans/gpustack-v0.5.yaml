@@ -18,6 +18,43 @@ phases:
     nameFrom: spec.clusterQueue
   - resource: clusterqueues.kueue.x-k8s.io
     drain: kueue
+    # Later versions count shares and slices of a device differently.
+    changedResources: '\.(shared|sliced)'
+    # For each system and architecture: a pool of CPUs, and a pool of whole devices.
+    # No rule matches a sliced pool, whose name ends in -<n>s: it has no successor.
+    successors:
+      - match: '^gpustack--.+-ln-x64-[0-9]+c-[0-9]+g(-[0-9]+g)?$'
+        labels: >-
+          resource.gpustack.ai/type=instancetypes, kubernetes.io/os=linux, kubernetes.io/arch=amd64,
+          feature.gpustack.ai/acceleratable=false
+      - match: '^gpustack--.+-ln-x64-[0-9]+c-[0-9]+g(-[0-9]+g)?--(?<device>.+)-[0-9]+d$'
+        labels: >-
+          resource.gpustack.ai/type=instancetypes, kubernetes.io/os=linux, kubernetes.io/arch=amd64,
+          feature.gpustack.ai/acceleratable=true, acceleratable.feature.gpustack.ai/${device}=true
+      - match: '^gpustack--.+-ln-a64-[0-9]+c-[0-9]+g(-[0-9]+g)?$'
+        labels: >-
+          resource.gpustack.ai/type=instancetypes, kubernetes.io/os=linux, kubernetes.io/arch=arm64,
+          feature.gpustack.ai/acceleratable=false
+      - match: '^gpustack--.+-ln-a64-[0-9]+c-[0-9]+g(-[0-9]+g)?--(?<device>.+)-[0-9]+d$'
+        labels: >-
+          resource.gpustack.ai/type=instancetypes, kubernetes.io/os=linux, kubernetes.io/arch=arm64,
+          feature.gpustack.ai/acceleratable=true, acceleratable.feature.gpustack.ai/${device}=true
+      - match: '^gpustack--.+-wn-x64-[0-9]+c-[0-9]+g(-[0-9]+g)?$'
+        labels: >-
+          resource.gpustack.ai/type=instancetypes, kubernetes.io/os=windows, kubernetes.io/arch=amd64,
+          feature.gpustack.ai/acceleratable=false
+      - match: '^gpustack--.+-wn-x64-[0-9]+c-[0-9]+g(-[0-9]+g)?--(?<device>.+)-[0-9]+d$'
+        labels: >-
+          resource.gpustack.ai/type=instancetypes, kubernetes.io/os=windows, kubernetes.io/arch=amd64,
+          feature.gpustack.ai/acceleratable=true, acceleratable.feature.gpustack.ai/${device}=true
+      - match: '^gpustack--.+-wn-a64-[0-9]+c-[0-9]+g(-[0-9]+g)?$'
+        labels: >-
+          resource.gpustack.ai/type=instancetypes, kubernetes.io/os=windows, kubernetes.io/arch=arm64,
+          feature.gpustack.ai/acceleratable=false
+      - match: '^gpustack--.+-wn-a64-[0-9]+c-[0-9]+g(-[0-9]+g)?--(?<device>.+)-[0-9]+d$'
+        labels: >-
+          resource.gpustack.ai/type=instancetypes, kubernetes.io/os=windows, kubernetes.io/arch=arm64,
+          feature.gpustack.ai/acceleratable=true, acceleratable.feature.gpustack.ai/${device}=true
   - resource: cohorts.kueue.x-k8s.io
     optional: true
   - resource: resourceflavors.kueue.x-k8s.io

@@ -14,7 +14,7 @@ pub use self::{archive::Archive, manifest::manifest};
 use crate::{
     budget::RetryWindow,
     cluster::{self, Cause, Cluster},
-    model::{OWN_LABEL, Resource},
+    model::{COMPONENT_LABEL, OWN_LABEL, Resource},
     text,
 };
 
@@ -59,6 +59,10 @@ impl<'a> Backup<'a> {
         Self { cluster, run, config_maps: Vec::new(), saved: HashSet::new() }
     }
 
+    pub fn run(&self) -> &str {
+        &self.run
+    }
+
     pub fn has(&self, digest: u64) -> bool {
         self.saved.contains(&digest)
     }
@@ -83,7 +87,8 @@ impl<'a> Backup<'a> {
         archive.each(&digests, |manifest| parts.add(manifest));
         for part in parts.finish().ok_or(Error::ObjectTooLarge)? {
             let name = format!("upgrade-sweep-backup-{run}-{:03}", self.config_maps.len() + 1);
-            let labels = json!({OWN_LABEL.0: OWN_LABEL.1, "app.kubernetes.io/component": "backup", RUN_LABEL: run});
+            let labels =
+                json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: "backup", RUN_LABEL: run});
             let config_map = json!({
                 "metadata": {"name": name, "labels": labels},
                 "binaryData": {DATA_KEY: ByteString(part)},

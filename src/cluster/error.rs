@@ -31,6 +31,8 @@ pub enum Cause {
     Gone,
     /// The API does not exist, which says nothing about any object.
     NotServed,
+    /// The namespace of the request is gone or Terminating.
+    NoNamespace,
     Conflict,
     AlreadyExists,
     /// A page token is too old.
@@ -49,8 +51,12 @@ impl Error {
 
     pub(super) fn from_reply(request: &str, code: StatusCode, body: &[u8]) -> Self {
         let status: Status = serde_json::from_slice(body).unwrap_or_default();
-        let names_an_object = status.details.is_some_and(|details| details.name.is_some());
+        let details = status.details.unwrap_or_default();
+        let mut reasons = details.causes.iter().flatten().filter_map(|one| one.reason.as_deref());
+        let names_an_object = details.name.is_some();
         let cause = match code.as_u16() {
+            403 if reasons.any(|reason| reason == "NamespaceTerminating") => Cause::NoNamespace,
+            404 if details.kind.as_deref() == Some("namespaces") => Cause::NoNamespace,
             401 | 403 => Cause::Denied,
             404 if names_an_object => Cause::Gone,
             404 => Cause::NotServed,

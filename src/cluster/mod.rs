@@ -20,7 +20,7 @@ pub use self::{
     discovery::Served,
     error::{Cause, Error},
     read::Query,
-    write::{Change, Reply},
+    write::{Change, Reply, Target},
 };
 use crate::{budget::Budget, config::Settings, model::Resource};
 
@@ -31,6 +31,7 @@ pub struct Cluster {
     rate: Option<DefaultDirectRateLimiter>,
     retries: Cell<u64>,
     writes: Cell<u64>,
+    has_changed: Cell<bool>,
     last_warning: Cell<Option<Instant>>,
 }
 
@@ -49,6 +50,7 @@ impl Cluster {
             rate: quota.map(DefaultDirectRateLimiter::direct),
             retries: Cell::new(0),
             writes: Cell::new(0),
+            has_changed: Cell::new(false),
             last_warning: Cell::new(None),
         }
     }
@@ -61,6 +63,11 @@ impl Cluster {
     /// How many requests have been sent again so far.
     pub fn retries(&self) -> u64 {
         self.retries.get()
+    }
+
+    /// Whether a write is known to have taken effect.
+    pub fn has_changed(&self) -> bool {
+        self.has_changed.get()
     }
 
     /// How many writes have been begun so far, answered or not.

@@ -8,7 +8,7 @@ use super::{Cause, Cluster, Error, collection, send::Request};
 use crate::{
     budget::RetryWindow,
     config::plan::Propagation,
-    model::{Record, Resource},
+    model::{Key, Resource},
 };
 
 #[derive(Debug, PartialEq)]
@@ -16,6 +16,14 @@ pub enum Change {
     Delete(Propagation),
     /// A JSON merge patch.
     Patch(Value),
+}
+
+/// One version of one object.
+pub struct Target<'a> {
+    pub resource: &'a Resource,
+    pub key: &'a Key,
+    pub uid: &'a str,
+    pub version: &'a str,
 }
 
 pub enum Reply {
@@ -41,11 +49,11 @@ impl Cluster {
     /// and call this with the same window.
     pub async fn write(
         &self,
-        resource: &Resource,
-        object: &Record,
+        object: Target<'_>,
         change: Change,
         window: RetryWindow,
     ) -> Result<Reply, Error> {
+        let resource = object.resource;
         let (builder, name) = (collection(resource, object.key.namespace()), &*object.key.name);
         let (uid, version) = (object.uid.to_string(), object.version.to_string());
         let (verb, built) = match change {
@@ -71,6 +79,7 @@ impl Cluster {
             Err(error) if error.cause == Cause::Gone => return Ok(Reply::Gone),
             reply => reply?,
         };
+        self.has_changed.set(true);
         let answer: Answer =
             serde_json::from_slice(&body).map_err(|why| Error::malformed(&request.what, why))?;
         // A finished delete is answered with a Status, or for some kinds with the object as it was.
@@ -96,7 +105,7 @@ impl Cluster {
         loop {
             match self.send(&request).await {
                 Err(error) if error.cause == Cause::Transient && !window.is_over() => {}
-                reply => return reply.map(drop),
+                reply => return reply.map(|_| self.has_changed.set(true)),
             }
         }
     }

@@ -6,5 +6,5 @@ mod settings;
 
 pub use self::{
     plan::Plan,
-    settings::{Busy, Settings, help},
+    settings::{Busy, Forward, Settings, help},
 };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Plan, Settings};
+use super::{Busy, Forward, Plan, Settings};
 use crate::model::{Key, ResourceName};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +24,7 @@ pub enum Purpose {
     Delete,
     StripFinalizers,
     Drain,
+    Forward,
     Backup,
 }
 
@@ -44,6 +45,10 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
         }
     };
     let only = |namespace: &str| Some(vec![namespace.to_owned()]);
+    let (config_maps, home) = (ResourceName::new("configmaps", ""), only(own_namespace));
+    let record = only(&plan.forwarding_record());
+    // For the saved report.
+    add(Purpose::Optional, "create", &config_maps, &home, &None);
     for phase in &plan.phases {
         let (resource, namespaces) = (&phase.resource, &phase.namespaces);
         // Under `nameFrom`, `names` are values of that field and not the objects' own names.
@@ -54,8 +59,7 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
             add(Purpose::StripFinalizers, "patch", resource, namespaces, names);
         }
         if settings.backup && phase.is_backed_up() {
-            let config_maps = ResourceName::new("configmaps", "");
-            add(Purpose::Backup, "create", &config_maps, &only(own_namespace), &None);
+            add(Purpose::Backup, "create", &config_maps, &home, &None);
         }
         if let Some(drain) = phase.drain {
             for (read, _) in drain.reads() {
@@ -64,6 +68,20 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
             // Whatever SWEEP_BUSY is, since any run undoes the stops of an earlier one.
             add(Purpose::Drain, "patch", resource, &None, names);
             add(Purpose::Drain, "patch", &drain.work(), &None, &None);
+        }
+    }
+    if let Some(drain) = plan.drain() {
+        let forwards = settings.forward() != Forward::None;
+        let purpose = if forwards { Purpose::Forward } else { Purpose::Optional };
+        add(purpose, "create", &config_maps, &home, &None);
+        for verb in ["list", "patch", "delete"] {
+            add(purpose, verb, &config_maps, &home, &record);
+        }
+        if forwards {
+            add(purpose, "create", &drain.resource("localqueues"), &None, &None);
+        }
+        for plural in ["pods", "namespaces"].into_iter().filter(|_| settings.busy == Busy::Move) {
+            add(Purpose::Read, "list", &ResourceName::new(plural, ""), &None, &None);
         }
     }
     for reference in &plan.references {

@@ -21,6 +21,7 @@ impl Engine<'_> {
         let resources = plan.phases.iter().map(|phase| phase.resource.to_string());
         let mut result = RunResult {
             exit_code: ending.exit_code(settings.fail_on_residue && !decisions.is_clean()),
+            run: self.backup.run().to_owned(),
             elapsed: budget.elapsed(),
             phases: resources.zip(self.journal.phase_times.iter().copied()).collect(),
             warnings: self.warnings(&ending, &objects),

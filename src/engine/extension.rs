@@ -46,8 +46,15 @@ pub trait Extension {
         Duration::ZERO
     }
 
-    async fn before_pass(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        Ok(())
+    /// After the first read. Returns whether it has work of its own, for which the gate must open.
+    async fn start(&self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
+        Ok(false)
+    }
+
+    /// Also called once in a dry run. Returns whether it has just released objects that it made
+    /// wait. The pass for those does not count toward the limit of passes.
+    async fn before_pass(&self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
+        Ok(false)
     }
 
     /// May remove this phase and later ones in steps, with [`Engine::remove_phase`].
@@ -58,6 +65,11 @@ pub trait Extension {
     /// Whether the objects of this group may be deleted now.
     fn is_cleared(&self, group: &str) -> bool {
         true
+    }
+
+    /// After the last pass, unless the run has failed. Also called in a dry run.
+    async fn finish(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+        Ok(())
     }
 
     /// Undoes its changes to what stays, however the run has ended. Returns what it could not undo.

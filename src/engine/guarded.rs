@@ -3,7 +3,7 @@
 use super::Context;
 use crate::{
     budget::RetryWindow,
-    cluster::{Cause, Change, Error, Reply},
+    cluster::{Cause, Change, Error, Reply, Target},
     model::Record,
     store::Reader,
 };
@@ -31,18 +31,22 @@ pub async fn write(
     for _ in 0..MOST_CONFLICTS {
         let record = reread.as_ref().unwrap_or(decided);
         let Some(change) = change(record) else { break };
-        let error = match context.cluster.write(resource, record, change, window).await {
+        let target =
+            Target { resource, key: &record.key, uid: &record.uid, version: &record.version };
+        let error = match context.cluster.write(target, change, window).await {
             Ok(Reply::Gone) => return Ok(Outcome::Gone),
             Ok(Reply::Remains(json)) => {
                 return reader.record(record.kind, &json).map(Outcome::Written);
             }
-            // A patch with another object's UID is refused as invalid, not as a conflict.
-            Err(error) if matches!(error.cause, Cause::Conflict | Cause::Refused) => error,
-            Err(error) => return Err(error),
+            Err(error) if error.is_transient() || error.cause == Cause::Denied => {
+                return Err(error);
+            }
+            Err(error) => error,
         };
+        // Only a read tells a refusal from a change: a patch with a stale UID is "invalid" too.
         match reader.again(record).await? {
             None => return Ok(Outcome::Gone),
-            Some(same) if same.version == record.version && error.cause == Cause::Refused => {
+            Some(same) if same.version == record.version && error.cause != Cause::Conflict => {
                 return Err(error);
             }
             Some(newer) if decided.is_judged_like(&newer) => reread = Some(newer),

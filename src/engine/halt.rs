@@ -28,6 +28,9 @@ pub enum Halt {
     Backup(#[from] backup::Error),
     #[error("what the run stopped may not all have been given back; run it again: {0}")]
     NotUndone(String),
+    /// The extension could not finish its own work.
+    #[error("{0}")]
+    Unfinished(String),
 }
 
 impl Halt {

@@ -61,6 +61,7 @@ pub struct Engine<'a> {
     context: Context<'a>,
     extension: &'a dyn Extension,
     gate: Option<&'a Gate<'a>>,
+    is_past_the_gate: bool,
     store: Store<'a>,
     backup: Backup<'a>,
     pass: PassState,
@@ -76,6 +77,16 @@ impl<'a> Engine<'a> {
 
     pub fn pace(&self) -> &Pace {
         &self.pace
+    }
+
+    /// Whether the run has seen the new worker, or has no need to.
+    pub fn is_past_the_gate(&self) -> bool {
+        self.is_past_the_gate
+    }
+
+    /// Fails if the worker has changed since the gate opened. Call it before each round of writes.
+    pub async fn check_worker(&self) -> Result<(), Halt> {
+        try_join_all(self.gate.map(Gate::check_unless_recent)).await.map(drop)
     }
 
     /// See [`Store::last_seen`].
@@ -102,7 +113,7 @@ impl<'a> Engine<'a> {
     /// Reads `scopes` and decides on them. What no longer goes then leaves the pass for good.
     pub async fn refresh(&mut self, scopes: &[Scope]) -> Result<Decisions, Halt> {
         // The worker is checked here, so that no request comes between this read and a delete.
-        let worker = try_join_all(self.gate.map(Gate::check_since_last_write));
+        let worker = try_join_all(self.gate.map(Gate::check_unless_recent));
         let (worker, read) = tokio::join!(worker, self.store.read(scopes));
         let read = read.map(drop);
         worker?;

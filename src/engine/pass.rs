@@ -40,7 +40,10 @@ impl Engine<'_> {
         self.journal
             .planned
             .extend(decisions.to_remove().map(|one| (one.uid.clone(), one.clone())));
-        self.back_up(decisions.to_remove()).await?;
+        // A Terminating orphan that stays will go by itself later, and a restore needs it too.
+        let orphans = decisions.orphans().map(|(record, _)| record);
+        self.back_up(orphans.filter(|one| one.is_terminating || decisions.removal(one).is_some()))
+            .await?;
         drop(decisions);
         for phase in 0..self.context.plan.phases.len() {
             self.extension.before_phase(self, phase).await?;

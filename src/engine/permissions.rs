@@ -39,11 +39,13 @@ impl Engine<'_> {
                     to_remove().filter(|one| context.stripping(one).is_some()).collect()
                 }
                 Purpose::Drain => drained.iter().map(|record| &**record).collect(),
-                Purpose::Backup if to_remove().any(|one| self.needs_backup(one)) => {
-                    questions.add(permission, permission.namespace.as_deref(), None);
+                Purpose::Backup if !to_remove().any(|one| self.needs_backup(one)) => continue,
+                Purpose::Forward if drained.is_empty() => continue,
+                Purpose::Backup | Purpose::Forward => {
+                    questions.add_whole(permission);
                     continue;
                 }
-                _ => continue,
+                Purpose::Read | Purpose::Optional => continue,
             };
             for record in objects {
                 if permission.covers(&context.catalog.resource_of(record).name, &record.key) {
@@ -61,7 +63,7 @@ impl Engine<'_> {
     pub(super) async fn explain_denial(&self, denial: Error) -> Halt {
         let (needed, mut questions) = (self.needed_permissions(), Questions::default());
         for permission in needed.iter().filter(|one| one.purpose != Purpose::Optional) {
-            questions.add(permission, permission.namespace.as_deref(), permission.name.as_deref());
+            questions.add_whole(permission);
         }
         match tokio::time::timeout(TIME_TO_EXPLAIN, questions.denied(self.context.cluster)).await {
             Ok(Ok(denied)) if !denied.is_empty() => {
@@ -83,6 +85,10 @@ impl<'a> Questions<'a> {
     fn add(&mut self, what: &'a Permission, namespace: Option<&'a str>, name: Option<&'a str>) {
         let places = self.0.entry((what.verb, &what.resource)).or_default();
         places.entry(namespace).or_default().insert(name);
+    }
+
+    fn add_whole(&mut self, what: &'a Permission) {
+        self.add(what, what.namespace.as_deref(), what.name.as_deref());
     }
 
     /// The denied ones, in words. Empty if there is none.

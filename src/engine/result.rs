@@ -5,11 +5,13 @@ use std::{rc::Rc, time::Duration};
 use super::Ending;
 use crate::{
     backup,
-    model::{ObjectName, PoolEntry, StayReason, WorkEntry},
+    model::{Key, ObjectName, PoolEntry, StayReason, WorkEntry},
 };
 
 pub struct RunResult {
     pub plan: String,
+    /// The name that its backup has too. Empty for a run that did not start.
+    pub run: String,
     pub ending: Ending,
     pub exit_code: u8,
     pub elapsed: Duration,
@@ -20,6 +22,8 @@ pub struct RunResult {
     pub holders: Vec<Holder>,
     pub pools: Vec<PoolEntry>,
     pub work: Vec<WorkEntry>,
+    /// The LocalQueues that were made again on a successor, or would be.
+    pub forwarders: Vec<Key>,
     pub warnings: Vec<String>,
     pub backup: Option<backup::Location>,
     /// A `SWEEP_TIMEOUT` that would be enough for what is left.
@@ -55,11 +59,13 @@ pub struct Holder {
 impl RunResult {
     /// For a run that ended before it read any object.
     pub fn unstarted(plan: &str, ending: Ending) -> Self {
-        let (phases, objects, holders, pools, work, warnings, backup) = Default::default();
+        let (phases, objects, holders, pools, work, forwarders, warnings, backup) =
+            Default::default();
         let (plan, exit_code) = (plan.to_owned(), ending.exit_code(false));
-        let (elapsed, enough_time) = Default::default();
+        let (run, elapsed, enough_time) = Default::default();
         Self {
             plan,
+            run,
             ending,
             exit_code,
             elapsed,
@@ -68,6 +74,7 @@ impl RunResult {
             holders,
             pools,
             work,
+            forwarders,
             warnings,
             backup,
             enough_time,

@@ -49,6 +49,7 @@ pub async fn run(
         context,
         extension,
         gate: gate.as_ref(),
+        is_past_the_gate: false,
         store: Store::new(Reader::new(cluster, catalog, plan, settings, &reducer)),
         backup: Backup::new(cluster),
         pass: Default::default(),
@@ -71,39 +72,50 @@ pub async fn run(
 
 impl Engine<'_> {
     async fn steps(&mut self) -> Result<Ending, Halt> {
-        let Context { settings, budget, .. } = self.context;
         self.survey().await?;
-        if settings.dry_run {
-            self.warn_about_the_real_run().await;
-            return Ok(Ending::Previewed);
-        }
-        if self.decisions().is_clean() {
-            return Ok(Ending::Verified { leftover: StayReason::NextPass });
-        }
-        if let GateStatus::OldWorker(why) = self.wait_at_gate().await? {
-            return Ok(Ending::NotUpgraded(why));
-        }
-        self.survey().await?;
-        for _ in 0..MOST_PASSES {
+        let extension_has_work = self.extension.start(self).await?;
+        let ending = if self.context.settings.dry_run {
             self.extension.before_pass(self).await?;
+            self.warn_about_the_real_run().await;
+            Ending::Previewed
+        } else if self.decisions().is_clean() && !extension_has_work {
+            Ending::Verified { leftover: StayReason::NextPass }
+        } else if let GateStatus::OldWorker(why) = self.wait_at_gate().await? {
+            Ending::NotUpgraded(why)
+        } else {
+            self.is_past_the_gate = true;
+            Ending::Verified { leftover: self.passes().await? }
+        };
+        self.context.budget.enter(Stage::FinalRead);
+        self.extension.finish(self).await?;
+        Ok(ending)
+    }
+
+    /// Each pass is verified by a new read. Returns why anything that could go is still there.
+    async fn passes(&mut self) -> Result<StayReason, Halt> {
+        let budget = self.context.budget;
+        self.survey().await?;
+        let mut passes = 0;
+        while passes < MOST_PASSES {
+            passes += usize::from(!self.extension.before_pass(self).await?);
             let decisions = self.decisions();
             if decisions.to_remove().next().is_none() {
                 break;
             }
             let had_time = self.run_pass(decisions).await?;
-            let worker = try_join_all(self.gate.map(Gate::check_since_last_write));
+            let worker = try_join_all(self.gate.map(Gate::check_unless_recent));
             budget.enter(Stage::FinalRead);
             tokio::try_join!(self.survey(), worker)?;
             budget.enter(Stage::Work);
             if !had_time || budget.left().is_zero() {
-                return Ok(Ending::Verified { leftover: StayReason::NoTime });
+                return Ok(StayReason::NoTime);
             }
         }
-        Ok(Ending::Verified { leftover: StayReason::NextPass })
+        Ok(StayReason::NextPass)
     }
 
     /// Reads the kinds that the plan removes. If there are orphans, reads what could hold them.
-    pub(super) async fn survey(&mut self) -> Result<(), Halt> {
+    pub async fn survey(&mut self) -> Result<(), Halt> {
         let catalog = self.context.catalog;
         self.read(&catalog.scopes(|kind| !catalog.kinds[kind].phases.is_empty())).await?;
         if self.last_seen().records().any(|record| record.is_orphan()) {

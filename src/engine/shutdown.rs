@@ -6,7 +6,7 @@ use crate::budget::Stage;
 impl Engine<'_> {
     /// The ending may change: a signal can still come, and a stop that remains is no success.
     pub(super) async fn shut_down(&mut self, signals: &mut Signals, ending: Ending) -> Ending {
-        let Context { settings, plan, budget, cluster, .. } = self.context;
+        let (context @ Context { settings, plan, budget, .. }, gate) = (self.context, self.gate);
         budget.enter(Stage::Shutdown);
         self.attempts = Default::default();
         // Under an old worker, or one that never came up, the labels are not stale yet.
@@ -16,7 +16,7 @@ impl Engine<'_> {
         let undoing = async {
             if settings.dry_run { Vec::new() } else { self.extension.shut_down(self).await }
         };
-        let checking_nodes = async { node_labels::warning(cluster, budget, stale_labels?).await };
+        let checking_nodes = async { node_labels::warning(context, gate, stale_labels?).await };
         let both = async { tokio::join!(undoing, checking_nodes) };
         let (finished, signal) = signals.hurry_if_signalled(budget, both).await;
         let cut_off = || (vec!["the time ran out during the shutdown".to_owned()], None);

@@ -52,7 +52,7 @@ impl Signals {
     }
 
     /// Lets `work` go on after a signal, but only for as long as the shutdown may take.
-    pub(super) async fn hurry_if_signalled<T>(
+    pub async fn hurry_if_signalled<T>(
         &mut self,
         budget: &Budget,
         work: impl Future<Output = T>,

@@ -68,8 +68,8 @@ impl Engine<'_> {
     ) -> Result<Failed, Halt> {
         let context @ super::Context { settings, budget, catalog, .. } = self.context;
         let is_shutting_down = budget.stage() == Stage::Shutdown;
-        if let Some(gate) = self.gate.filter(|_| !is_shutting_down) {
-            gate.check_since_last_write().await?;
+        if !is_shutting_down {
+            self.check_worker().await?;
         }
         let (reader, failing) = (self.store.reader(), self.attempts.failing.clone());
         let (is_ended, skipped_units) = (Cell::new(false), RefCell::new(HashSet::new()));

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     budget::Backoff,
+    config::Busy,
     engine::{Context, Engine, Halt},
     model::{StayReason, Uid},
     store::Scope,
@@ -31,12 +32,16 @@ impl Kueue<'_> {
     /// larger than planned, it returns before any eviction, so that the wave is planned again.
     pub(super) async fn clear(&self, engine: &mut Engine<'_>, wave: &Wave) -> Result<(), Halt> {
         let Context { settings, budget, catalog, .. } = engine.context();
+        let pools = self.pools(engine, &engine.decisions());
+        self.record_pools(engine, &Vec::from_iter(wave.going(&pools))).await;
+        drop(pools);
         self.stop(engine, wave).await?;
         let everything = catalog.everything();
         let mut pools = self.refresh_stopped(engine, wave, &everything).await?;
         let (mut drain, mut eviction) = (Drain::start(), Eviction::new(wave.going(&pools)));
         let (mut backoff, mut waiting) = (Backoff::default(), Waiting::new());
         let (mut last_full_read, mut is_full_read) = (Instant::now(), true);
+        let mut prepared = HashSet::new();
         loop {
             drain.note_progress(wave, &pools);
             let estimates = self.estimates(engine);
@@ -47,6 +52,10 @@ impl Kueue<'_> {
                     || estimates.for_stopped_wave(wave.load) <= budget.left());
             if !eviction.has_begun && !is_as_planned {
                 return Ok(());
+            }
+            if !self.prepare(engine, &mut prepared, wave.going(&pools).collect()).await? {
+                pools = self.refresh_stopped(engine, wave, &everything).await?;
+                continue;
             }
             let occupied: Vec<_> = wave.going(&pools).filter(|pool| !pool.is_empty()).collect();
             let time_to_drain = budget.left().saturating_sub(estimates.after_drain(wave.load));
@@ -73,8 +82,34 @@ impl Kueue<'_> {
         if eviction.has_begun {
             self.spare_what_stays(engine, wave, &pools).await?;
         }
+        self.record_pools(engine, &Vec::from_iter(wave.going(&pools))).await;
         self.settle(engine, &drain, wave.going(&pools), eviction.has_begun);
         self.reactivate(engine).await
+    }
+
+    /// Looks at each pool once it is stopped, and again if it turns out to hold more reservations:
+    /// whether its work can move, and what must be recorded. Returns false if it gave up on one.
+    async fn prepare(
+        &self,
+        engine: &mut Engine<'_>,
+        prepared: &mut HashSet<Uid>,
+        mut pools: Vec<&Pool>,
+    ) -> Result<bool, Halt> {
+        pools.retain(|pool| {
+            let objects = pool.parts().take(1).chain(&pool.running);
+            objects.filter(|one| prepared.insert(one.uid.clone())).count() > 0
+        });
+        if pools.is_empty() {
+            return Ok(true);
+        }
+        let mut is_unchanged = true;
+        if self.busy == Busy::Move {
+            is_unchanged = !self.give_up_on_unmovable(engine, &pools).await?;
+        } else if self.busy.evicts() {
+            let running = pools.iter().flat_map(|pool| &pool.running);
+            self.try_to_read_pods(engine.context(), running.collect()).await;
+        }
+        Ok(self.record_pools(engine, &pools).await && is_unchanged)
     }
 
     /// The reads that show a drain's progress: the queues, and the namespaces with awaited work.
@@ -113,8 +148,7 @@ impl Kueue<'_> {
                 continue;
             }
             progress.cleared.insert(pool.name.clone());
-            let local_queues =
-                pool.local_queues.iter().map(|one| (one.key.clone(), pool.name.clone()));
+            let local_queues = pool.local_queues.iter().map(|one| (one.key.clone(), one.clone()));
             progress.local_queues.extend(local_queues);
         }
     }

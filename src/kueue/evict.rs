@@ -4,6 +4,7 @@ use std::{collections::HashSet, rc::Rc, time::Duration};
 
 use super::{Kueue, facts::StopPolicy, patches, pools::Pool};
 use crate::{
+    config::Busy,
     engine::{Engine, Halt},
     model::Record,
 };
@@ -37,11 +38,16 @@ impl Eviction {
         let (mut queues, mut out_of_reach) = (Vec::new(), Vec::new());
         let chance = OLD_DRAIN_CHANCE.min(engine.context().settings.drain_timeout / 2);
         for pool in pools.iter().filter(|pool| !pool.running.is_empty()) {
+            // A reservation that has not been read yet could be of work that cannot move.
+            let is_draining = pool.policy() == StopPolicy::HoldAndDrain;
+            if kueue.busy == Busy::Move && !is_draining && !pool.are_all_reservations_known() {
+                continue;
+            }
             self.has_begun = true;
             engine.note_begun(&pool.name);
             kueue.note_evictions(pool);
             let is_unstoppable = self.unstoppable.contains(&pool.name);
-            if pool.policy() != StopPolicy::HoldAndDrain && !is_unstoppable {
+            if !is_draining && !is_unstoppable {
                 queues.extend(pool.queue.clone());
                 continue;
             }

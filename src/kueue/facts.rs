@@ -1,26 +1,23 @@
-//! What a record keeps of a Kueue object, in any of its API versions.
+//! What a record keeps of a Kueue object.
 
 use std::{any::Any, collections::BTreeMap, rc::Rc};
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::{
-    Kinds,
-    patches::{DEACTIVATED_LABEL, STOP_ANNOTATION},
-};
-use crate::model::{self, Key, KindId, Metadata, Owner, Record};
+use crate::model::{self, Key, Owner, Record, Uid};
+
+pub type Labels = BTreeMap<String, String>;
 
 #[derive(Debug)]
 pub enum Facts {
     ClusterQueue(Box<ClusterQueue>),
     LocalQueue(LocalQueue),
     Cohort(Box<Cohort>),
+    /// With its node labels.
+    Flavor(Labels),
     Workload(Box<Workload>),
-}
-
-#[derive(Debug)]
-pub struct Cohort {
-    pub parent: Option<Rc<str>>,
 }
 
 /// From the weakest to the strongest.
@@ -32,28 +29,56 @@ pub enum StopPolicy {
     HoldAndDrain,
 }
 
-/// The value of [`STOP_ANNOTATION`]. Later releases must be able to read it.
+/// The value of the stop annotation. Later releases must be able to read it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct StopNote {
     pub before: Option<StopPolicy>,
     pub set: StopPolicy,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct ClusterQueue {
     pub name: Rc<str>,
+    pub labels: Labels,
     pub cohort: Option<Rc<str>>,
     pub flavors: Vec<Rc<str>>,
+    pub has_quota: bool,
+    /// `None` admits no namespace.
+    pub namespace_selector: Option<LabelSelector>,
     pub stop_policy: Option<StopPolicy>,
     pub note: Option<StopNote>,
-    /// Its status describes an earlier spec, or counts a reservation.
-    pub may_still_admit: bool,
+    pub is_active: bool,
+    /// Its status describes an earlier spec.
+    pub is_status_behind: bool,
+    /// How many reservations its status counts.
+    pub reservations: usize,
 }
 
 #[derive(Debug)]
 pub struct LocalQueue {
     pub cluster_queue: Rc<str>,
     pub stop_policy: StopPolicy,
+    /// `None` for the many that an operator made, and that say nothing but their ClusterQueue.
+    pub details: Option<Box<Details>>,
+}
+
+/// What a forwarder takes over from a LocalQueue. It is stored in the cluster in this form.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Details {
+    /// Its ClusterQueue does not own it.
+    pub hand_made: bool,
+    /// Without `clusterQueue`.
+    pub spec: Map<String, Value>,
+    pub labels: Labels,
+    pub annotations: Labels,
+}
+
+#[derive(Debug)]
+pub struct Cohort {
+    pub parent: Option<Rc<str>>,
+    /// The flavors in which it has quota of its own.
+    pub lent_flavors: Vec<Rc<str>>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -61,126 +86,35 @@ pub struct Workload {
     pub local_queue: Rc<str>,
     /// The queue in which it holds a reservation.
     pub reserved_in: Option<Rc<str>>,
-    pub flavors: Vec<Rc<str>>,
+    pub flavors: Box<[Rc<str>]>,
     pub is_finished: bool,
+    pub has_failed_to_start: bool,
     pub is_evicted: bool,
     pub is_active: bool,
-    /// It has [`DEACTIVATED_LABEL`].
+    /// It has the label with which a run marks what it has deactivated.
     pub is_labelled: bool,
+    pub is_elastic: bool,
+    /// For an elastic Job that has scaled up, or wants to: the Workload from before that.
+    pub replaces: Option<Rc<str>>,
     pub owner: Option<Owner>,
+    /// The Pods that own it: one, or those of a Pod group.
+    pub pods: Box<[Uid]>,
+    /// Kueue's message about why it is not admitted.
+    pub why_pending: Option<Rc<str>>,
+    /// Under `move`: what in its own spec would keep it from running in a new queue.
+    pub obstacle: Option<Rc<str>>,
 }
 
-/// The fields of all four kinds: none of their names clash.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Object {
-    spec: Spec,
-    status: Status,
+impl Workload {
+    /// Several Pods that are admitted together, and none of which is the Workload's controller.
+    pub fn is_pod_group(&self) -> bool {
+        self.owner.as_ref().is_some_and(|one| &*one.kind == "Pod" && one.controller != Some(true))
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec {
-    #[serde(alias = "cohort", alias = "parentName", alias = "parent")]
-    cohort_name: Option<Rc<str>>,
-    resource_groups: Vec<ResourceGroup>,
-    stop_policy: Option<StopPolicy>,
-    cluster_queue: Rc<str>,
-    queue_name: Rc<str>,
-    active: Option<bool>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ResourceGroup {
-    flavors: Vec<Flavor>,
-}
-
-#[derive(Deserialize)]
-struct Flavor {
-    name: Rc<str>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status {
-    conditions: Vec<Condition>,
-    reserving_workloads: i64,
-    admission: Option<Admission>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Condition {
-    r#type: String,
-    status: String,
-    observed_generation: Option<i64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Admission {
-    cluster_queue: Rc<str>,
-    pod_set_assignments: Vec<Assignment>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Assignment {
-    flavors: BTreeMap<String, Rc<str>>,
-}
-
-impl Facts {
-    pub fn read(
-        kinds: Kinds,
-        kind: KindId,
-        metadata: &Metadata,
-        json: &str,
-    ) -> serde_json::Result<Self> {
-        let Object { spec, status } = serde_json::from_str(json)?;
-        let cohort = spec.cohort_name.filter(|name| !name.is_empty());
-        let condition = |name| status.conditions.iter().find(|condition| condition.r#type == name);
-        let is_true = |name| condition(name).is_some_and(|condition| condition.status == "True");
-        Ok(match kind {
-            _ if Some(kind) == kinds.cohorts => Self::Cohort(Box::new(Cohort { parent: cohort })),
-            _ if kind == kinds.local_queues => Self::LocalQueue(LocalQueue {
-                cluster_queue: spec.cluster_queue,
-                stop_policy: spec.stop_policy.unwrap_or_default(),
-            }),
-            _ if kind == kinds.cluster_queues => {
-                let seen = condition("Active").and_then(|active| active.observed_generation);
-                let flavors = spec.resource_groups.into_iter().flat_map(|group| group.flavors);
-                Self::ClusterQueue(Box::new(ClusterQueue {
-                    name: metadata.name.clone(),
-                    cohort,
-                    flavors: flavors.map(|flavor| flavor.name).collect(),
-                    stop_policy: spec.stop_policy,
-                    note: metadata
-                        .annotations
-                        .get(STOP_ANNOTATION)
-                        .and_then(|note| serde_json::from_str(note).ok()),
-                    may_still_admit: seen.is_some_and(|seen| seen < metadata.generation)
-                        || status.reserving_workloads > 0,
-                }))
-            }
-            _ => {
-                let admission = status.admission.as_ref().filter(|_| !is_true("Finished"));
-                let assignments =
-                    admission.iter().flat_map(|admission| &admission.pod_set_assignments);
-                Self::Workload(Box::new(Workload {
-                    local_queue: spec.queue_name,
-                    reserved_in: admission.map(|admission| admission.cluster_queue.clone()),
-                    flavors: assignments
-                        .flat_map(|assignment| assignment.flavors.values().cloned())
-                        .collect(),
-                    is_finished: is_true("Finished"),
-                    is_evicted: is_true("Evicted"),
-                    is_active: spec.active != Some(false),
-                    is_labelled: metadata.labels.contains_key(DEACTIVATED_LABEL),
-                    owner: metadata.controller().or(metadata.owner_references.first()).cloned(),
-                }))
-            }
-        })
+impl ClusterQueue {
+    pub fn may_still_admit(&self) -> bool {
+        self.is_status_behind || self.reservations > 0
     }
 }
 
@@ -189,8 +123,8 @@ impl model::Facts for Facts {
     fn is_judged_like(&self, newer: &dyn model::Facts) -> bool {
         match (self, (newer as &dyn Any).downcast_ref()) {
             (Self::ClusterQueue(old), Some(Self::ClusterQueue(new))) => {
-                (old.stop_policy, old.note, old.may_still_admit)
-                    == (new.stop_policy, new.note, new.may_still_admit)
+                (old.stop_policy, old.note, old.may_still_admit())
+                    == (new.stop_policy, new.note, new.may_still_admit())
             }
             (Self::Workload(old), Some(Self::Workload(new))) => old == new,
             _ => true,
@@ -223,6 +157,10 @@ impl Record {
         if let Facts::Cohort(cohort) = self.kueue()? { Some(cohort) } else { None }
     }
 
+    pub(super) fn node_labels(&self) -> Option<&Labels> {
+        if let Facts::Flavor(labels) = self.kueue()? { Some(labels) } else { None }
+    }
+
     pub(super) fn workload(&self) -> Option<&Workload> {
         if let Facts::Workload(workload) = self.kueue()? { Some(workload) } else { None }
     }
@@ -230,6 +168,10 @@ impl Record {
     /// For a Workload, the key of its LocalQueue.
     pub(super) fn queue_key(&self) -> Option<Key> {
         Some(self.key.sibling(&self.workload()?.local_queue))
+    }
+
+    pub(super) fn reserved_in(&self) -> Option<&Rc<str>> {
+        self.workload()?.reserved_in.as_ref()
     }
 
     pub(super) fn is_evicted(&self) -> bool {

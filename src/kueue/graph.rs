@@ -47,7 +47,7 @@ impl Kueue<'_> {
                 .for_each(|used| graph.add_use(record, used, Relation::Reference));
         }
         let Some(part) = pool.parts().find(|part| part.is_orphan()) else { return };
-        let has_work = !(pool.running.is_empty() && pool.waiting.is_empty());
+        let has_work = pool.work().next().is_some();
         let reason = &mut graph.node(part).reason;
         if self.busy == Busy::Skip
             && has_work

@@ -2,12 +2,17 @@
 //!
 //! A pool is one ClusterQueue with its LocalQueues. A wave is the pools that are drained together.
 
+mod advice;
 mod drain;
 mod estimates;
 mod evict;
 mod facts;
+mod forwarding;
 mod graph;
+mod parse;
 mod patches;
+mod pods;
+mod pool_results;
 mod pools;
 mod removal;
 mod resume;
@@ -30,7 +35,7 @@ use std::{
 use async_trait::async_trait;
 use serde_json::Value;
 
-use self::{estimates::DrainPace, pools::Pools};
+use self::{estimates::DrainPace, forwarding::Forwarding, pools::Pools};
 use crate::{
     config::{Busy, Plan, Settings},
     decide::Relation,
@@ -41,10 +46,14 @@ use crate::{
 };
 
 pub struct Kueue<'a> {
+    plan: &'a Plan,
+    settings: &'a Settings,
     catalog: &'a Catalog,
     kinds: Kinds,
     busy: Busy,
     progress: RefCell<Progress>,
+    forwarding: RefCell<Forwarding>,
+    pods: RefCell<pods::Pods>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,8 +69,8 @@ struct Kinds {
 struct Progress {
     /// The pools that this pass has stopped and seen empty.
     cleared: HashSet<Rc<str>>,
-    /// The LocalQueues of every pool that was cleared, each with its pool.
-    local_queues: BTreeMap<Key, Rc<str>>,
+    /// The LocalQueues of every pool that was cleared.
+    local_queues: BTreeMap<Key, Rc<Record>>,
     /// Each Workload with its pool. It is noted beforehand, since an evicted Pod takes it along.
     evicted: BTreeMap<Uid, (Rc<Record>, Rc<str>)>,
     has_deactivated: bool,
@@ -70,7 +79,7 @@ struct Progress {
 
 impl<'a> Kueue<'a> {
     /// `None` if the plan drains nothing, or the cluster has no Kueue.
-    pub fn new(plan: &Plan, settings: &Settings, catalog: &'a Catalog) -> Option<Self> {
+    pub fn new(plan: &'a Plan, settings: &'a Settings, catalog: &'a Catalog) -> Option<Self> {
         let find = |plural| catalog.find(&plan.drain()?.resource(plural));
         let kinds = Kinds {
             local_queues: find("localqueues")?,
@@ -79,7 +88,17 @@ impl<'a> Kueue<'a> {
             cohorts: find("cohorts"),
             flavors: find("resourceflavors"),
         };
-        Some(Self { catalog, kinds, busy: settings.busy, progress: RefCell::default() })
+        let (progress, forwarding, pods) = Default::default();
+        Some(Self {
+            plan,
+            settings,
+            catalog,
+            kinds,
+            busy: settings.busy,
+            progress,
+            forwarding,
+            pods,
+        })
     }
 
     fn pools(&self, engine: &Engine<'_>, decisions: &Decisions) -> Pools {
@@ -96,10 +115,7 @@ impl Extension for Kueue<'_> {
         json: &str,
         object: &mut Value,
     ) -> serde_json::Result<Option<Box<dyn Facts>>> {
-        if !self.catalog.kinds[kind].is_for_drain {
-            return Ok(None);
-        }
-        let facts = facts::Facts::read(self.kinds, kind, metadata, json)?;
+        let Some(facts) = self.parse(kind, metadata, json)? else { return Ok(None) };
         facts.undo_own_stop(object);
         Ok(Some(Box::new(facts)))
     }
@@ -125,7 +141,11 @@ impl Extension for Kueue<'_> {
         waves::time_needed(&self.pools(engine, decisions), &self.estimates(engine).cautious())
     }
 
-    async fn before_pass(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+    async fn start(&self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
+        self.start_forwarding(engine).await
+    }
+
+    async fn before_pass(&self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
         self.progress.borrow_mut().cleared.clear();
         // A pool that was given up because of its work gets another chance once the work has left.
         let pools = Pools::of(engine.last_seen(), self.kinds);
@@ -133,7 +153,11 @@ impl Extension for Kueue<'_> {
         {
             engine.try_again(part, &[words::STILL_BUSY, words::STOP_UNCONFIRMED]);
         }
-        Ok(())
+        if self.busy == Busy::Move {
+            self.hold_back_what_cannot_move(engine).await
+        } else {
+            Ok(false)
+        }
     }
 
     async fn before_phase(&self, engine: &mut Engine<'_>, phase: usize) -> Result<(), Halt> {
@@ -147,17 +171,28 @@ impl Extension for Kueue<'_> {
         self.progress.borrow().cleared.contains(pool)
     }
 
+    async fn finish(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+        let forwarded = self.finish_forwarding(engine).await;
+        self.read_pods_for_the_report(engine).await;
+        if let Some(warning) = self.flavors_without_nodes(engine).await {
+            engine.warn(warning);
+        }
+        forwarded
+    }
+
     async fn shut_down(&self, engine: &mut Engine<'_>) -> Vec<String> {
         self.resume_everything(engine).await
     }
 
     fn explain(&self, holder: &Record, relation: Option<Relation>) -> Option<Explanation> {
-        let queue = holder.workload().and_then(|workload| workload.reserved_in.as_deref());
-        queue.map(words::reservation).or((relation == Some(Relation::Lending)).then(words::borrows))
+        holder
+            .reserved_in()
+            .map(|queue| words::reservation(queue))
+            .or((relation == Some(Relation::Lending)).then(words::borrows))
     }
 
     fn add_to_result(&self, engine: &Engine<'_>, decisions: &Decisions, result: &mut RunResult) {
         result.work = self.work(engine, decisions, &result.ending);
-        self.add_pool_results(result);
+        self.add_pool_results(engine.last_seen(), result);
     }
 }

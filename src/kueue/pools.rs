@@ -18,7 +18,7 @@ pub struct Pool {
     pub queue: Option<Rc<Record>>,
     /// In the order of their keys.
     pub local_queues: Vec<Rc<Record>>,
-    /// Unfinished Workloads with a reservation here.
+    /// Unfinished Workloads with a reservation here, and those that run on without one.
     pub running: Vec<Rc<Record>>,
     /// Unfinished Workloads with no reservation, on a LocalQueue of the pool.
     pub waiting: Vec<Rc<Record>>,
@@ -34,6 +34,20 @@ impl Pool {
         self.queue.iter().chain(&self.local_queues)
     }
 
+    pub fn work(&self) -> impl Iterator<Item = &Rc<Record>> {
+        self.running.iter().chain(&self.waiting)
+    }
+
+    /// Whether every reservation has been read, and none is about to appear.
+    ///
+    /// Kueue writes admissions late, so if work waits, the queue's status must confirm the stop.
+    /// A Terminating queue is exempt, because its status is no longer updated.
+    pub fn are_all_reservations_known(&self) -> bool {
+        let queue = self.queue.as_ref().filter(|queue| !queue.is_terminating);
+        let queue = queue.and_then(|one| one.cluster_queue()).filter(|_| !self.waiting.is_empty());
+        queue.is_none_or(|one| !one.is_status_behind && one.reservations <= self.running.len())
+    }
+
     /// Whether it admits nothing, once Kueue has seen that.
     pub fn is_stopped(&self) -> bool {
         self.queue.as_ref().is_none_or(|queue| queue.is_terminating)
@@ -45,15 +59,8 @@ impl Pool {
         queue.map(|queue| queue.policy()).unwrap_or_default()
     }
 
-    /// Whether it has no reservation, and none is about to appear.
-    ///
-    /// Kueue writes admissions late, so if work waits, the queue's status must confirm the stop.
-    /// A Terminating queue is exempt, because its status is no longer updated.
     pub fn is_empty(&self) -> bool {
-        let queue = self.queue.as_ref().filter(|queue| !queue.is_terminating);
-        let may_admit =
-            queue.and_then(|one| one.cluster_queue()).is_some_and(|one| one.may_still_admit);
-        self.running.is_empty() && (self.waiting.is_empty() || !may_admit)
+        self.running.is_empty() && self.are_all_reservations_known()
     }
 
     pub fn local_queue(&self, key: &Key) -> Option<&Rc<Record>> {
@@ -65,7 +72,8 @@ impl Pool {
     pub fn drain_reaches(&self, workload: &Record) -> bool {
         let local_queue =
             workload.queue_key().and_then(|key| self.local_queue(&key)?.local_queue());
-        local_queue.is_some_and(|local_queue| local_queue.stop_policy != StopPolicy::Hold)
+        workload.reserved_in().is_some()
+            && local_queue.is_some_and(|local_queue| local_queue.stop_policy != StopPolicy::Hold)
     }
 }
 
@@ -84,7 +92,14 @@ impl Pools {
             if let Some(name) = &workload.reserved_in {
                 pools.entry(name).running.push(record.clone());
             } else if let Some(name) = queued_in() {
-                pools.entry(name).waiting.push(record.clone());
+                // A drain finishes an elastic Job's Workload if a scale-up is pending, but leaves
+                // the Job running. It stops only when the scale-up is evicted too.
+                let runs_on = workload.replaces.as_ref().is_some_and(|replaced| {
+                    let replaced = snapshot.get(kinds.workloads, &record.key.sibling(replaced));
+                    !workload.is_evicted && replaced.is_none_or(|one| one.reserved_in().is_none())
+                });
+                let pool = pools.entry(name);
+                if runs_on { &mut pool.running } else { &mut pool.waiting }.push(record.clone());
             }
         }
         pools

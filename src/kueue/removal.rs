@@ -39,6 +39,7 @@ impl Kueue<'_> {
                     cleared?;
                     for phase in phases.clone() {
                         engine.remove_phase(phase).await?;
+                        self.make_forwarders(engine).await?;
                     }
                 }
                 Next::NoTimeFor(rest) => {

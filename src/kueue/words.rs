@@ -1,10 +1,15 @@
 //! Kueue's reasons for an object to stay, and their remedies.
 
 use super::pools::Pool;
-use crate::{model::Explanation, text};
+use crate::{
+    model::{Explanation, Key},
+    text,
+};
 
 pub const STILL_BUSY: &str = "still-busy";
 pub const STOP_UNCONFIRMED: &str = "stop-unconfirmed";
+pub const NO_SUCCESSOR: &str = "no-successor";
+pub const CANNOT_MOVE: &str = "cannot-move";
 
 pub fn skipped() -> Explanation {
     let (state, remedy) =
@@ -35,4 +40,17 @@ pub fn borrows() -> Explanation {
     let remedy = "Move it to current flavors and a Cohort of its own.";
     Explanation::new("lends-quota", "is live and can borrow from an old queue", remedy)
         .with_verb("edit")
+}
+
+pub fn no_successor(why: impl std::fmt::Display) -> Explanation {
+    let state = format!("has work, and no successor to move it to: {why}");
+    let remedy = "Name one in SWEEP_SUCCESSORS (the chart's successors), or let the work finish.";
+    Explanation::new(NO_SUCCESSOR, state, remedy)
+}
+
+pub fn cannot_move(workload: &Key, why: &str) -> Explanation {
+    let state = format!("has work that would not come back: Workload {workload} {why}");
+    let remedy =
+        "Let that work finish, stop it or change it. SWEEP_BUSY=evict evicts it regardless.";
+    Explanation::new(CANNOT_MOVE, state, remedy)
 }

@@ -30,7 +30,7 @@ impl World {
         Self { inner, setup, cleared: HashSet::new() }
     }
 
-    fn kueue(&self) -> Kueue<'_> {
+    pub fn kueue(&self) -> Kueue<'_> {
         let kueue =
             Kueue::new(&self.setup.plan, &self.inner.settings, &self.setup.catalog).unwrap();
         kueue.progress.borrow_mut().cleared = self.cleared.clone();
@@ -42,6 +42,7 @@ impl World {
     }
 
     pub fn put(&mut self, kind: &str, name: &str, object: Value) -> Rc<Record> {
+        self.setup.settings.busy = self.inner.settings.busy;
         let kueue =
             Kueue::new(&self.setup.plan, &self.setup.settings, &self.setup.catalog).unwrap();
         self.inner.put_with(kind, name, object, &|a, b, c, d| kueue.inspect(a, b, c, d))

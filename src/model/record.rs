@@ -8,6 +8,8 @@ use super::{Key, StayReason, Uid};
 
 /// Marks the hook's own objects and its backups, which no plan can select.
 pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "upgrade-sweep");
+/// Tells those objects apart: `hook`, `backup`, `report` or `forwarding`.
+pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 
 /// An index into the kinds that a run reads.
 pub type KindId = usize;

@@ -13,6 +13,10 @@ pub struct PoolEntry {
     pub result: PoolResult,
     pub local_queues: usize,
     pub workloads: usize,
+    /// The ClusterQueue that takes over its work.
+    pub successor: Option<Rc<str>>,
+    /// Why there is none. `None` also if neither the plan nor the settings name successors.
+    pub no_successor: Option<String>,
 }
 
 /// Ordered from what needs the most attention to what needs none.
@@ -34,12 +38,36 @@ pub struct WorkEntry {
     pub owner: Option<WorkOwner>,
     pub cluster_queue: Rc<str>,
     pub result: WorkResult,
-    /// How to get it running on a new queue.
-    pub remedy: Option<&'static str>,
+    /// As last read. In a dry run, as it would be.
+    pub state: WorkState,
+    /// Why Kueue has not admitted a queued Workload.
+    pub reason: Option<Rc<str>>,
+    /// The ClusterQueue in which the work goes on. For a deleted Pod, that of its replacement.
+    pub moved_to: Option<Rc<str>>,
+    /// For a Pod's Workload: the Pod's controller, if it has one and that could be read.
+    pub controller: Option<WorkOwner>,
+    /// How to get it running again.
+    pub remedy: Option<String>,
     pub command: Option<String>,
+    /// It is in a pool that is kept on purpose.
+    #[serde(skip)]
+    pub is_kept: bool,
+    /// It is a Pod that nothing is known to make again.
+    #[serde(skip)]
+    pub is_lost: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WorkState {
+    Admitted,
+    Queued,
+    /// It waits on a LocalQueue that is gone.
+    Stranded,
+    Deleted,
+}
+
+#[derive(Clone, Serialize)]
 pub struct WorkOwner {
     pub kind: Box<str>,
     pub name: Rc<str>,
@@ -57,17 +85,11 @@ pub enum WorkResult {
 
 impl fmt::Display for WorkEntry {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let result = match self.result {
-            WorkResult::Evicted => "evicted",
-            WorkResult::WouldEvict => "would be evicted",
-            WorkResult::Pending => "left pending",
-            WorkResult::WouldBePending => "would be left pending",
-            WorkResult::Holding => "holds an orphan",
-        };
-        write!(out, "{result}: Workload {}", self.key)?;
-        match &self.owner {
-            Some(WorkOwner { kind, name }) => write!(out, " of {kind} {name}"),
-            None => write!(out, ", which has no owner"),
+        write!(out, "Workload {}", self.key)?;
+        if self.owner.is_none() {
+            out.write_str(", which has no owner")?;
         }
+        let mut owners = self.owner.iter().chain(&self.controller);
+        owners.try_for_each(|WorkOwner { kind, name }| write!(out, " of {kind} {name}"))
     }
 }

@@ -1,12 +1,16 @@
 //! Renders the result of a run. The fields here are the JSON report's, which later releases keep.
 
 mod entries;
+mod log;
+mod page;
 mod publish;
 mod remedies;
+mod save;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod work;
 
 use serde::Serialize;
 
@@ -15,7 +19,7 @@ pub use self::publish::ReportFile;
 use crate::{
     backup,
     engine::{Ending, Halt, RunResult},
-    model::{PoolEntry, WorkEntry},
+    model::{Key, PoolEntry, WorkEntry},
 };
 
 #[derive(Serialize)]
@@ -31,9 +35,14 @@ pub struct Report {
     pools: Vec<PoolEntry>,
     holds: Vec<HoldEntry>,
     workloads: Vec<WorkEntry>,
+    forwarders: Vec<Key>,
     warnings: Vec<String>,
     backup: Option<backup::Location>,
+    /// The ConfigMap that holds a copy of this report.
+    saved_as: Option<Key>,
     objects: Vec<ObjectEntry>,
+    #[serde(skip)]
+    run: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -76,6 +85,9 @@ impl From<RunResult> for Report {
             pools: result.pools,
             holds,
             workloads: result.work,
+            forwarders: result.forwarders,
+            saved_as: None,
+            run: result.run,
             warnings: result.warnings,
             backup: result.backup,
             objects,

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::json;
 
-use super::{Outcome, Report, entries::Fate};
+use super::{Outcome, Report};
 use crate::{
     config::Settings,
     terminal::{self, LogFormat},
@@ -69,34 +69,5 @@ impl Report {
             .open(TERMINATION_LOG)
             .and_then(|mut log| log.write_all(short.as_bytes()));
         self.exit_code
-    }
-
-    /// Logs all that the summary may leave out, since a Pod's log is often the only record.
-    fn log(&self) {
-        for entry in &self.objects {
-            match (entry.result, self.outcome) {
-                (Fate::WouldDelete, _) => tracing::info!("would delete {}", entry.object),
-                (Fate::Kept, Outcome::DryRun | Outcome::Clean | Outcome::Residue) => {
-                    tracing::info!("kept: {}: {}", entry.object, entry.reason);
-                }
-                (Fate::Residue, Outcome::DryRun | Outcome::Residue) => {
-                    tracing::warn!("residue: {}: {}", entry.object, entry.reason);
-                }
-                _ => {}
-            }
-        }
-        let then = |command: &Option<String>| {
-            command.as_ref().map(|command| format!(" Command: {command}")).unwrap_or_default()
-        };
-        for hold in self.holds.iter().filter(|hold| hold.result == Fate::Residue) {
-            tracing::warn!("{}. {}{}", hold.headline(), hold.remedy, then(&hold.command));
-        }
-        for workload in &self.workloads {
-            tracing::warn!("{workload}, in {}.{}", workload.cluster_queue, then(&workload.command));
-        }
-        self.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        if matches!(self.outcome, Outcome::Invalid | Outcome::Failed) {
-            tracing::error!("{}", self.verdict);
-        }
     }
 }

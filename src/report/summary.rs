@@ -2,57 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use console::{Color, style};
+use console::Color;
 
-use super::{Counts, HoldEntry, Outcome, Report, entries::Fate};
-use crate::text::{self, printable};
+use super::{Counts, HoldEntry, Outcome, Report, entries::Fate, page::Page, work::Concern};
+use crate::{
+    backup::Location,
+    text::{self, shell_word},
+};
 
-const MOST_POOLS: usize = 10;
-/// Used when something stays, to leave room for the reasons.
-const FEWER_POOLS: usize = 5;
-const MOST_HOLDS: usize = 4;
+const MOST_POOLS: usize = 6;
+/// Used when something stays or work is affected, to leave room for that.
+const FEWER_POOLS: usize = 3;
+const MOST_HOLDS: usize = 3;
 const MOST_KEPT: usize = 2;
 const MOST_WORKLOADS: usize = 3;
 const MOST_WARNINGS: usize = 5;
-
-struct Page {
-    lines: Vec<String>,
-    colour: bool,
-}
-
-impl Page {
-    fn line(&mut self, text: impl AsRef<str>) {
-        self.lines.push(printable(text.as_ref()).into_owned());
-    }
-
-    fn heading(&mut self, text: &str, colour: Option<Color>) {
-        let heading = style(printable(text)).bold().force_styling(self.colour);
-        if !self.lines.is_empty() {
-            self.lines.push(String::new());
-        }
-        self.lines.push(colour.map_or(heading.clone(), |colour| heading.fg(colour)).to_string());
-    }
-
-    fn more(&mut self, all: usize, shown: usize) {
-        if all > shown {
-            self.line(format!("  ... and {} more, in the log above and the report", all - shown));
-        }
-    }
-
-    /// The first column is text, and the others are aligned to the right.
-    fn table(&mut self, rows: &[Vec<String>]) {
-        let width = |column: usize| {
-            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
-        };
-        for (index, row) in rows.iter().enumerate() {
-            let mut line = format!("{:<1$}", row[0], width(0));
-            line.extend(
-                (1..row.len()).map(|column| format!("  {:>1$}", row[column], width(column))),
-            );
-            if index == 0 { self.heading(&line, None) } else { self.line(line) }
-        }
-    }
-}
 
 impl Report {
     pub(super) fn summary(&self, colour: bool) -> String {
@@ -60,25 +24,37 @@ impl Report {
         if !self.plan.is_empty() {
             page.heading(&format!("upgrade-sweep, plan {}, {:.1}s", self.plan, self.seconds), None);
         }
+        self.add_work(&mut page, Concern::Deleted, "Deleted for good", Color::Red);
+        self.add_work(&mut page, Concern::Stranded, "Stranded: its LocalQueue is gone", Color::Red);
+        self.add_work(&mut page, Concern::Moved, "Moved", Color::Green);
+        self.add_work(&mut page, Concern::Restarted, "Back in its old queue", Color::Yellow);
+        self.add_residue(&mut page);
+        self.add_work(&mut page, Concern::Holding, "Work in what stays", Color::Yellow);
+        self.add_kept(&mut page);
         self.add_pools(&mut page);
         self.add_resources(&mut page);
-        self.add_residue(&mut page);
-        self.add_kept(&mut page);
-        self.add_workloads(&mut page);
         if !self.warnings.is_empty() {
             page.heading("Warnings", Some(Color::Yellow));
             self.warnings
                 .iter()
                 .take(MOST_WARNINGS)
-                .for_each(|warning| page.line(format!("- {warning}")));
+                .for_each(|warning| page.paragraph("- ", warning));
             page.more(self.warnings.len(), MOST_WARNINGS);
         }
-        if let Some(backup) = &self.backup {
+        if self.backup.is_some() || self.saved_as.is_some() {
             page.line("");
+        }
+        if let Some(Location { namespace, selector, .. }) = &self.backup {
             page.line(format!(
-                "Backup: kubectl get configmaps -n {} -l {}",
-                text::shell_word(&backup.namespace),
-                backup.selector
+                "Backup: kubectl get configmaps -n {} -l {selector}",
+                shell_word(namespace)
+            ));
+        }
+        if let Some(key) = &self.saved_as {
+            page.line(format!(
+                "Report: kubectl describe configmap -n {} {}",
+                shell_word(key.namespace().unwrap_or_default()),
+                key.name
             ));
         }
         let colour = match self.outcome {
@@ -94,7 +70,11 @@ impl Report {
         if self.pools.is_empty() {
             return;
         }
-        let most = if self.holds.is_empty() { MOST_POOLS } else { FEWER_POOLS };
+        let most = if self.holds.is_empty() && self.workloads.is_empty() {
+            MOST_POOLS
+        } else {
+            FEWER_POOLS
+        };
         let mut rows =
             vec![["POOL", "LOCALQUEUES", "WORKLOADS", "RESULT"].map(str::to_owned).to_vec()];
         rows.extend(self.pools.iter().take(most).map(|pool| {
@@ -105,7 +85,9 @@ impl Report {
                 text::word(pool.result),
             ]
         }));
-        page.table(&rows);
+        page.table(&rows, |page, row| {
+            self.pools[row].succession().inspect(|words| page.paragraph("  ", words));
+        });
         if self.pools.len() > most {
             let groups = self.pools[most..].chunk_by(|a, b| a.result == b.result);
             let groups: Vec<_> = groups
@@ -132,7 +114,7 @@ impl Report {
             }
         }
         if rows.len() > 1 {
-            page.table(&rows);
+            page.table(&rows, |_, _| {});
         }
     }
 
@@ -146,8 +128,8 @@ impl Report {
             Some(Color::Red),
         );
         for hold in holds.iter().take(MOST_HOLDS) {
-            page.line(format!("- {}", hold.headline()));
-            page.line(format!("  {}", hold.remedy));
+            page.paragraph("- ", &hold.headline());
+            page.paragraph("  ", &hold.remedy);
             hold.command.iter().for_each(|command| page.line(format!("    {command}")));
         }
         page.more(holds.len(), MOST_HOLDS);
@@ -157,30 +139,29 @@ impl Report {
         let holds = self.holds_with(Fate::Kept);
         if !holds.is_empty() {
             page.heading("Kept on purpose", None);
-            holds
-                .iter()
-                .take(MOST_KEPT)
-                .for_each(|hold| page.line(format!("- {}", hold.headline())));
+            holds.iter().take(MOST_KEPT).for_each(|hold| page.paragraph("- ", &hold.headline()));
             page.more(holds.len(), MOST_KEPT);
         }
     }
 
-    fn add_workloads(&self, page: &mut Page) {
-        if self.workloads.is_empty() {
+    fn add_work(&self, page: &mut Page, concern: Concern, heading: &str, colour: Color) {
+        let work = self.workloads.iter().filter(|work| work.concern() == concern);
+        let work = one_of_each_first(work, |work| (work.remedy.clone(), work.result));
+        if work.is_empty() {
             return;
         }
-        page.heading("Work", Some(Color::Yellow));
-        let mut remedies = Vec::new();
-        for workload in one_of_each_first(self.workloads.iter(), |workload| workload.result)
-            .into_iter()
-            .take(MOST_WORKLOADS)
-        {
-            page.line(format!("- {workload}"));
-            workload.command.iter().for_each(|command| page.line(format!("    {command}")));
-            remedies.extend(workload.remedy.filter(|remedy| !remedies.contains(remedy)));
+        let in_preview = if self.outcome == Outcome::DryRun { "After a real run: " } else { "" };
+        page.heading(&format!("{in_preview}{heading} ({})", work.len()), Some(colour));
+        let shown = &work[..work.len().min(MOST_WORKLOADS)];
+        let mut remedies: Vec<_> = shown.iter().filter_map(|work| work.remedy.as_deref()).collect();
+        remedies.sort_unstable();
+        remedies.dedup();
+        remedies.iter().for_each(|remedy| page.paragraph("", remedy));
+        for work in shown {
+            page.paragraph("- ", &work.headline());
+            work.command.iter().for_each(|command| page.line(format!("    {command}")));
         }
-        page.more(self.workloads.len(), MOST_WORKLOADS);
-        remedies.iter().for_each(|remedy| page.line(format!("  {remedy}")));
+        page.more(work.len(), MOST_WORKLOADS);
     }
 
     fn holds_with(&self, result: Fate) -> Vec<&HoldEntry> {

@@ -1,7 +1,11 @@
 //! The run in one line.
 
-use super::{Counts, Outcome, Report, entries::Fate};
-use crate::{engine::Ending, model::WorkResult, text};
+use super::{Counts, Outcome, Report, entries::Fate, work::Concern};
+use crate::{
+    engine::Ending,
+    model::{WorkEntry, WorkResult},
+    text,
+};
 
 impl Report {
     pub(super) fn verdict(&self, ending: &Ending) -> String {
@@ -12,8 +16,16 @@ impl Report {
         let detail = match ending {
             Ending::Halted(halt) => after_tally(halt.to_string()),
             Ending::Interrupted(signal) => after_tally(format!("by signal {signal}")),
-            Ending::NotUpgraded(why) => format!("{why}; nothing was removed"),
-            _ if self.objects.is_empty() => "no orphans found".to_owned(),
+            Ending::NotUpgraded(why) => [format!("{why}; nothing was removed")]
+                .into_iter()
+                .chain(self.work_tally())
+                .collect::<Vec<_>>()
+                .join(", "),
+            _ if self.objects.is_empty() => ["no orphans found".to_owned()]
+                .into_iter()
+                .chain(self.work_tally())
+                .collect::<Vec<_>>()
+                .join(", "),
             Ending::Previewed => format!("{tally}; nothing was changed"),
             Ending::Verified { .. } => {
                 match self.first_residue().filter(|_| self.outcome == Outcome::Residue) {
@@ -27,8 +39,6 @@ impl Report {
 
     fn tally(&self) -> String {
         let Counts { deleted, would_delete, kept, residue } = Counts::of(&self.objects);
-        let with =
-            |result| self.workloads.iter().filter(|workload| workload.result == result).count();
         let mut parts = vec![match self.outcome {
             Outcome::DryRun => format!("{would_delete} would be deleted"),
             _ => format!("{deleted} deleted"),
@@ -36,14 +46,30 @@ impl Report {
         for (count, words) in [(kept, "kept on purpose"), (residue, "residue")] {
             parts.extend((count > 0).then(|| format!("{count} {words}")));
         }
-        for (count, words) in [
-            (with(WorkResult::Evicted), "evicted"),
-            (with(WorkResult::WouldEvict), "would be evicted"),
-        ] {
-            parts
-                .extend((count > 0).then(|| format!("{} {words}", text::count(count, "Workload"))));
-        }
+        parts.extend(self.work_tally());
         parts.join(", ")
+    }
+
+    fn work_tally(&self) -> Vec<String> {
+        let count = |wanted: &dyn Fn(&WorkEntry) -> bool| {
+            self.workloads.iter().filter(|one| wanted(one)).count()
+        };
+        let would_be = if self.outcome == Outcome::DryRun { "would be " } else { "" };
+        let tally = [
+            (
+                count(&|work| matches!(work.result, WorkResult::Evicted | WorkResult::WouldEvict)),
+                "Workload",
+                "evicted",
+            ),
+            (count(&|work| work.concern() == Concern::Deleted), "Workload", "deleted for good"),
+            (count(&|work| work.concern() == Concern::Stranded), "Workload", "stranded"),
+            (count(&|work| work.concern() == Concern::Moved), "Workload", "moved"),
+            (self.forwarders.len(), "LocalQueue", "forwarded"),
+        ];
+        let tally = tally.into_iter().filter(|(count, ..)| *count > 0);
+        tally
+            .map(|(count, noun, words)| format!("{} {would_be}{words}", text::count(count, noun)))
+            .collect()
     }
 
     fn first_residue(&self) -> Option<String> {

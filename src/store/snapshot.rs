@@ -35,6 +35,16 @@ impl Snapshot {
         self.tables[kind].values()
     }
 
+    pub fn in_namespace(
+        &self,
+        kind: KindId,
+        namespace: &Option<Rc<str>>,
+    ) -> impl Iterator<Item = &Rc<Record>> + use<'_> {
+        let first = Key { namespace: namespace.clone(), name: "".into() };
+        let from_there = self.tables[kind].range(first.clone()..).map(|(_, record)| record);
+        from_there.take_while(move |record| record.key.namespace == first.namespace)
+    }
+
     pub fn get(&self, kind: KindId, key: &Key) -> Option<&Rc<Record>> {
         self.tables[kind].get(key)
     }

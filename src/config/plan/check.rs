@@ -1,6 +1,6 @@
 //! Refuses plans that are well-formed but cannot mean what they say, or would do too much.
 
-use super::{Allowance, Drain, Gate, Phase, Plan, mistake::Mistake};
+use super::{Allowance, Gate, Phase, Plan, drain, mistake::Mistake};
 use crate::{config::Settings, model::is_dns_name, text};
 
 pub fn plan(plan: &Plan, settings: &Settings) -> Result<(), Mistake> {
@@ -104,12 +104,5 @@ fn flaw_in_effect(phase: &Phase, settings: &Settings) -> Option<String> {
                 .to_owned(),
         );
     }
-    let queues = Drain::Kueue.queues();
-    match (*resource == queues, phase.drain.is_some()) {
-        (true, false) => {
-            Some("a queue must not go from under running work; add `drain: kueue`".to_owned())
-        }
-        (false, true) => Some(format!("`drain: kueue` belongs on {queues}")),
-        _ => None,
-    }
+    drain::flaw(phase)
 }

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::ResourceName;
+use super::{LabelSelector, Phase, Plan};
+use crate::model::{Pattern, ResourceName};
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -29,5 +30,63 @@ impl Drain {
     pub fn reads(self) -> [(ResourceName, bool); 4] {
         [("localqueues", false), ("clusterqueues", false), ("cohorts", true), ("workloads", false)]
             .map(|(plural, is_optional)| (self.resource(plural), is_optional))
+    }
+}
+
+/// Finds the ClusterQueue that takes over from an old one.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with match and labels")]
+pub struct SuccessorRule {
+    /// A pattern on the old queue's name.
+    #[serde(rename = "match")]
+    pattern: Pattern,
+    /// A selector as kubectl -l takes it. ${name} stands for the pattern's group of that name.
+    labels: String,
+}
+
+impl SuccessorRule {
+    /// `None` if the rule is not for this queue.
+    pub fn selector(&self, old_name: &str) -> Option<Result<LabelSelector, String>> {
+        Some(self.fill(self.pattern.groups(old_name)?))
+    }
+
+    fn fill(&self, groups: Vec<(&str, &str)>) -> Result<LabelSelector, String> {
+        let fill = |text: String, (name, value)| text.replace(&format!("${{{name}}}"), value);
+        match groups.into_iter().fold(self.labels.clone(), fill) {
+            text if text.contains('$') => {
+                Err(format!("`{text}` uses a group that `match` lacks; name one as (?<device>...)"))
+            }
+            text => serde_json::Value::from(text).try_into(),
+        }
+    }
+}
+
+impl Plan {
+    pub fn drain_phases(&self) -> impl Iterator<Item = &Phase> {
+        self.phases.iter().filter(|phase| phase.drain.is_some())
+    }
+
+    /// The ConfigMap that lists this plan's removed LocalQueues. The chart derives the same name.
+    pub fn forwarding_record(&self) -> String {
+        let digest = ring::digest::digest(&ring::digest::SHA256, self.name.as_bytes());
+        let hash: String = digest.as_ref()[..5].iter().map(|byte| format!("{byte:02x}")).collect();
+        format!("upgrade-sweep-forwarding-{hash}")
+    }
+}
+
+pub(super) fn flaw(phase: &Phase) -> Option<String> {
+    let queues = Drain::Kueue.queues();
+    match (phase.resource == queues, phase.drain.is_some()) {
+        (true, false) => {
+            Some("a queue must not go from under running work; add `drain: kueue`".to_owned())
+        }
+        (false, true) => Some(format!("`drain: kueue` belongs on {queues}")),
+        (false, false) if !phase.successors.is_empty() || phase.changed_resources.is_some() => {
+            Some("`successors` and `changedResources` belong beside `drain: kueue`".to_owned())
+        }
+        _ => phase.successors.iter().find_map(|rule| {
+            let examples = rule.pattern.group_names().map(|name| (name, "x")).collect();
+            Some(format!("successors: {}", rule.fill(examples).err()?))
+        }),
     }
 }

@@ -12,7 +12,8 @@ impl Plan {
             return Self::parse(BUILT_IN, settings);
         };
         let in_file = |message| format!("SWEEP_PLAN={}: {message}", path.display());
-        let mut plan = Self::parse(&source::read(path).map_err(in_file)?, settings).map_err(in_file)?;
+        let mut plan =
+            Self::parse(&source::read(path).map_err(in_file)?, settings).map_err(in_file)?;
         if plan.name.is_empty() {
             plan.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }

@@ -18,7 +18,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::{drain::Drain, field_path::FieldPath, labels::LabelSelector};
+pub use self::{
+    drain::{Drain, SuccessorRule},
+    field_path::FieldPath,
+    labels::LabelSelector,
+};
 use crate::model::{Pattern, ResourceName};
 
 /// For the schema, by which the chart checks a plan before it derives RBAC from it.
@@ -138,6 +142,11 @@ pub struct Phase {
     pub optional: bool,
     /// Stops and drains Kueue's ClusterQueues before they go.
     pub drain: Option<Drain>,
+    /// With `drain`: how to find each old queue's successor. The first rule that matches counts.
+    #[serde(default)]
+    pub successors: Vec<SuccessorRule>,
+    /// With `drain`: a pattern on the resources that mean something else in the new queues.
+    pub changed_resources: Option<Pattern>,
     /// `false` deletes without a backup.
     pub backup: Option<bool>,
     /// What this phase does on purpose, and would otherwise be refused for.

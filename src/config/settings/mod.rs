@@ -5,7 +5,7 @@ mod tests;
 mod values;
 mod variables;
 
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, time::Duration};
 
 use tracing_subscriber::filter::Targets;
 
@@ -19,14 +19,24 @@ use crate::{model::Pattern, terminal::LogFormat, text};
 pub enum Busy {
     #[default]
     Evict,
+    /// Evict only work that can come back in another queue.
+    Move,
     Wait,
     Skip,
 }
 
 impl Busy {
     pub fn evicts(self) -> bool {
-        self == Self::Evict
+        matches!(self, Self::Evict | Self::Move)
     }
+}
+
+/// Which of the removed LocalQueues are made again, on the successor of their ClusterQueue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Forward {
+    Used,
+    All,
+    None,
 }
 
 /// One field for each row of [`VARIABLES`], which has the defaults.
@@ -38,6 +48,9 @@ pub struct Settings {
     pub worker_namespace: Option<String>,
     pub worker_deployment: Option<String>,
     pub busy: Busy,
+    forward: Option<Forward>,
+    /// The new ClusterQueue by the name of the old one.
+    pub successors: BTreeMap<String, String>,
     pub drain_timeout: Duration,
     pub finalizer_grace: Duration,
     pub strip_finalizers: bool,
@@ -79,7 +92,17 @@ impl Settings {
                 "{PREFIX}BURST has no effect without {PREFIX}QPS; set both or neither"
             ));
         }
+        if settings.busy == Busy::Move && settings.forward() == Forward::None {
+            mistakes.push(format!(
+                "{PREFIX}BUSY=move moves work by forwarding, which {PREFIX}FORWARD=none turns off; \
+                 set it to used or all"
+            ));
+        }
         (settings, mistakes)
+    }
+
+    pub fn forward(&self) -> Forward {
+        self.forward.unwrap_or(if self.busy == Busy::Move { Forward::Used } else { Forward::None })
     }
 
     pub fn backs_up(&self, phase: &Phase) -> bool {
@@ -104,6 +127,8 @@ impl Settings {
             "WORKER_NAMESPACE" => self.worker_namespace = Some(object_name(text)?),
             "WORKER_DEPLOYMENT" => self.worker_deployment = Some(object_name(text)?),
             "BUSY" => self.busy = choice(text, BUSY)?,
+            "FORWARD" => self.forward = Some(choice(text, FORWARD)?),
+            "SUCCESSORS" => self.successors = name_pairs(text)?,
             "DRAIN_TIMEOUT" => self.drain_timeout = time_limit(text)?,
             "FINALIZER_GRACE" => self.finalizer_grace = duration(text)?,
             "STRIP_FINALIZERS" => self.strip_finalizers = boolean(text)?,

@@ -46,6 +46,21 @@ fn a_quoted_pattern_means_what_is_inside() {
 }
 
 #[test]
+fn successors_are_read_as_typed() {
+    for typed in ["a=b,c=d", " a = b, c=d, ", "a=b\r\nc=d\r\n", "'c=d,a=b,a=b'"] {
+        let pairs = accepted("SWEEP_SUCCESSORS", typed).successors;
+        assert_eq!(format!("{pairs:?}"), r#"{"a": "b", "c": "d"}"#, "{typed:?}");
+    }
+}
+
+#[test]
+fn only_move_forwards_by_default_and_it_cannot_do_without() {
+    assert_eq!(accepted("SWEEP_BUSY", "move").forward(), Forward::Used);
+    assert_eq!(accepted("SWEEP_BUSY", "evict").forward(), Forward::None);
+    assert_eq!(read(&[("SWEEP_BUSY", "move"), ("SWEEP_FORWARD", "None")]).1.len(), 1);
+}
+
+#[test]
 fn empty_means_unset() {
     let blanks: Vec<_> =
         VARIABLES.iter().map(|v| (format!("{PREFIX}{}", v.name).into(), " ".into())).collect();
@@ -62,6 +77,10 @@ fn every_bad_value_is_named() {
         ("SWEEP_DRAIN_TIMEOUT", "soon"),
         ("SWEEP_FINALIZER_GRACE", "nan"),
         ("SWEEP_BUSY", "drain"),
+        ("SWEEP_FORWARD", "true"),
+        ("SWEEP_SUCCESSORS", "old"),
+        ("SWEEP_SUCCESSORS", "old=a,old=b"),
+        ("SWEEP_SUCCESSORS", "old="),
         ("SWEEP_MATCH", "("),
         ("SWEEP_MATCH", "a|"),
         ("SWEEP_MATCH", "."),

@@ -1,17 +1,19 @@
 //! Values as people type them.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use tracing_subscriber::filter::{LevelFilter, Targets};
 
-use super::Busy;
+use super::{Busy, Forward};
 use crate::{
     model::{Pattern, is_dns_name},
     terminal::LogFormat,
 };
 
 pub const BUSY: &[(&str, Busy)] =
-    &[("evict", Busy::Evict), ("wait", Busy::Wait), ("skip", Busy::Skip)];
+    &[("evict", Busy::Evict), ("move", Busy::Move), ("wait", Busy::Wait), ("skip", Busy::Skip)];
+pub const FORWARD: &[(&str, Forward)] =
+    &[("used", Forward::Used), ("all", Forward::All), ("none", Forward::None)];
 pub const LOG_FORMATS: &[(&str, LogFormat)] =
     &[("text", LogFormat::Text), ("json", LogFormat::Json)];
 
@@ -85,6 +87,20 @@ pub fn narrow_pattern(text: &str) -> Result<Pattern, String> {
 pub fn object_name(text: &str) -> Result<String, &'static str> {
     let name = is_dns_name(text).then(|| text.to_owned());
     name.ok_or("expected a name of lower-case letters, digits, '-' and '.'")
+}
+
+/// `old=new` pairs, separated by commas or line breaks.
+pub fn name_pairs(text: &str) -> Result<BTreeMap<String, String>, String> {
+    let mut pairs = BTreeMap::new();
+    for pair in text.split([',', '\n']).map(str::trim).filter(|pair| !pair.is_empty()) {
+        let (old, new) =
+            pair.split_once('=').ok_or(format!("`{pair}` is not of the form old=new"))?;
+        let (old, new) = (object_name(old.trim())?, object_name(new.trim())?);
+        if pairs.insert(old.clone(), new.clone()).is_some_and(|earlier| earlier != new) {
+            return Err(format!("{old} has two successors"));
+        }
+    }
+    Ok(pairs)
 }
 
 pub fn log_filter(text: &str) -> Result<Targets, &'static str> {

@@ -9,6 +9,7 @@ use std::{
 };
 
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::PodTemplateSpec};
+use tokio::time::Instant;
 
 use self::rollout::Version;
 use super::Halt;
@@ -23,8 +24,8 @@ pub struct Gate<'a> {
     plan: &'a plan::Gate,
     /// The workers as they were when the gate opened.
     pinned: OnceCell<Vec<Deployment>>,
-    /// How many writes the run had begun when the workers were last seen unchanged.
-    checked_at: Cell<u64>,
+    /// When the workers were last seen unchanged, and how many writes the run had begun by then.
+    checked: Cell<(u64, Instant)>,
 }
 
 /// The text names the Deployment, and says what is wrong with it.
@@ -36,7 +37,7 @@ pub enum GateStatus {
 
 impl<'a> Gate<'a> {
     pub fn new(cluster: &'a Cluster, plan: &'a plan::Gate) -> Self {
-        Self { cluster, plan, pinned: OnceCell::new(), checked_at: Cell::new(0) }
+        Self { cluster, plan, pinned: OnceCell::new(), checked: Cell::new((0, Instant::now())) }
     }
 
     fn namespace(&self) -> &str {
@@ -76,9 +77,18 @@ impl<'a> Gate<'a> {
         }
     }
 
-    /// Fails if a worker has changed since the gate opened. Asks only if the run has written since.
-    pub async fn check_since_last_write(&self) -> Result<(), Halt> {
-        if self.checked_at.get() == self.cluster.writes() { Ok(()) } else { self.check().await }
+    /// Fails if a worker has changed since the gate opened. It makes no request if that was
+    /// checked a moment ago, with no write since.
+    pub async fn check_unless_recent(&self) -> Result<(), Halt> {
+        let (writes, at) = self.checked.get();
+        let is_recent = writes == self.cluster.writes() && at.elapsed() < Duration::from_secs(1);
+        if is_recent { Ok(()) } else { self.check().await }
+    }
+
+    /// Whether an old worker may still be running. False if there is none, or none can be read.
+    pub async fn may_be_old(&self) -> bool {
+        let workers = self.workers().await.unwrap_or_default();
+        !workers.is_empty() && !matches!(self.status(&workers), GateStatus::Open)
     }
 
     async fn check(&self) -> Result<(), Halt> {
@@ -91,7 +101,7 @@ impl<'a> Gate<'a> {
         if let Some(worker) = gone.or(now.iter().find(|worker| !is_among(worker, pinned))) {
             return Err(Halt::WorkerChanged(self.label(worker)));
         }
-        self.checked_at.set(writes);
+        self.checked.set((writes, Instant::now()));
         Ok(())
     }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::{Gate, GateStatus, Version};
 use crate::{
     budget::Backoff,
@@ -52,6 +54,7 @@ impl Engine<'_> {
             }
         }
         gate.pinned.get_or_init(|| workers);
+        gate.checked.set((self.context.cluster.writes(), Instant::now()));
         Ok(status)
     }
 

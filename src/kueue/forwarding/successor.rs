@@ -1,0 +1,85 @@
+//! Which live ClusterQueue takes over from an old one.
+
+use std::rc::Rc;
+
+use crate::{
+    kueue::{Kueue, facts::StopPolicy},
+    model::{Key, Record},
+    store::Snapshot,
+    text,
+};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NoSuccessor {
+    #[error("no rule of the plan matches its name")]
+    NoRule,
+    #[error("the plan's rule gives no selector for it: {0}")]
+    BadRule(String),
+    #[error("no live ClusterQueue has the labels {0}")]
+    NoneSelected(String),
+    #[error("SWEEP_SUCCESSORS names {0}, which is no live ClusterQueue")]
+    NotLive(String),
+    #[error("several ClusterQueues fit: {0}")]
+    Several(String),
+    #[error("{0} is stopped")]
+    Stopped(Rc<str>),
+    #[error("{0} has no quota")]
+    NoQuota(Rc<str>),
+    #[error("{0} is not Active")]
+    Inactive(Rc<str>),
+}
+
+impl NoSuccessor {
+    /// Whether waiting could help.
+    pub fn may_appear(&self) -> bool {
+        !matches!(self, Self::NoRule | Self::BadRule(_))
+    }
+}
+
+impl Kueue<'_> {
+    pub(in crate::kueue) fn successor<'s>(
+        &self,
+        snapshot: &'s Snapshot,
+        old: &str,
+    ) -> Result<&'s Rc<Record>, NoSuccessor> {
+        let successor = self.candidate(snapshot, old)?;
+        let (name, queue) = (successor.key.name.clone(), successor.cluster_queue());
+        match queue.expect("every ClusterQueue has its facts") {
+            queue if queue.policy() != StopPolicy::None => Err(NoSuccessor::Stopped(name)),
+            queue if !queue.has_quota => Err(NoSuccessor::NoQuota(name)),
+            queue if !queue.is_active => Err(NoSuccessor::Inactive(name)),
+            _ => Ok(successor),
+        }
+    }
+
+    /// Whether the plan or the settings say anything about successors.
+    pub(in crate::kueue) fn knows_successors(&self) -> bool {
+        !self.settings.successors.is_empty()
+            || self.plan.drain_phases().any(|phase| !phase.successors.is_empty())
+    }
+
+    fn candidate<'s>(
+        &self,
+        snapshot: &'s Snapshot,
+        old: &str,
+    ) -> Result<&'s Rc<Record>, NoSuccessor> {
+        let is_live = |queue: &&Rc<Record>| !queue.is_orphan() && !queue.is_terminating;
+        if let Some(name) = self.settings.successors.get(old) {
+            let named = snapshot.get(self.kinds.cluster_queues, &Key::new(None, name));
+            return named.filter(is_live).ok_or_else(|| NoSuccessor::NotLive(name.clone()));
+        }
+        let mut rules = self.plan.drain_phases().flat_map(|phase| &phase.successors);
+        let selector = rules.find_map(|rule| rule.selector(old)).ok_or(NoSuccessor::NoRule)?;
+        let selector = selector.map_err(NoSuccessor::BadRule)?;
+        let live = snapshot.of_kind(self.kinds.cluster_queues).filter(is_live);
+        let selected =
+            live.filter(|one| one.cluster_queue().is_some_and(|one| selector.matches(&one.labels)));
+        match selected.collect::<Vec<_>>()[..] {
+            [] => Err(NoSuccessor::NoneSelected(selector.to_string())),
+            [only] => Ok(only),
+            ref several => {
+                Err(NoSuccessor::Several(text::some_of(several.iter().map(|one| &one.key), 3)))
+            }
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Logs all that the summary may leave out, since a Pod's log is often the only record.
+
+use super::{Outcome, Report, entries::Fate, work::Concern};
+
+impl Report {
+    pub(super) fn log(&self) {
+        for entry in &self.objects {
+            match (entry.result, self.outcome) {
+                (Fate::WouldDelete, _) => tracing::info!("would delete {}", entry.object),
+                (Fate::Kept, Outcome::DryRun | Outcome::Clean | Outcome::Residue) => {
+                    tracing::info!("kept: {}: {}", entry.object, entry.reason);
+                }
+                (Fate::Residue, Outcome::DryRun | Outcome::Residue) => {
+                    tracing::warn!("residue: {}: {}", entry.object, entry.reason);
+                }
+                _ => {}
+            }
+        }
+        for pool in &self.pools {
+            pool.succession().inspect(|words| tracing::info!("pool {}: {words}", pool.name));
+        }
+        let then = |command: &Option<String>| {
+            command.as_ref().map(|command| format!(" Command: {command}")).unwrap_or_default()
+        };
+        for hold in self.holds.iter().filter(|hold| hold.result == Fate::Residue) {
+            tracing::warn!("{}. {}{}", hold.headline(), hold.remedy, then(&hold.command));
+        }
+        for work in &self.workloads {
+            let line =
+                format!("{}, from {}.{}", work.headline(), work.cluster_queue, then(&work.command));
+            match work.concern() {
+                Concern::Deleted | Concern::Stranded | Concern::Holding => tracing::warn!("{line}"),
+                _ => tracing::info!("{line}"),
+            }
+        }
+        self.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        if matches!(self.outcome, Outcome::Invalid | Outcome::Failed) {
+            tracing::error!("{}", self.verdict);
+        }
+    }
+}

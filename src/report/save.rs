@@ -1,0 +1,99 @@
+//! Saves the report in the cluster, since the next upgrade deletes the Job and its log.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Report, entries::Fate};
+use crate::{
+    budget::Budget,
+    cluster::{Cause, Cluster, Error},
+    model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource},
+};
+
+/// A ConfigMap's limit, less room for the key and for the field that counts what was cut.
+const MOST_BYTES: usize = (1 << 20) - 1024;
+const LONGEST: Duration = Duration::from_secs(10);
+
+impl Report {
+    /// A failure is only a warning, since the run's own work is done.
+    pub async fn save(&mut self, cluster: &Cluster, budget: &Budget) {
+        let name = format!("upgrade-sweep-report-{}", self.run);
+        self.saved_as = Some(Key::new(Some(cluster.own_namespace()), &name));
+        if let Err(error) = self.create(&name, cluster, budget).await {
+            self.saved_as = None;
+            self.warnings.push(format!("the report was not saved in the cluster: {error}"));
+        }
+    }
+
+    async fn create(
+        &mut self,
+        name: &str,
+        cluster: &Cluster,
+        budget: &Budget,
+    ) -> Result<(), Error> {
+        let (resource, window) = (Resource::built_in::<ConfigMap>(), budget.retry_window(LONGEST));
+        for (index, part) in self.parts(MOST_BYTES).into_iter().enumerate() {
+            let name =
+                if index == 0 { name.to_owned() } else { format!("{name}-{:03}", index + 1) };
+            let labels = json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: "report", "upgrade-sweep/report-of": self.run});
+            let metadata = json!({"name": name, "labels": labels});
+            let object =
+                json!({"metadata": metadata, "data": {"report.json": part}, "immutable": true});
+            match cluster.create(&resource, cluster.own_namespace(), &object, window).await {
+                Err(error) if error.cause != Cause::AlreadyExists => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The report as JSON of at most `limit` bytes. Objects are cut to fit, the deleted ones first.
+    /// Work is never cut: what does not fit goes into further parts.
+    pub(super) fn parts(&mut self, limit: usize) -> Vec<String> {
+        let (objects, work) =
+            (std::mem::take(&mut self.objects), std::mem::take(&mut self.workloads));
+        let (holds, forwarders) =
+            (std::mem::take(&mut self.holds), std::mem::take(&mut self.forwarders));
+        let frame = json!(self);
+        let (mut parts, mut work_left) = (Vec::new(), work.iter().peekable());
+        while parts.is_empty() || work_left.peek().is_some() {
+            let (mut part, mut room) =
+                (frame.clone(), limit.saturating_sub(frame.to_string().len()));
+            part["workloads"] = take(&mut work_left, &mut room);
+            if part["workloads"] == json!([]) {
+                part["workloads"] = json!(Vec::from_iter(work_left.next()));
+            }
+            if parts.is_empty() {
+                let staying = objects.iter().filter(|one| one.result != Fate::Deleted);
+                let deleted = objects.iter().filter(|one| one.result == Fate::Deleted);
+                part["holds"] = take(&mut holds.iter().peekable(), &mut room);
+                part["forwarders"] = take(&mut forwarders.iter().peekable(), &mut room);
+                part["objects"] = take(&mut staying.chain(deleted).peekable(), &mut room);
+            }
+            part["objectsCut"] =
+                (objects.len() - part["objects"].as_array().map_or(0, Vec::len)).into();
+            parts.push(part.to_string());
+        }
+        (self.objects, self.workloads, self.holds, self.forwarders) =
+            (objects, work, holds, forwarders);
+        parts
+    }
+}
+
+/// As many items as fit into `room` bytes.
+fn take<T: Serialize>(
+    items: &mut std::iter::Peekable<impl Iterator<Item = T>>,
+    room: &mut usize,
+) -> Value {
+    let mut taken = Vec::new();
+    while let Some(item) = items.peek().map(|item| json!(item))
+        && let Some(left) = room.checked_sub(item.to_string().len() + 1)
+    {
+        (*room, _) = (left, items.next());
+        taken.push(item);
+    }
+    taken.into()
+}
