@@ -19,6 +19,7 @@ mod permissions;
 mod plans;
 mod preview;
 mod races;
+mod released;
 mod scenario;
 mod shipped_plans;
 mod sweep;

@@ -54,6 +54,16 @@ impl Api {
         self.namespaces.lock().unwrap().insert(name.into());
     }
 
+    /// The API server refuses a Pod until its namespace has the `default` ServiceAccount.
+    pub fn ensure_service_account(&self, namespace: &str) {
+        let account = json!({"kind": "ServiceAccount", "metadata": {"namespace": namespace, "name": "default"}});
+        let (method, path, body) = self.creation(account);
+        match self.request(method, &path, body.as_ref()) {
+            Ok(_) | Err(Refusal { code: 409, .. }) => {}
+            Err(refusal) => panic!("the ServiceAccount in {namespace}: {refusal:?}"),
+        }
+    }
+
     #[track_caller]
     pub fn find(&self, id: &Id) -> Option<Value> {
         match self.request(Method::GET, &self.path(id), None) {

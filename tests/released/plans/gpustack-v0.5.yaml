@@ -1,0 +1,46 @@
+# The Kueue objects that the GPUStack Operator leaves behind when it is upgraded from v0.5.x.
+apiVersion: upgrade-sweep/v1
+name: gpustack-v0.5
+gate:
+  namespace: gpustack-system
+  # The worker's name follows the release's name. Its labels do not.
+  labels:
+    app.kubernetes.io/part-of: gpustack-operator
+    app.kubernetes.io/component: operator
+  oldTags: '^v?0\.[0-5]\b'
+names:
+  # v0.5.x put the CPU and memory of a unit in every name: gpustack--generic-ln-x64-1c-2g.
+  old: '^gpustack--.*-[0-9]+c-[0-9]+g'
+  # Later versions spell out the OS. A device's name may still look like "-910c-64g".
+  current: '^gpustack--.*-(linux|windows)-[a-z0-9]+(-[0-9]+[cd])?(-fnv64-[0-9a-f]{16})?$'
+phases:
+  - resource: localqueues.kueue.x-k8s.io
+    nameFrom: spec.clusterQueue
+  - resource: clusterqueues.kueue.x-k8s.io
+    drain: kueue
+  - resource: cohorts.kueue.x-k8s.io
+    optional: true
+  - resource: resourceflavors.kueue.x-k8s.io
+references:
+  - from: localqueues.kueue.x-k8s.io
+    to: clusterqueues.kueue.x-k8s.io
+    paths: [spec.clusterQueue]
+  - from: clusterqueues.kueue.x-k8s.io
+    to: cohorts.kueue.x-k8s.io
+    paths: [spec.cohortName, spec.cohort]
+  - from: clusterqueues.kueue.x-k8s.io
+    to: resourceflavors.kueue.x-k8s.io
+    paths:
+      - spec.resourceGroups[].flavors[].name
+      - spec.admissionChecksStrategy.admissionChecks[].onFlavors
+  - from: cohorts.kueue.x-k8s.io
+    to: cohorts.kueue.x-k8s.io
+    paths: [spec.parentName, spec.parent]
+  - from: cohorts.kueue.x-k8s.io
+    to: resourceflavors.kueue.x-k8s.io
+    paths:
+      - spec.resourceGroups[].flavors[].name
+finalizers: [kueue.x-k8s.io/resource-in-use]
+staleNodeLabels:
+  match: '\.z-|generic-ln-x64'
+  remedy: Delete the <node>-gpustack-worker NodeFeature, and the worker reports the node again.
