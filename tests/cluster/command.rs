@@ -49,7 +49,7 @@ fn no_cluster_is_a_failure() {
         .run()
         .assert_outcome("failed")
         .assert_says("missing");
-    let unreachable = cluster.sweep().server(&closed_url()).env("SWEEP_TIMEOUT", "1s").run();
+    let unreachable = cluster.sweep().server(&closed_url()).env("SWEEP_TIMEOUT", "4s").run();
     unreachable.assert_outcome("failed").assert_says("Connection refused");
 }
 

@@ -141,7 +141,7 @@ fn a_policy_that_an_admin_has_changed_since_is_left_alone() {
     cluster.admitted_workload(&pool, "train");
 
     let running =
-        cluster.sweep().env("SWEEP_BUSY", "wait").env("SWEEP_DRAIN_TIMEOUT", "3s").spawn();
+        cluster.sweep().env("SWEEP_BUSY", "wait").env("SWEEP_DRAIN_TIMEOUT", "10s").spawn();
     running.wait_for_log("1 Workload to finish");
     cluster.set_stop_policy(&pool.queue, "HoldAndDrain");
 
@@ -190,10 +190,11 @@ fn a_pool_that_is_marked_in_mid_drain_is_given_back() {
 fn evictions_count_as_progress_before_any_workload_lets_go() {
     let cluster = upgraded();
     let pool = cluster.old_pool(0).create();
-    let jobs = ["a", "b", "c"].map(|name| cluster.admitted_workload(&pool, name));
+    let jobs = ["a", "b", "c", "d", "e", "f"].map(|name| cluster.admitted_workload(&pool, name));
 
-    let running = cluster.sweep().env("SWEEP_DRAIN_TIMEOUT", "4s").spawn();
-    running.wait_for_log("3 Workloads to leave");
+    // Together the evictions take longer than the timeout. Each alone is far within it.
+    let running = cluster.sweep().env("SWEEP_DRAIN_TIMEOUT", "9s").spawn();
+    running.wait_for_log("6 Workloads to leave");
     for job in &jobs {
         let evicted = kueue::new_condition(&cluster.get(&job.workload), "Evicted", true, "Stopped");
         cluster.patch_status(&job.workload, json!({"conditions": [evicted]}));
@@ -256,7 +257,7 @@ fn what_the_old_script_left_halfway_is_finished() {
 
         let run = cluster
             .sweep()
-            .env("SWEEP_DRAIN_TIMEOUT", "4s")
+            .env("SWEEP_DRAIN_TIMEOUT", "12s")
             .env("SWEEP_FINALIZER_GRACE", "2s")
             .run();
 

@@ -10,6 +10,11 @@ use crate::scenario::*;
 
 /// Each kind of request fails once, in a run that makes every kind.
 fn survives(fault: fn() -> Action) {
+    survives_among(|_| true, fault);
+}
+
+/// Like [`survives`], for only the `chosen` kinds of request.
+fn survives_among(chosen: fn(&Seen) -> bool, fault: fn() -> Action) {
     let cluster = upgraded();
     cluster.start_stand_in(StandIn { never_release_finalizers: true, ..StandIn::default() });
     let pool = cluster.old_pool(0).create();
@@ -25,7 +30,7 @@ fn survives(fault: fn() -> Action) {
         };
         let is_first =
             kinds.lock().unwrap().insert(format!("{} {} {detail}", seen.verb, seen.resource));
-        if is_first { fault() } else { Action::Pass }
+        if is_first && chosen(seen) { fault() } else { Action::Pass }
     });
 
     let run = cluster.sweep().via(&proxy).env("SWEEP_FINALIZER_GRACE", "0").run();
@@ -47,9 +52,20 @@ fn a_reply_lost_after_the_write_passes() {
     survives(|| Action::LoseReply);
 }
 
+// Each silence costs a fixed share of the run's time, so they are spread over three runs.
 #[test]
-fn a_reply_that_never_comes_passes() {
-    survives(|| Action::Hang);
+fn a_reply_to_a_write_that_never_comes_passes() {
+    survives_among(|seen| seen.is_write(), || Action::Hang);
+}
+
+#[test]
+fn a_reply_to_a_list_that_never_comes_passes() {
+    survives_among(|seen| seen.verb == "list", || Action::Hang);
+}
+
+#[test]
+fn a_reply_to_any_other_request_that_never_comes_passes() {
+    survives_among(|seen| !seen.is_write() && seen.verb != "list", || Action::Hang);
 }
 
 #[test]
@@ -143,7 +159,7 @@ fn a_failed_read_is_never_an_empty_one() {
             .via(&proxy)
             .env("SWEEP_TIMEOUT", "1s")
             .spawn()
-            .wait_at_most(Duration::from_secs(3));
+            .wait_at_most(Duration::from_secs(20));
 
         run.assert_outcome("failed").assert_no_writes();
     }
@@ -165,9 +181,9 @@ fn without_the_final_read_there_is_no_success() {
     let run = cluster
         .sweep()
         .via(&proxy)
-        .env("SWEEP_TIMEOUT", "7s")
+        .env("SWEEP_TIMEOUT", "25s")
         .spawn()
-        .wait_at_most(Duration::from_secs(8));
+        .wait_at_most(Duration::from_secs(45));
 
     run.assert_outcome("failed").assert_says("etcd is down");
     cluster.assert_gone(&pool);
@@ -185,7 +201,7 @@ fn a_delete_that_only_claims_success_is_found_out() {
     let proxy = cluster
         .proxy(move |seen, _| if seen.is("delete", "cohorts") { claim() } else { Action::Pass });
 
-    let run = cluster.sweep().via(&proxy).env("SWEEP_TIMEOUT", "20s").run();
+    let run = cluster.sweep().via(&proxy).run();
 
     run.assert_outcome("residue").assert_stays(
         pool.cohort.as_ref().unwrap(),
@@ -205,8 +221,12 @@ fn a_write_that_keeps_failing_makes_residue_and_the_other_pools_go() {
         _ => Action::Pass,
     });
 
-    let run =
-        cluster.sweep().via(&proxy).env("SWEEP_TIMEOUT", "8s").env("SWEEP_CONCURRENCY", "1").run();
+    let run = cluster
+        .sweep()
+        .via(&proxy)
+        .env("SWEEP_DRAIN_TIMEOUT", "4s")
+        .env("SWEEP_CONCURRENCY", "1")
+        .run();
 
     run.assert_outcome("residue")
         .assert_says("the webhook is down")

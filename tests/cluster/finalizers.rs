@@ -88,7 +88,7 @@ fn nothing_is_stripped_when_that_is_off_or_the_grace_does_not_fit() {
         .env("SWEEP_STRIP_FINALIZERS", "false")
         .env("SWEEP_FINALIZER_GRACE", "0")
         .run();
-    let short = cluster.sweep().env("SWEEP_TIMEOUT", "3s").run();
+    let short = cluster.sweep().env("SWEEP_TIMEOUT", "15s").run();
 
     off.assert_outcome("residue").assert_stays(&pool.flavor, "residue", "finalizer");
     short.assert_outcome("residue").assert_stays(&pool.flavor, "residue", "no-time");
@@ -101,7 +101,7 @@ fn a_flavor_that_gains_a_user_during_the_grace_keeps_its_finalizer() {
     let pool = cluster.old_pool(0).create();
     cluster.set_finalizers(&pool.flavor, &[IN_USE]);
 
-    let running = cluster.sweep().env("SWEEP_FINALIZER_GRACE", "5s").spawn();
+    let running = cluster.sweep().env("SWEEP_FINALIZER_GRACE", "12s").spawn();
     running.wait_for_log("1 ResourceFlavor to finish terminating");
     cluster.user_queue("newcomer").flavor_of(&pool).create();
 

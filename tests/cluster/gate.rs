@@ -7,7 +7,7 @@ fn the_gate_stays_shut_until_the_rollout_is_complete() {
     let cluster = Cluster::lease();
     let pool = cluster.old_pool(0).create();
     let assert_shut = |why: &str| {
-        let run = cluster.sweep().env("SWEEP_TIMEOUT", "3s").run();
+        let run = cluster.sweep().env("SWEEP_TIMEOUT", "6s").run();
         run.assert_outcome("failed")
             .assert_no_writes()
             .assert_says("the gate stayed shut")

@@ -302,3 +302,29 @@ fn a_broken_conversion_webhook_fails_lists_until_it_is_mended() {
     cluster.mend_conversion("ClusterQueue");
     assert_eq!(cluster.list("ClusterQueue").len(), 1);
 }
+
+#[test]
+fn a_run_gets_its_rights_through_rbac_and_not_from_system_masters() {
+    let cluster = Cluster::lease();
+
+    let whoami = kubectl(&cluster, "auth whoami -o json").run();
+
+    let review: Value = serde_json::from_str(&whoami.stdout).unwrap();
+    let groups = &review["status"]["userInfo"]["groups"];
+    assert_eq!(groups, &json!(["audited", "privileged", "system:authenticated"]));
+    kubectl(&cluster, "auth can-i * *").run().assert_exit(0);
+}
+
+#[test]
+fn a_write_with_no_body_counts_as_unguarded_unless_it_was_refused_unread() {
+    let cluster = Cluster::lease();
+    cluster.node("a", &[]);
+    let delete = || kubectl(&cluster, "delete --raw /api/v1/nodes/a");
+
+    let refused = delete().as_user(&cluster.user(&[])).run();
+    let patched = kubectl(&cluster, "patch node a --type=merge -p {}").run();
+    let deleted = delete().run();
+
+    assert_eq!((refused.writes().len(), refused.unguarded_writes().len()), (1, 0));
+    assert_eq!((patched.unguarded_writes().len(), deleted.unguarded_writes().len()), (1, 1));
+}

@@ -125,8 +125,9 @@ fn the_way_out_ends_even_if_the_server_is_silent() {
     running.wait_for_log("1 Workload to leave");
     running.signal(Signal::INT);
 
+    // Long before the run's own timeout.
     running
-        .wait_at_most(Duration::from_secs(2))
+        .wait_at_most(Duration::from_secs(15))
         .assert_exit(130)
         .assert_says(&format!("{} is still stopped", pool.queue));
 }

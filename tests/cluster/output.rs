@@ -101,7 +101,7 @@ fn a_terminal_gets_a_bar_and_colour_unless_no_color_is_set() {
         let command =
             format!("script -qec \"stty cols 120 rows 40; exec '{}'\" /dev/null", product::BINARY);
         let run = cluster
-            .shell(&command, &[("TERM", "xterm"), ("NO_COLOR", no_color), ("SWEEP_TIMEOUT", "3s")]);
+            .shell(&command, &[("TERM", "xterm"), ("NO_COLOR", no_color), ("SWEEP_TIMEOUT", "6s")]);
         run.assert_exit(3).assert_says("█").assert_says("left for the worker");
         regex::Regex::new("\x1b\\[[0-9;]*m").unwrap().is_match(&run.stdout)
     };

@@ -50,8 +50,8 @@ fn a_dry_run_warns_of_what_would_stop_the_real_one() {
     assert_warns(preview().env("SWEEP_MAX_DELETES", "1").run(), "would be refused: 5 objects");
     cluster.set_finalizers(&pool.flavor, &[FOREIGN]);
     assert_warns(preview().run(), FOREIGN);
-    (0..5).for_each(|n| drop(cluster.admitted_workload(&pool, &format!("train-{n}"))));
-    assert_warns(preview().env("SWEEP_TIMEOUT", "4s").run(), "SWEEP_TIMEOUT=1m would do");
+    (0..30).for_each(|n| drop(cluster.admitted_workload(&pool, &format!("train-{n}"))));
+    assert_warns(preview().env("SWEEP_TIMEOUT", "20s").run(), "SWEEP_TIMEOUT=1m would do");
 }
 
 #[test]

@@ -92,16 +92,25 @@ impl Outcome {
         });
         assert_eq!(self.report["outcome"], outcome, "{self}");
         assert!(self.stdout.lines().last().unwrap().starts_with(outcome), "{self}");
-        for write in self
-            .writes()
-            .into_iter()
-            .filter(|write| write.verb != "create" && !write.body.is_null())
-        {
+        let unguarded = self.unguarded_writes();
+        assert!(unguarded.is_empty(), "these writes lack their preconditions: {unguarded:#?}");
+        self
+    }
+
+    /// The writes to existing objects that do not name both a UID and a resourceVersion.
+    pub fn unguarded_writes(&self) -> Vec<&Request> {
+        // The audit log has no body if the server never read it: it was killed (0), did not know
+        // or allow the user, did not serve the kind, or was overloaded or starting.
+        const BEFORE_READING: [u16; 6] = [0, 401, 403, 404, 429, 503];
+        let mut writes = self.writes();
+        writes.retain(|write| {
+            let unread = write.body.is_null() && BEFORE_READING.contains(&write.code);
             let guard =
                 &write.body[if write.verb == "delete" { "preconditions" } else { "metadata" }];
-            assert!(guard["uid"].is_string() && guard["resourceVersion"].is_string(), "{write:?}");
-        }
-        self
+            let guarded = guard["uid"].is_string() && guard["resourceVersion"].is_string();
+            write.verb != "create" && !unread && !guarded
+        });
+        writes
     }
 
     #[track_caller]

@@ -1,4 +1,7 @@
 //! With too little time for every pool, no Job is evicted in vain.
+//!
+//! What must not fit is too large at the pace that a run assumes, and a slow machine only makes
+//! that estimate worse. What must fit has many times the time that it needs.
 
 use crate::scenario::*;
 
@@ -28,36 +31,28 @@ fn suggested_timeout(run: &Outcome) -> &str {
     run.stdout.split("Set SWEEP_TIMEOUT=").nth(1).unwrap().split(' ').next().unwrap()
 }
 
-fn slow_kueue(cluster: &Cluster, milliseconds: u64) {
-    // The real Kueue is slow by itself.
-    if kueue::real_manager().is_none() {
-        cluster.start_stand_in(StandIn {
-            time_per_release: Duration::from_millis(milliseconds),
-            ..StandIn::default()
-        });
-    }
-}
-
 #[test]
-fn of_300_jobs_in_10_pools_none_is_evicted_in_vain() {
+fn no_job_is_evicted_from_a_pool_that_there_is_no_time_to_finish() {
     let cluster = upgraded_with_kueue();
-    let pools: Vec<_> = (0..10).map(|n| fill(&cluster, cluster.old_pool(n).create(), 30)).collect();
-    slow_kueue(&cluster, 100);
+    // Three evictions are too few to replace the assumed pace, at which 200 take minutes.
+    let pools = [(0, 1), (1, 2), (2, 200)]
+        .map(|(n, jobs)| fill(&cluster, cluster.old_pool(n).create(), jobs));
+    let evicted = |run: &Outcome| {
+        items(&run.report["workloads"]).iter().filter(|entry| entry["result"] == "evicted").count()
+    };
 
-    let run = cluster.sweep().env("SWEEP_TIMEOUT", "30s").run();
+    let first = cluster.sweep().env("SWEEP_TIMEOUT", "60s").run();
 
-    run.assert_outcome("residue");
-    let gone = gone_of(&cluster, &run, &pools);
-    assert!((1..10).contains(&gone), "{run}");
-    assert_eq!(
-        items(&run.report["workloads"]).iter().filter(|entry| entry["result"] == "evicted").count(),
-        30 * gone
-    );
-    assert!(run.stdout.lines().count() < 50, "{run}");
+    first.assert_outcome("residue");
+    assert_eq!((gone_of(&cluster, &first, &pools), evicted(&first)), (2, 3), "{first}");
 
-    slow_kueue(&cluster, 0);
-    cluster.sweep().env("SWEEP_TIMEOUT", suggested_timeout(&run)).run().assert_outcome("clean");
-    pools.iter().for_each(|(pool, _)| cluster.assert_gone(pool));
+    let second = cluster.sweep().env("SWEEP_TIMEOUT", suggested_timeout(&first)).run();
+
+    second.assert_outcome("clean");
+    assert_eq!((gone_of(&cluster, &second, &pools), evicted(&second)), (3, 200));
+    for run in [first, second] {
+        assert!(run.stdout.lines().count() < 50, "{run}");
+    }
 }
 
 #[test]
@@ -65,14 +60,18 @@ fn time_spent_at_the_gate_counts() {
     let cluster = Cluster::lease();
     cluster.start_kueue();
     let worker = cluster.worker("v0.7.0", Rollout::Starting);
-    let pools = [
-        fill(&cluster, cluster.old_pool(0).create(), 2),
-        fill(&cluster, cluster.old_pool(1).create(), 12),
-    ];
-    slow_kueue(&cluster, 500);
+    // The second pool would fit into the whole run, but not into what the gate leaves of it.
+    let pools =
+        [(0, 1), (1, 50)].map(|(n, jobs)| fill(&cluster, cluster.old_pool(n).create(), jobs));
+    let (at_the_gate, arrival) = std::sync::mpsc::channel();
+    let proxy = cluster.proxy_once(
+        |seen| seen.resource == "deployments",
+        move |_, _| Action::then(move || at_the_gate.send(()).unwrap()),
+    );
 
-    let waiting = cluster.sweep().env("SWEEP_TIMEOUT", "16s").spawn();
-    std::thread::sleep(Duration::from_secs(8));
+    let waiting = cluster.sweep().via(&proxy).env("SWEEP_TIMEOUT", "60s").spawn();
+    arrival.recv_timeout(Duration::from_secs(60)).expect("the run looks for the worker");
+    std::thread::sleep(Duration::from_secs(27));
     cluster.set_rollout(&worker, Rollout::Complete);
 
     let run = waiting.wait();
@@ -85,10 +84,10 @@ fn queues_that_borrow_from_each_other_go_in_one_wave_or_not_at_all() {
     let cluster = upgraded_with_kueue();
     let first = cluster.old_pool(0).create();
     let second = cluster.old_pool(1).cohort_of(&first).flavor_of(&first).create();
-    let pools = [fill(&cluster, first, 5), fill(&cluster, second, 5)];
+    let pools = [fill(&cluster, first, 22), fill(&cluster, second, 22)];
 
     // There is time for either, but not for both.
-    let run = cluster.sweep().env("SWEEP_TIMEOUT", "8s").run();
+    let run = cluster.sweep().env("SWEEP_TIMEOUT", "30s").run();
     run.assert_outcome("residue");
     assert_eq!(gone_of(&cluster, &run, &pools), 0);
 
@@ -111,13 +110,13 @@ fn a_wait_longer_than_the_run_is_clipped_and_the_other_pools_go() {
     let waiting = cluster
         .sweep()
         .env("SWEEP_BUSY", "wait")
-        .env("SWEEP_TIMEOUT", "8s")
+        .env("SWEEP_TIMEOUT", "40s")
         .env("SWEEP_DRAIN_TIMEOUT", "1h")
         .spawn();
     waiting.wait_for_log("2 Workloads to finish");
     cluster.finish(&job);
 
-    waiting.wait_at_most(Duration::from_secs(8)).assert_outcome("residue");
+    waiting.wait_at_most(Duration::from_secs(60)).assert_outcome("residue");
     cluster.assert_given_back(&stuck, "None");
     assert!(!cluster.exists(&finishing.queue));
 }
@@ -125,10 +124,14 @@ fn a_wait_longer_than_the_run_is_clipped_and_the_other_pools_go() {
 #[test]
 fn a_pool_that_the_rate_limit_leaves_no_time_for_is_not_begun() {
     let cluster = upgraded();
-    let (small, large) =
-        (cluster.old_pool(0).create(), cluster.old_pool(1).namespaces(200).create());
+    let (small, mut large) = (cluster.old_pool(0).create(), cluster.old_pool(1).create());
+    let spec = json!({"clusterQueue": large.queue.name});
+    large.local_queues.extend(cluster.create_all((0..1000).map(|n| {
+        json!({"kind": "LocalQueue", "metadata": {"namespace": "team-0", "name": format!("q{n}")}, "spec": spec})
+    })));
 
-    let run = cluster.sweep().env("SWEEP_QPS", "20").env("SWEEP_TIMEOUT", "10s").run();
+    // At this rate the small pool takes five seconds, and the large one a hundred.
+    let run = cluster.sweep().env("SWEEP_QPS", "10").env("SWEEP_TIMEOUT", "60s").run();
 
     run.assert_outcome("residue").assert_untouched(&large.ids()).assert_stays(
         &large.queue,

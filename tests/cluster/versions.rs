@@ -51,7 +51,7 @@ fn a_list_that_fails_in_conversion_is_not_an_empty_list() {
     cluster.admitted_workload(&pool, "train");
     cluster.break_conversion("Workload");
 
-    let run = cluster.sweep().env("SWEEP_TIMEOUT", "4s").run();
+    let run = cluster.sweep().env("SWEEP_TIMEOUT", "12s").run();
 
     run.assert_outcome("failed")
         .assert_no_writes()

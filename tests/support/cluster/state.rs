@@ -38,7 +38,7 @@ impl Cluster {
         let is_backup = |object: &Value| {
             object["metadata"]["labels"]["app.kubernetes.io/component"] == "backup"
         };
-        State(objects.iter().filter(|object| !is_backup(object)).map(essence).collect())
+        State(objects.iter().filter(|object| !is_backup(object)).map(comparable).collect())
     }
 
     /// Never panics: it runs while a test is failing.
@@ -50,7 +50,7 @@ impl Cluster {
         };
         let mut dump = format!("The cluster holds {} objects:", objects.len());
         for object in objects.iter().take(SHOWN) {
-            let (_, mut shown) = essence(object);
+            let (_, mut shown) = comparable(object);
             let conditions = items(&object["status"]["conditions"]).iter();
             shown["conditions"] =
                 conditions.map(|c| json!([c["type"], c["status"], c["reason"]])).collect();
@@ -67,7 +67,7 @@ impl Cluster {
     }
 }
 
-fn essence(object: &Value) -> (Id, Value) {
+fn comparable(object: &Value) -> (Id, Value) {
     let metadata = &object["metadata"];
     let mut id = Id::of(object);
     let owners: Vec<_> =
@@ -77,7 +77,7 @@ fn essence(object: &Value) -> (Id, Value) {
     {
         id.name = format!("job-{job}");
     }
-    let essence = json!({
+    let content = json!({
         "spec": object["spec"],
         "data": object["data"],
         "labels": metadata["labels"],
@@ -86,7 +86,7 @@ fn essence(object: &Value) -> (Id, Value) {
         "owners": owners,
         "terminating": metadata["deletionTimestamp"].is_string().then_some(true),
     });
-    (id, without_blanks(without_generated(essence)))
+    (id, without_blanks(without_generated(content)))
 }
 
 /// Drops what is generated inside specs and labels, such as a Job's uid in its selector.
