@@ -328,3 +328,40 @@ fn a_write_with_no_body_counts_as_unguarded_unless_it_was_refused_unread() {
     assert_eq!((refused.writes().len(), refused.unguarded_writes().len()), (1, 0));
     assert_eq!((patched.unguarded_writes().len(), deleted.unguarded_writes().len()), (1, 1));
 }
+
+#[test]
+fn the_api_server_can_be_killed_in_mid_request_and_started_again() {
+    let cluster = Cluster::lease();
+    cluster.start_stand_in(StandIn::default());
+    let pool = cluster.old_pool(0).create();
+    let job = cluster.running_job(&pool, "train");
+    let proxy = cluster.proxy_once(
+        |seen| seen.name == "kill",
+        |_, cluster| {
+            cluster.kill_api_server();
+            Action::Pass
+        },
+    );
+    let watch = kubectl(&cluster, "get --raw /api/v1/nodes?watch=true").spawn();
+    let log = cluster.plane().folder.join("audit.log");
+    wait_until("the watch is open", || {
+        std::fs::read_to_string(&log).unwrap().contains("/api/v1/nodes?watch=true")
+    });
+
+    let cut_off = kubectl(&cluster, "delete --raw /api/v1/nodes/kill").via(&proxy).run();
+
+    cut_off.assert_exit(1).assert_says("EOF").assert_no_writes();
+    let start = Instant::now();
+    assert!(
+        watch.wait().requests.iter().any(|request| request.verb == "watch" && request.code == 0)
+    );
+    assert!(start.elapsed() < Duration::from_secs(14), "the audit trail waited for an answer");
+
+    cluster.start_api_server();
+    cluster.wait_for_api_server();
+
+    let list = kubectl(&cluster, "get --raw /api/v1/nodes").via(&proxy).run();
+    assert_eq!(list.assert_exit(0).requests.last().unwrap().code, 200);
+    stop(&cluster, &pool.queue, "HoldAndDrain");
+    wait_for_release(&cluster, &job);
+}

@@ -48,7 +48,8 @@ impl Drop for Lease {
             pool.leased -= 1;
             // A failed test may have left its plane unusable, and must not fail others.
             if !std::thread::panicking() {
-                pool.idle.extend(self.plane.take());
+                // After a restart, the garbage collector may take half a minute to reconnect.
+                pool.idle.extend(self.plane.take_if(|plane| !plane.api_server_was_killed()));
             }
             RETURNED.notify_one();
         }

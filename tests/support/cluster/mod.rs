@@ -88,6 +88,20 @@ impl Cluster {
         self.plane().kubectl(args, stdin)
     }
 
+    /// Sends SIGKILL to the API server. A leased plane then does not go back to the pool.
+    pub fn kill_api_server(&self) {
+        self.plane().kill_api_server();
+    }
+
+    /// Starts a killed API server again, and returns at once.
+    pub fn start_api_server(&self) {
+        self.plane().start_api_server();
+    }
+
+    pub fn wait_for_api_server(&self) {
+        self.plane().wait_for_api_server();
+    }
+
     #[track_caller]
     pub fn wait_until(&self, what: &str, mut holds: impl FnMut(&Self) -> bool) {
         wait_until(what, || holds(self));

@@ -1,6 +1,7 @@
 //! A real control plane: etcd, kube-apiserver and, on request, kube-controller-manager.
 
 pub mod accounts;
+mod api_server;
 pub mod pki;
 pub mod process;
 mod servers;
@@ -17,6 +18,8 @@ use http::Method;
 use serde_json::{Value, json};
 
 use self::accounts::Accounts;
+use self::api_server::ApiServer;
+pub use self::api_server::KILL_MARK;
 use self::pki::Authority;
 use self::process::{Process, Scratch};
 use self::tools::{cluster_tool, free_port};
@@ -49,6 +52,7 @@ pub struct Plane {
     pub authority: Authority,
     pub accounts: Accounts,
     // Declared before `folder`, so that they stop before it is removed.
+    api_server: Mutex<ApiServer>,
     servers: Mutex<Vec<Process>>,
     /// Holds `ca.crt`, `admin.kubeconfig`, `audit.log` and each server's log.
     pub folder: Scratch,
@@ -64,10 +68,13 @@ impl Plane {
         folder.write("ca.crt", &authority.certificate);
         folder.write("admin.kubeconfig", config.to_string());
         let api = Api::connect(config);
-        let plane = Self { api, address, authority, accounts, servers: Mutex::default(), folder };
+        let (api_server, servers) = Default::default();
+        let plane = Self { api, address, authority, accounts, api_server, servers, folder };
 
         let etcd = plane.start_etcd();
-        plane.start_api_server(&etcd, &api_server_flags);
+        let command = plane.api_server_command(&etcd, &api_server_flags);
+        plane.api_server.lock().unwrap().command = Some(command);
+        plane.start_api_server();
         plane.wait_on_servers("the API server is ready", || {
             plane.api.request(Method::GET, "/readyz", None).is_ok()
                 && plane.api.exists(&Id::new("Namespace", "default"))
@@ -105,6 +112,7 @@ impl Plane {
     pub fn wait_on_servers(&self, what: &str, mut holds: impl FnMut() -> bool) {
         wait_until(what, || {
             self.servers.lock().unwrap().iter_mut().for_each(Process::assert_running);
+            self.api_server.lock().unwrap().process.iter_mut().for_each(Process::assert_running);
             holds()
         });
     }

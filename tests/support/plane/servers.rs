@@ -56,7 +56,8 @@ impl Plane {
         clients
     }
 
-    pub(super) fn start_api_server(&self, etcd: &str, flags: &[String]) {
+    /// Writes the files that the API server needs, and returns the command that starts it.
+    pub(super) fn api_server_command(&self, etcd: &str, flags: &[String]) -> Command {
         let address = self.address.ip().to_string();
         let serving = self.authority.server(&[&address, "localhost", API_HOST_NAME]);
         let signing = self.authority.server(&["service-accounts"]);
@@ -91,7 +92,7 @@ impl Plane {
                 "--endpoint-reconciler-type=none",
             ])
             .args(flags);
-        self.start_server("kube-apiserver", &mut command);
+        command
     }
 }
 

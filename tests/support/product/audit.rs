@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::support::api::{Id, text};
-use crate::support::plane::Plane;
 use crate::support::plane::accounts::Account;
+use crate::support::plane::{KILL_MARK, Plane};
 
 /// The API server holds a request for about this long at most, waiting on a webhook.
 const LONGEST_REQUEST: Duration = Duration::from_secs(15);
@@ -86,7 +86,7 @@ impl AuditTrail {
     }
 
     /// A request is logged on arrival, and again just after its reply has gone out. This waits
-    /// for the second entry of each.
+    /// for the second entry of each, unless the server was killed before it wrote that.
     pub fn requests(&self) -> Vec<Request> {
         let mut log =
             BufReader::new(File::open(&self.log).expect("the API server keeps an audit log"));
@@ -103,7 +103,9 @@ impl AuditTrail {
                 std::thread::sleep(Duration::from_millis(5));
                 continue;
             }
-            if line.contains(&ours)
+            if line.trim_end() == KILL_MARK {
+                unanswered.clear();
+            } else if line.contains(&ours)
                 && let Ok(event) = serde_json::from_str::<Value>(&line)
             {
                 let id = text(&event["auditID"]).to_owned();

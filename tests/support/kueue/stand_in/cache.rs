@@ -1,6 +1,6 @@
 //! The stand-in's view of the cluster, kept fresh by watches and by its own writes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
@@ -32,39 +32,61 @@ struct State {
 }
 
 impl Cache {
-    pub fn watch(api: &Api, kinds: &[&str]) -> Arc<Self> {
+    pub fn watch(api: &Api, kinds: &[&'static str]) -> Arc<Self> {
         let cache =
             Arc::new(Self { api: api.clone(), state: Mutex::default(), changed: Condvar::new() });
-        for kind in kinds {
+        for &kind in kinds {
             let path = api.collection_path(kind, "");
             let list = api.request(Method::GET, &path, None).expect("the kind can be listed");
-            for mut object in items(&list["items"]).iter().cloned() {
-                object["kind"] = json!(kind);
-                object["apiVersion"] = list["apiVersion"].clone();
-                cache.store(object, true);
-            }
-            let watch = RUNTIME.spawn(cache.clone().follow(path, version(&list)));
+            cache.replace(kind, &list);
+            let watch = RUNTIME.spawn(cache.clone().follow(kind, path, version(&list)));
             cache.state.lock().unwrap().watches.push(watch.abort_handle());
         }
         cache
     }
 
-    async fn follow(self: Arc<Self>, path: String, mut seen: u64) {
-        // The server closes a watch that falls behind, so it is taken up where it ended.
+    async fn follow(self: Arc<Self>, kind: &'static str, path: String, mut since: u64) {
         loop {
-            let request =
-                Request::get(format!("{path}?watch=true&resourceVersion={seen}")).body(Vec::new());
-            if let Ok(stream) = self.api.client.request_stream(request.unwrap()).await {
-                let mut lines = std::pin::pin!(stream.lines());
-                while let Some(Ok(line)) = lines.next().await {
-                    let Ok(mut event) = serde_json::from_str::<Value>(&line) else { break };
-                    if event["type"] != "ERROR" {
-                        seen = version(&event["object"]);
-                        self.store(event["object"].take(), event["type"] != "DELETED");
-                    }
+            self.watch_once(&path, since).await;
+            // A server that has restarted cannot resume a watch (410), so each new one follows a list.
+            since = loop {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                if let Ok(list) = self.api.send(Method::GET, &path, None).await {
+                    self.replace(kind, &list);
+                    break version(&list);
                 }
+            };
+        }
+    }
+
+    /// Stores the events of one watch, until it ends or fails.
+    async fn watch_once(&self, path: &str, since: u64) -> Option<()> {
+        let request =
+            Request::get(format!("{path}?watch=true&resourceVersion={since}")).body(Vec::new());
+        let stream = self.api.client.request_stream(request.unwrap()).await.ok()?;
+        let mut lines = std::pin::pin!(stream.lines());
+        loop {
+            let mut event: Value = serde_json::from_str(&lines.next().await?.ok()?).ok()?;
+            if event["type"] == "ERROR" {
+                return None;
             }
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            self.store(event["object"].take(), event["type"] != "DELETED");
+        }
+    }
+
+    /// Stores a list, and forgets the older objects of its kind that it lacks.
+    fn replace(&self, kind: &str, list: &Value) {
+        let mut listed = HashSet::new();
+        for mut object in items(&list["items"]).iter().cloned() {
+            object["kind"] = json!(kind);
+            object["apiVersion"] = list["apiVersion"].clone();
+            listed.insert(Id::of(&object));
+            self.store(object, true);
+        }
+        for known in self.all(kind) {
+            if !listed.contains(&Id::of(&known)) && version(&known) <= version(list) {
+                self.store(Value::clone(&known), false);
+            }
         }
     }
 
