@@ -10,6 +10,7 @@ mod faults;
 mod finalizers;
 mod gate;
 mod harness;
+mod harness_work;
 mod inventory;
 mod kills;
 mod live;

@@ -22,16 +22,31 @@ use super::plane::accounts::PRIVILEGED;
 use super::plane::{Plane, PlaneOptions};
 use super::wait::wait_until;
 
+const APP_CONTROLLERS: [&str; 5] = [
+    "deployment-controller",
+    "replicaset-controller",
+    "statefulset-controller",
+    "namespace-controller",
+    "serviceaccount-controller",
+];
+
 /// What a control plane is started with.
 pub struct Setup {
     pub crds: Crds,
     pub garbage_collector: bool,
+    /// Runs [`APP_CONTROLLERS`] beside the garbage collector.
+    pub app_controllers: bool,
     pub plane: PlaneOptions,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { crds: Crds::Default, garbage_collector: true, plane: PlaneOptions::default() }
+        Self {
+            crds: Crds::Default,
+            garbage_collector: true,
+            app_controllers: false,
+            plane: PlaneOptions::default(),
+        }
     }
 }
 
@@ -44,6 +59,7 @@ struct Shared {
     controller: Mutex<Option<Controller>>,
     lease: Lease,
     crds: Crds,
+    app_controllers: bool,
     dumped: Once,
 }
 
@@ -51,7 +67,7 @@ impl Cluster {
     /// An empty cluster from the shared pool, with Kueue's and KAI's CRDs and the garbage
     /// collector. Hold one at a time: tests that each wait for a second would wait for ever.
     pub fn lease() -> Self {
-        let cluster = Self::on(Lease::pooled(|| start(Setup::default())), Crds::Default);
+        let cluster = Self::on(Lease::pooled(|| start(Setup::default())), Crds::Default, false);
         cluster.reset();
         cluster
     }
@@ -61,13 +77,24 @@ impl Cluster {
         Self::dedicated_with(Setup { crds, ..Setup::default() })
     }
 
-    pub fn dedicated_with(setup: Setup) -> Self {
-        let crds = setup.crds;
-        Self::on(Lease::private(start(setup)), crds)
+    /// A control plane of its own, on which Deployments and StatefulSets make Pods and a deleted
+    /// namespace goes. There is no node: Pods stay Pending, and a deleted one goes at once.
+    pub fn with_controllers() -> Self {
+        Self::dedicated_with(Setup { app_controllers: true, ..Setup::default() })
     }
 
-    fn on(lease: Lease, crds: Crds) -> Self {
-        Self(Arc::new(Shared { controller: Mutex::default(), lease, crds, dumped: Once::new() }))
+    pub fn dedicated_with(setup: Setup) -> Self {
+        let Setup { crds, app_controllers, .. } = setup;
+        Self::on(Lease::private(start(setup)), crds, app_controllers)
+    }
+
+    fn on(lease: Lease, crds: Crds, app_controllers: bool) -> Self {
+        let (controller, dumped) = (Mutex::default(), Once::new());
+        Self(Arc::new(Shared { controller, lease, crds, app_controllers, dumped }))
+    }
+
+    pub(super) fn has_app_controllers(&self) -> bool {
+        self.0.app_controllers
     }
 
     pub fn plane(&self) -> &Plane {
@@ -142,7 +169,11 @@ fn start(setup: Setup) -> Plane {
     if setup.garbage_collector {
         // At the default of 20 requests a second, one test's leftovers would delay the next.
         let rate = ["--kube-api-qps=500", "--kube-api-burst=500"];
-        plane.start_controllers("garbage-collector-controller", &rate);
+        let mut controllers = vec!["garbage-collector-controller"];
+        if setup.app_controllers {
+            controllers.extend(APP_CONTROLLERS);
+        }
+        plane.start_controllers(&controllers.join(","), &rate);
         collect_a_canary(&plane.api);
     }
     plane

@@ -65,7 +65,10 @@ impl Cluster {
             let mut list = list.map_err(|refusal| format!("{kind}: {}", refusal.message))?;
             for object in list["items"].as_array_mut().into_iter().flatten() {
                 object["kind"] = json!(kind);
-                if !is_built_in(object) {
+                let comes_back = self.has_app_controllers()
+                    && *kind == "ServiceAccount"
+                    && object["metadata"]["name"] == "default";
+                if !is_built_in(object) && !comes_back {
                     objects.push(object.take());
                 }
             }

@@ -1,15 +1,16 @@
 //! The cluster's content as one value, to compare end states and to explain a failure.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use serde_json::{Value, json};
 
 use super::Cluster;
-use crate::support::api::{Id, items};
+use crate::support::api::{Id, items, text};
+use crate::support::kueue::REPLACEMENT_FOR;
 
 /// The kinds that scenarios are about.
-pub const CONTENT: [&str; 15] = [
+pub const CONTENT: [&str; 16] = [
     "Job",
     "Workload",
     "LocalQueue",
@@ -19,6 +20,7 @@ pub const CONTENT: [&str; 15] = [
     "PodGroup",
     "Queue",
     "Deployment",
+    "ReplicaSet",
     "StatefulSet",
     "Pod",
     "Service",
@@ -27,18 +29,21 @@ pub const CONTENT: [&str; 15] = [
     "Node",
 ];
 
-/// What each object says, without what differs from run to run: uids, versions, times, status
-/// and backups. A Job's Workload is filed under the Job's name, as Kueue adds a hash of its uid.
+/// What each object says, without what differs from run to run: uids, versions, times, status,
+/// backups, saved reports, and the generated ends of the names of Workloads and Pods.
 #[derive(Clone, PartialEq)]
 pub struct State(pub BTreeMap<Id, Value>);
 
 impl Cluster {
     pub fn state(&self) -> State {
         let objects = self.made_by_tests(&CONTENT).expect("the cluster can be listed");
-        let is_backup = |object: &Value| {
-            object["metadata"]["labels"]["app.kubernetes.io/component"] == "backup"
+        let is_a_runs_own = |object: &Value| {
+            let component = &object["metadata"]["labels"]["app.kubernetes.io/component"];
+            object["kind"] == "ConfigMap" && (component == "backup" || component == "report")
         };
-        State(objects.iter().filter(|object| !is_backup(object)).map(comparable).collect())
+        let names = stable_names(&objects);
+        let objects = objects.iter().filter(|object| !is_a_runs_own(object));
+        State(objects.map(|object| comparable(object, &names)).collect())
     }
 
     /// Never panics: it runs while a test is failing.
@@ -50,7 +55,7 @@ impl Cluster {
         };
         let mut dump = format!("The cluster holds {} objects:", objects.len());
         for object in objects.iter().take(SHOWN) {
-            let (_, mut shown) = comparable(object);
+            let (_, mut shown) = comparable(object, &StableNames::new());
             let conditions = items(&object["status"]["conditions"]).iter();
             shown["conditions"] =
                 conditions.map(|c| json!([c["type"], c["status"], c["reason"]])).collect();
@@ -67,16 +72,37 @@ impl Cluster {
     }
 }
 
-fn comparable(object: &Value) -> (Id, Value) {
+/// For each generated name, one that is the same in every run.
+type StableNames = HashMap<String, String>;
+
+fn stable_names(objects: &[Value]) -> StableNames {
+    let mut names = StableNames::new();
+    // Pods first, since a Workload's name holds its owner's.
+    for kind in ["Pod", "Workload"] {
+        for object in objects.iter().filter(|object| object["kind"] == kind) {
+            let metadata = &object["metadata"];
+            let (name, owner) = (text(&metadata["name"]), &metadata["ownerReferences"][0]);
+            let (owner_kind, owner) = (text(&owner["kind"]).to_lowercase(), text(&owner["name"]));
+            if kind == "Pod" && owner_kind == "replicaset" {
+                names.insert(name.into(), format!("{owner}-pod"));
+            } else if kind == "Workload" && name.starts_with(&format!("{owner_kind}-{owner}-")) {
+                let owner = names.get(owner).map_or(owner, String::as_str);
+                let is_scale_up = metadata["annotations"][REPLACEMENT_FOR].is_string();
+                let suffix = if is_scale_up { "-scale-up" } else { "" };
+                names.insert(name.into(), format!("{owner_kind}-{owner}{suffix}"));
+            }
+        }
+    }
+    names
+}
+
+fn comparable(object: &Value, names: &StableNames) -> (Id, Value) {
     let metadata = &object["metadata"];
     let mut id = Id::of(object);
-    let owners: Vec<_> =
-        items(&metadata["ownerReferences"]).iter().map(|owner| &owner["name"]).collect();
-    if let ("Workload", [Value::String(job)]) = (id.kind.as_str(), &owners[..])
-        && id.name.starts_with(&format!("job-{job}-"))
-    {
-        id.name = format!("job-{job}");
-    }
+    id.name = names.get(&id.name).unwrap_or(&id.name).clone();
+    let mut owners: Vec<_> =
+        items(&metadata["ownerReferences"]).iter().map(|owner| text(&owner["name"])).collect();
+    owners.sort();
     let content = json!({
         "spec": object["spec"],
         "data": object["data"],
@@ -86,22 +112,25 @@ fn comparable(object: &Value) -> (Id, Value) {
         "owners": owners,
         "terminating": metadata["deletionTimestamp"].is_string().then_some(true),
     });
-    (id, without_blanks(without_generated(content)))
+    (id, without_blanks(without_generated(content, names)))
 }
 
 /// Drops what is generated inside specs and labels, such as a Job's uid in its selector.
-fn without_generated(mut value: Value) -> Value {
+fn without_generated(mut value: Value, names: &StableNames) -> Value {
     let generated = |key: &str| {
-        key.ends_with("-uid") || key.starts_with("clusterIP") || key == "kueue.x-k8s.io/workload"
+        key.ends_with("-uid")
+            || key.starts_with("clusterIP")
+            || key.starts_with("kueue.x-k8s.io/workload")
     };
     match &mut value {
         Value::Object(map) => {
             map.retain(|key, _| !generated(key));
-            map.values_mut().for_each(|inner| *inner = without_generated(inner.take()));
+            map.values_mut().for_each(|inner| *inner = without_generated(inner.take(), names));
         }
         Value::Array(list) => {
-            list.iter_mut().for_each(|inner| *inner = without_generated(inner.take()))
+            list.iter_mut().for_each(|inner| *inner = without_generated(inner.take(), names))
         }
+        Value::String(name) if names.contains_key(name) => *name = names[name].clone(),
         _ => {}
     }
     value

@@ -54,6 +54,10 @@ impl Cluster {
         self.controller().lock().unwrap().is_some()
     }
 
+    pub(super) fn kueue_has_webhooks(&self) -> bool {
+        matches!(*self.controller().lock().unwrap(), Some(Controller::Real(_)))
+    }
+
     /// If Kueue runs, waits until finalizers and the status of each queue are up to date.
     pub fn wait_for_kueue(&self) {
         let frozen = match &*self.controller().lock().unwrap() {

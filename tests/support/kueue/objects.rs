@@ -8,6 +8,16 @@ use crate::support::api::{items, text};
 
 pub const IN_USE: &str = "kueue.x-k8s.io/resource-in-use";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+/// On each Pod of a group, with the name of the group and of its Workload.
+pub const GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
+pub const GROUP_SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
+/// The scheduling gate that keeps a Pod waiting for its admission.
+pub const GATE: &str = "kueue.x-k8s.io/admission";
+/// Kueue writes it into the Pod template of a Job that it starts.
+pub const ADMITTED_BY: &str = "kueue.x-k8s.io/cluster-queue-name";
+pub const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
+/// On the Workload of an elastic Job's scale-up: `<namespace>/<name>` of the one before.
+pub const REPLACEMENT_FOR: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
 
 pub fn name(object: &Value) -> &str {
     text(&object["metadata"]["name"])
@@ -19,6 +29,10 @@ pub fn is_terminating(object: &Value) -> bool {
 
 pub fn has_finalizer(object: &Value) -> bool {
     items(&object["metadata"]["finalizers"]).iter().any(|finalizer| finalizer == IN_USE)
+}
+
+pub fn is_gated(pod: &Value) -> bool {
+    items(&pod["spec"]["schedulingGates"]).iter().any(|gate| gate["name"] == GATE)
 }
 
 pub fn stop_policy(queue: &Value) -> &str {
@@ -48,10 +62,14 @@ pub fn holds_reservation(workload: &Value) -> bool {
     reserved_queue(workload).is_some()
 }
 
-/// What a Workload asks for. The fixtures use whole CPUs and one Pod.
+/// What a Workload asks for. The fixtures use whole CPUs and one set of Pods.
 pub fn cpus(workload: &Value) -> u64 {
     let container = &workload["spec"]["podSets"][0]["template"]["spec"]["containers"][0];
-    quantity(&container["resources"]["requests"]["cpu"])
+    quantity(&container["resources"]["requests"]["cpu"]) * pod_count(workload)
+}
+
+pub fn pod_count(workload: &Value) -> u64 {
+    workload["spec"]["podSets"][0]["count"].as_u64().unwrap_or(1)
 }
 
 /// A whole quantity. The API server writes a thousand as "1k".
@@ -85,8 +103,7 @@ pub fn conditions_with(object: &Value, changes: &[(&str, bool, &str)]) -> Value 
 /// The status that admits a Workload.
 pub fn admission(workload: &Value, queue: &str, flavor: &str) -> Value {
     let usage = json!({"cpu": cpus(workload).to_string()});
-    let assignment =
-        json!({"name": "main", "count": 1, "flavors": {"cpu": flavor}, "resourceUsage": usage});
+    let assignment = json!({"name": "main", "count": pod_count(workload), "flavors": {"cpu": flavor}, "resourceUsage": usage});
     let mut changes =
         vec![("QuotaReserved", true, "QuotaReserved"), ("Admitted", true, "Admitted")];
     if is_true(workload, "Evicted") {

@@ -38,7 +38,7 @@ pub fn start(cluster: &Cluster, binary: &Path) -> Process {
         "metrics": {"bindAddress": "0"},
         "health": {"healthProbeBindAddress": format!("127.0.0.1:{}", free_port())},
         "webhook": {"host": "127.0.0.1", "port": port, "certDir": key.parent()},
-        "integrations": {"frameworks": ["batch/job"]},
+        "integrations": {"frameworks": ["batch/job", "pod", "deployment", "statefulset"]},
     });
 
     // It reads a certificate from a fixed path under /etc, so it gets an /etc of its own.
@@ -49,7 +49,7 @@ pub fn start(cluster: &Cluster, binary: &Path) -> Process {
         .arg(binary)
         .arg("--config")
         .arg(plane.folder.write("kueue.json", configuration.to_string()))
-        .arg("--feature-gates=VisibilityOnDemand=false")
+        .arg("--feature-gates=VisibilityOnDemand=false,ElasticJobsViaWorkloadSlices=true")
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap_or_default())
         .env("HOME", plane.folder.path())
@@ -79,7 +79,11 @@ fn register_webhooks(cluster: &Cluster, port: u16) {
     };
     let hooks = |action, kinds: &[&str], operations: &[&str]| -> Value {
         let own = kinds.iter().map(|kind| hook(action, GROUP, VERSION, kind, operations));
-        own.chain([hook(action, "batch", "v1", "job", operations)]).collect()
+        let single = [("batch", "job"), ("", "pod")]
+            .map(|(group, kind)| hook(action, group, "v1", kind, operations));
+        let apps = ["deployment", "statefulset"]
+            .map(|kind| hook(action, "apps", "v1", kind, &["CREATE", "UPDATE"]));
+        own.chain(single).chain(apps).collect()
     };
     let mutating = hooks("mutate", &["clusterqueue", "resourceflavor", "workload"], &["CREATE"]);
     let validating = hooks(

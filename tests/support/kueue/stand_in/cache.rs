@@ -136,6 +136,16 @@ impl Cache {
         self.write(Method::POST, &self.api.collection_path(&id.kind, &id.namespace), &object);
     }
 
+    /// The watch reports the result, since the reply may be a Status and not the object.
+    pub fn delete(&self, object: &Value) {
+        let options = json!({"preconditions": {"uid": object["metadata"]["uid"]}});
+        let reply =
+            self.api.request(Method::DELETE, &self.api.path(&Id::of(object)), Some(&options));
+        if reply.is_err_and(|refusal| refusal.code != 404) {
+            self.state.lock().unwrap().dirty = true;
+        }
+    }
+
     pub fn patch(&self, object: &Value, patch: Value) -> bool {
         self.patch_at(object, "", patch)
     }

@@ -1,9 +1,12 @@
 //! A small Kueue. It sleeps until a watch reports a change, then reconciles everything.
 //!
-//! It knows one resource (CPU), one flavor for each queue, flat Cohorts, and batch Jobs.
+//! It counts one resource (CPU), and knows one flavor for each queue, flat Cohorts, batch Jobs
+//! and Pods. It has no webhooks, so it refuses no change, and Pods must come with their gate.
 
+mod admission;
 mod cache;
 mod jobs;
+mod pods;
 mod queues;
 mod workloads;
 
@@ -44,8 +47,9 @@ struct Reconciler {
 
 impl StandIn {
     pub(super) fn start(self, api: &Api) -> Running {
-        let cache =
-            Cache::watch(api, &["ResourceFlavor", "ClusterQueue", "LocalQueue", "Workload", "Job"]);
+        let kueues = ["ResourceFlavor", "ClusterQueue", "LocalQueue", "Workload"];
+        let built_in = ["Namespace", "Job", "Pod", "StatefulSet"];
+        let cache = Cache::watch(api, &[kueues, built_in].concat());
         let mut reconciler = Reconciler {
             options: self,
             cache: cache.clone(),
@@ -54,11 +58,14 @@ impl StandIn {
         };
         let thread = std::thread::spawn(move || {
             while reconciler.cache.wait_for_change(reconciler.next_release) {
-                reconciler.make_workloads();
+                reconciler.make_job_workloads();
+                reconciler.make_pod_workloads();
                 reconciler.evict();
+                reconciler.finish_replaced_slices();
                 reconciler.release();
                 reconciler.admit();
                 reconciler.start_and_suspend_jobs();
+                reconciler.start_and_delete_pods();
                 reconciler.write_queue_status();
                 reconciler.write_local_queue_status();
                 reconciler.manage_finalizers();

@@ -1,4 +1,4 @@
-//! Workloads: admission, eviction, and the release of a reservation.
+//! Workloads: eviction, and the release of a reservation.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -6,52 +6,16 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::Reconciler;
-use super::queues::{cohort, first_flavor};
-use crate::support::api::{Id, text};
+use crate::support::api::{Id, owner_reference, text};
 use crate::support::kueue::objects::*;
 
 impl Reconciler {
-    pub(super) fn admit(&self) {
-        for workload in self.cache.all("Workload") {
-            let is_pending =
-                workload["status"]["admission"].is_null() && !is_true(&workload, "Finished");
-            if !is_pending || workload["spec"]["active"] == false {
-                continue;
-            }
-            let local = self.local_queue(&workload).filter(|local| stop_policy(local) == "None");
-            let queue = local.and_then(|local| self.cluster_queue(&local));
-            if let Some(queue) = queue
-                && self.queue_state(&queue) == "Ready"
-                && cpus(&workload) <= self.free_cpus(&queue)
-            {
-                let flavor = text(&first_flavor(&queue)["name"]);
-                self.cache.patch_status(&workload, admission(&workload, name(&queue), flavor));
-            }
-        }
-    }
-
-    /// What is unused in the queue and in those that it can borrow from.
-    fn free_cpus(&self, queue: &Value) -> u64 {
-        let mut sharing = self.cache.all("ClusterQueue");
-        sharing.retain(|other| {
-            let lends = cohort(queue).is_some()
-                && cohort(other) == cohort(queue)
-                && first_flavor(other)["name"] == first_flavor(queue)["name"]
-                && self.queue_state(other) == "Ready";
-            lends || name(other) == name(queue)
-        });
-        let quota: u64 = sharing
-            .iter()
-            .map(|q| quantity(&first_flavor(q)["resources"][0]["nominalQuota"]))
-            .sum();
-        quota.saturating_sub(
-            sharing.iter().flat_map(|q| self.reservations(q)).map(|w| cpus(&w)).sum(),
-        )
-    }
-
     pub(super) fn evict(&mut self) {
         for workload in self.cache.all("Workload") {
-            if holds_reservation(&workload)
+            // A deactivated Workload is marked as evicted even if it was only pending.
+            let is_deactivated =
+                workload["spec"]["active"] == false && !is_true(&workload, "Finished");
+            if (holds_reservation(&workload) || is_deactivated)
                 && !is_true(&workload, "Evicted")
                 && let Some(reason) = self.reason_to_evict(&workload)
             {
@@ -129,4 +93,29 @@ impl Reconciler {
             text(&workload["spec"]["queueName"]),
         )
     }
+}
+
+/// A Workload for `count` Pods with this spec, named as Kueue does: `<kind>-<name>-<hash>`.
+pub fn new_workload(owner: &Value, pod_spec: &Value, count: &Value) -> Value {
+    let metadata = &owner["metadata"];
+    let (kind, hash) = (text(&owner["kind"]).to_lowercase(), &text(&metadata["uid"])[..5]);
+    let pods = json!({"name": "main", "count": count, "template": {"spec": pod_spec}});
+    json!({
+        "kind": "Workload",
+        "metadata": {
+            "namespace": metadata["namespace"],
+            "name": format!("{kind}-{}-{hash}", name(owner)),
+            "ownerReferences": [owner_reference(owner)],
+        },
+        "spec": {"queueName": metadata["labels"][QUEUE_LABEL], "podSets": [pods]},
+    })
+}
+
+pub fn owner(object: &Value) -> &Value {
+    &object["metadata"]["ownerReferences"][0]
+}
+
+/// Whether the Workload's Job or Pods may run.
+pub fn may_run(workload: &Value) -> bool {
+    holds_reservation(workload) && !is_true(workload, "Evicted")
 }
