@@ -75,7 +75,8 @@ fn evicted_pods_with_no_controller_do_not_come_back() {
     });
     point_at(&cluster, &old, &new);
 
-    wait_until("the group takes quota again", || holds_reservation(&cluster.get(&shared)));
+    // Kueue 0.18 gives the group's Workload quota again, and 0.19 does not. Neither makes Pods.
+    cluster.wait_until_runs_in(&work("later").job(), &new);
     assert_eq!(cluster.runs_in(&group), None);
     cluster.delete(&shared);
     wait_until("the group's Pods go", || cluster.pods_of(&group).is_empty());
