@@ -302,3 +302,66 @@ fn a_broken_conversion_webhook_fails_lists_until_it_is_mended() {
     cluster.mend_conversion("ClusterQueue");
     assert_eq!(cluster.list("ClusterQueue").len(), 1);
 }
+
+#[test]
+fn a_run_gets_its_rights_through_rbac_and_not_from_system_masters() {
+    let cluster = Cluster::lease();
+
+    let whoami = kubectl(&cluster, "auth whoami -o json").run();
+
+    let review: Value = serde_json::from_str(&whoami.stdout).unwrap();
+    let groups = &review["status"]["userInfo"]["groups"];
+    assert_eq!(groups, &json!(["audited", "privileged", "system:authenticated"]));
+    kubectl(&cluster, "auth can-i * *").run().assert_exit(0);
+}
+
+#[test]
+fn a_write_with_no_body_counts_as_unguarded_unless_it_was_refused_unread() {
+    let cluster = Cluster::lease();
+    cluster.node("a", &[]);
+    let delete = || kubectl(&cluster, "delete --raw /api/v1/nodes/a");
+
+    let refused = delete().as_user(&cluster.user(&[])).run();
+    let patched = kubectl(&cluster, "patch node a --type=merge -p {}").run();
+    let deleted = delete().run();
+
+    assert_eq!((refused.writes().len(), refused.unguarded_writes().len()), (1, 0));
+    assert_eq!((patched.unguarded_writes().len(), deleted.unguarded_writes().len()), (1, 1));
+}
+
+#[test]
+fn the_api_server_can_be_killed_in_mid_request_and_started_again() {
+    let cluster = Cluster::lease();
+    cluster.start_stand_in(StandIn::default());
+    let pool = cluster.old_pool(0).create();
+    let job = cluster.running_job(&pool, "train");
+    let proxy = cluster.proxy_once(
+        |seen| seen.name == "kill",
+        |_, cluster| {
+            cluster.kill_api_server();
+            Action::Pass
+        },
+    );
+    let watch = kubectl(&cluster, "get --raw /api/v1/nodes?watch=true").spawn();
+    let log = cluster.plane().folder.join("audit.log");
+    wait_until("the watch is open", || {
+        std::fs::read_to_string(&log).unwrap().contains("/api/v1/nodes?watch=true")
+    });
+
+    let cut_off = kubectl(&cluster, "delete --raw /api/v1/nodes/kill").via(&proxy).run();
+
+    cut_off.assert_exit(1).assert_says("EOF").assert_no_writes();
+    let start = Instant::now();
+    assert!(
+        watch.wait().requests.iter().any(|request| request.verb == "watch" && request.code == 0)
+    );
+    assert!(start.elapsed() < Duration::from_secs(14), "the audit trail waited for an answer");
+
+    cluster.start_api_server();
+    cluster.wait_for_api_server();
+
+    let list = kubectl(&cluster, "get --raw /api/v1/nodes").via(&proxy).run();
+    assert_eq!(list.assert_exit(0).requests.last().unwrap().code, 200);
+    stop(&cluster, &pool.queue, "HoldAndDrain");
+    wait_for_release(&cluster, &job);
+}
