@@ -10,7 +10,7 @@
   {{- with $plan.Error -}}
     {{- fail (printf "%s is not a YAML map: %s" $source .) -}}
   {{- end -}}
-  {{- include "upgrade-sweep.checkPlan" (dict "place" $source "value" $plan) -}}
+  {{- include "upgrade-sweep.checkPlan" (dict "place" $source "value" $plan "files" .Files) -}}
   {{- if and .Values.match (not ($plan.names | default dict).old) -}}
     {{- fail (printf "match replaces names.old, which %s does not have" $source) -}}
   {{- end -}}

@@ -49,8 +49,10 @@ pub fn write_parent(folder: &Scratch, aliases: &[&str]) {
     folder.write("Chart.yaml", metadata.to_string());
     if !aliases.is_empty() {
         std::fs::create_dir(folder.join("charts")).unwrap();
-        let mut copy = Command::new("cp");
-        copy.arg("-R").arg(chart()).arg(folder.join("charts/upgrade-sweep"));
-        assert!(copy.status().unwrap().success());
+        copy_chart(&folder.join("charts/upgrade-sweep"));
     }
+}
+
+pub fn copy_chart(to: &Path) {
+    assert!(Command::new("cp").arg("-R").arg(chart()).arg(to).status().unwrap().success());
 }

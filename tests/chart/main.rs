@@ -8,6 +8,7 @@ mod render;
 
 mod image;
 mod job;
+mod plan_schema;
 mod plans;
 mod rbac;
 mod settings;

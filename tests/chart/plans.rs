@@ -78,7 +78,7 @@ fn a_malformed_plan_fails_the_render_and_names_the_place() {
         ("phases: [".into(), "inlinePlan is not a YAML map"),
         ("plans/mine.yaml".into(), "inlinePlan is not a YAML map"),
         ("apiVersion: upgrade-sweep/v1".into(), "inlinePlan needs the key phases"),
-        (PLAN.replace("/v1", "/v2"), "inlinePlan.apiVersion must be upgrade-sweep/v1"),
+        (PLAN.replace("/v1", "/v0"), "inlinePlan.apiVersion must be upgrade-sweep/v1"),
         (PLAN.replace("services", "'*'"), "phases[0].resource must be a plural"),
         (PLAN.replace("names", "namespace"), "phases[0] has the unknown key \"namespace\""),
         (PLAN.replace("[old]", "[]"), "phases[0].names is empty"),
@@ -87,6 +87,14 @@ fn a_malformed_plan_fails_the_render_and_names_the_place() {
         (PLAN.replace("old", "no"), "needs quotes"),
         (format!("{PLAN}    namespaces:\n"), "phases[0].namespaces is empty"),
         (format!("{PLAN}    backup: 'false'\n"), "phases[0].backup must be true or false"),
+        (format!("{PLAN}    namespaces: [A]\n"), "namespaces[0] must be a namespace's name"),
+        (format!("{PLAN}    drain: Kueue\n"), "phases[0].drain must be kueue"),
+        (format!("{PLAN}gate: worker\n"), "inlinePlan.gate must be a map"),
+        (format!("{PLAN}gate: {{label: a}}\n"), "inlinePlan.gate has the unknown key \"label\""),
+        (
+            format!("{PLAN}inventory: {{namespace: a, name: b, policy: lax}}\n"),
+            "policy must be strict or adopt or force-adopt, not \"lax\"",
+        ),
         (format!("{PLAN}#{}", "x".repeat(1 << 20)), "larger than 1 MiB"),
     ] {
         // The check must not depend on RBAC being rendered.
@@ -98,25 +106,4 @@ fn a_malformed_plan_fails_the_render_and_names_the_place() {
 fn match_needs_a_plan_with_old_names() {
     let values = json!({"inlinePlan": PLAN, "match": "^old-"});
     assert_refused(values, "match replaces names.old");
-}
-
-#[test]
-fn the_chart_knows_the_same_keys_as_the_binary() {
-    let schema = std::fs::read(chart().join("plan.schema.json")).unwrap();
-    let schema: Value = serde_json::from_slice(&schema).unwrap();
-    let (defined, wrong) = (&schema["definitions"], json!({"wrong": 1}));
-    for (definition, plan) in [
-        (&schema, wrong.clone()),
-        (&defined["Gate"], json!({"gate": wrong})),
-        (&defined["Names"], json!({"names": wrong})),
-        (&defined["Inventory"], json!({"inventory": wrong})),
-        (&defined["Phase"], json!({"phases": [wrong]})),
-        (&defined["Reference"], json!({"references": [wrong]})),
-        (&defined["StaleNodeLabels"], json!({"staleNodeLabels": wrong})),
-    ] {
-        let mut keys: Vec<_> =
-            definition["properties"].as_object().unwrap().keys().cloned().collect();
-        keys.sort();
-        assert_refused(inline(plan), &format!("its keys are {}\n", keys.join(", ")));
-    }
 }

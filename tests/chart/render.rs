@@ -39,8 +39,13 @@ pub fn render_with(chart: &Path, args: &[&str], values: Value) -> Rendered {
 
 #[track_caller]
 pub fn assert_refused(values: Value, complaint: &str) {
+    assert_refused_by(&chart(), values, complaint);
+}
+
+#[track_caller]
+pub fn assert_refused_by(chart: &Path, values: Value, complaint: &str) {
     for helm in [Helm::V3, Helm::V4] {
-        let Err(error) = template(helm, &chart(), &RELEASE, &values) else {
+        let Err(error) = template(helm, chart, &RELEASE, &values) else {
             panic!("{helm:?} accepts {values}");
         };
         assert!(error.contains(complaint), "{helm:?} does not say {complaint:?}: {error}");
