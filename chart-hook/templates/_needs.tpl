@@ -22,9 +22,6 @@ No namespaces means the whole cluster, and no names means any object. The binary
       {{- $writes = append $writes (dict "resource" .resource "verbs" (list "patch") "names" $names) -}}
       {{- $writes = append $writes (dict "resource" "workloads.kueue.x-k8s.io" "verbs" (list "patch")) -}}
     {{- end -}}
-    {{- if and $.Values.backup (dig "backup" true .) -}}
-      {{- $writes = append $writes (dict "resource" "configmaps" "verbs" (list "create") "namespaces" (list $.Release.Namespace)) -}}
-    {{- end -}}
   {{- end -}}
 
   {{- range $plan.references -}}
@@ -34,6 +31,13 @@ No namespaces means the whole cluster, and no names means any object. The binary
   {{- with $plan.inventory -}}
     {{- $reads = append $reads (dict "resource" "configmaps" "namespaces" (list .namespace)) -}}
     {{- $writes = append $writes (dict "resource" "configmaps" "verbs" $remove "namespaces" (list .namespace) "names" (list .name)) -}}
+  {{- end -}}
+
+  {{- /* The inventory itself is backed up, whatever the phases say. */ -}}
+  {{- $backsUp := hasKey $plan "inventory" -}}
+  {{- range $plan.phases }}{{ $backsUp = or $backsUp (dig "backup" true .) }}{{ end -}}
+  {{- if and .Values.backup $backsUp -}}
+    {{- $writes = append $writes (dict "resource" "configmaps" "verbs" (list "create") "namespaces" (list .Release.Namespace)) -}}
   {{- end -}}
 
   {{- $gate := include "upgrade-sweep.gate" . | fromJson -}}

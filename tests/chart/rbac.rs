@@ -144,6 +144,18 @@ fn an_inventory_is_deleted_by_name() {
 }
 
 #[test]
+fn an_inventory_is_backed_up_even_if_no_phase_is() {
+    let plan = inline(json!({
+        "inventory": {"namespace": "a", "name": "list"},
+        "phases": [{"resource": "secrets", "backup": false}],
+    }));
+    let removal =
+        ["cluster: delete,list secrets", "a: list configmaps", "a: delete configmaps list"];
+    assert_rules(plan.clone(), &[&removal[..], &["ops: create configmaps"]].concat());
+    assert_rules(with(&plan, json!({"backup": false})), &removal);
+}
+
+#[test]
 fn with_the_gate_off_the_workers_version_is_read_only_in_the_releases_namespace() {
     let plan = |gate| {
         let phase = json!({"resource": "services", "match": "^old-", "backup": false});
