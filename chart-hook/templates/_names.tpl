@@ -34,9 +34,10 @@
   {{- printf "%s-plan-%s" (include "upgrade-sweep.fullname" .) ($content | sha256sum | trunc 8) -}}
 {{- end -}}
 
+{{/* The binary never selects an object with this name label, so an alias must not change it. */}}
 {{- define "upgrade-sweep.labels" -}}
   {{- $own := dict
-    "app.kubernetes.io/name" (include "upgrade-sweep.name" .)
+    "app.kubernetes.io/name" "upgrade-sweep"
     "app.kubernetes.io/instance" .Release.Name
     "app.kubernetes.io/component" "hook"
     "app.kubernetes.io/version" (.Chart.AppVersion | replace "+" "_")

@@ -28,7 +28,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge dict (.Values.podLabels | default dict) $labels $noSidecarLabels | toYaml | nindent 8 }}
+        {{- merge (pick $labels "app.kubernetes.io/name") (.Values.podLabels | default dict) $labels $noSidecarLabels | toYaml | nindent 8 }}
       annotations:
         {{- merge dict (.Values.podAnnotations | default dict) $noSidecarAnnotations | toYaml | nindent 8 }}
     spec:

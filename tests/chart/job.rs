@@ -141,3 +141,17 @@ fn names_stay_apart_across_aliases_and_namespaces_under_the_longest_release_name
         }
     }
 }
+
+#[test]
+fn everything_has_the_label_that_the_binary_never_selects() {
+    let parent = Scratch::new();
+    write_parent(&parent, &["cleanup"]);
+    let renamed = json!({"app.kubernetes.io/name": "shop"});
+    let values = json!({"cleanup": {"commonLabels": renamed, "podLabels": renamed}});
+    let rendered = render_with(parent.path(), &RELEASE, values);
+    assert_eq!(rendered.only("Job")["metadata"]["name"], "demo-cleanup");
+    for object in rendered.0.iter().chain([rendered.pod()]) {
+        let labels = &object["metadata"]["labels"];
+        assert_eq!(labels["app.kubernetes.io/name"], "upgrade-sweep", "{object}");
+    }
+}
