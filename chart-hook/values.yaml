@@ -1,11 +1,14 @@
 # false renders nothing: no Job, no ServiceAccount and no RBAC.
 enabled: true
-# When the Job runs: post-upgrade, or pre-delete (at uninstall, with the gate off).
+# When the hook runs: a Helm event or a list of them, any but test. Each event has a Job of its own.
+# The gate is on only at post-install and post-upgrade.
 hook: post-upgrade
 
 # What to remove: the name of a file in plans/, without ".yaml".
+# "none" leaves only the hooks that a parent makes with the template "upgrade-sweep.hook".
 plan: gpustack-v0.5
 # A plan of your own, as a string or a map. It goes through tpl, and wins over `plan`.
+# It sees this chart's values and global, not the parent's values.
 inlinePlan: null
 
 # Print what would happen. The Job is then granted nothing but reads.
@@ -51,6 +54,7 @@ log: info
 logFormat: text
 
 # A parent chart's global.imageRegistry, global.imageNamespace and global.imagePullPolicy win over these.
+# Its global.hub is used if the image has no registry and no path otherwise.
 image:
   # The registry's host. It replaces a host that `repository` starts with.
   registry: ""
@@ -75,6 +79,9 @@ serviceAccount:
 rbac:
   # Grant the ServiceAccount what the plan needs. With false, that is up to you.
   create: true
+  # How long the ServiceAccount, the RBAC and the plan exist: as long as the release, or only while the hook runs.
+  # It is always "hook" if an event is pre-install, pre-upgrade, pre-rollback or post-delete.
+  lifetime: release
 
 # The Job's name. Empty means <release>-<chart name or alias>.
 fullnameOverride: ""
@@ -108,10 +115,17 @@ tolerations:
   - key: node-role.kubernetes.io/master
     operator: Exists
     effect: NoSchedule
+  - key: CriticalAddonsOnly
+    operator: Exists
 # The Pod's affinity.
 affinity: {}
 # The Pod's priority class.
 priorityClassName: ""
+# Use the node's network, for a hook that runs while the cluster has no Pod network.
+# The baseline and restricted Pod Security levels forbid it.
+hostNetwork: false
+# More variables for the container, such as HTTPS_PROXY. SWEEP_* names are refused: use the values above.
+extraEnv: []
 # The user comes from the image, so that a platform which assigns its own can do so.
 podSecurityContext:
   runAsNonRoot: true

@@ -8,13 +8,20 @@
   {{- $gate := include "upgrade-sweep.gate" . | fromJson -}}
   {{- $_ := set $settings "waitForWorker" $gate.waits -}}
   {{- $_ = set $settings "workerNamespace" $gate.namespace -}}
-  {{- $_ = set $settings "plan" (printf "/etc/upgrade-sweep/%s" (include "upgrade-sweep.planFileName" .)) -}}
+  {{- $_ = set $settings "plan" (printf "/etc/upgrade-sweep/%s" .source.file) -}}
   {{- $env := list -}}
   {{- range $name, $value := $settings -}}
     {{- with include "upgrade-sweep.text" $value -}}
       {{- /* The kubelet expands $(NAME), and turns $$ back into $. */ -}}
       {{- $env = append $env (dict "name" (printf "SWEEP_%s" (snakecase $name | upper)) "value" (replace "$" "$$" .)) -}}
     {{- end -}}
+  {{- end -}}
+  {{- range .Values.extraEnv -}}
+    {{- /* The RBAC is derived from the values, so a setting must not get past them. */ -}}
+    {{- if hasPrefix "SWEEP_" .name -}}
+      {{- fail (printf "extraEnv must not set %s: each setting has a value of its own" .name) -}}
+    {{- end -}}
+    {{- $env = append $env . -}}
   {{- end -}}
   {{- toYaml $env -}}
 {{- end -}}

@@ -12,8 +12,13 @@
     {{- $path = list (trimAll "/" .) (last $path) -}}
   {{- end -}}
   {{- $host = coalesce $global.imageRegistry $image.registry $host | default "" | trimSuffix "/" -}}
+  {{- $name := prepend $path $host | compact | join "/" -}}
+  {{- /* A parent's hub has a default of its own, which must not replace a place that someone has chosen. */ -}}
+  {{- if and $global.hub (kindIs "string" $global.hub) (not (contains "/" $name)) -}}
+    {{- $name = printf "%s/%s" (trimSuffix "/" $global.hub) $name -}}
+  {{- end -}}
   {{- $tag := include "upgrade-sweep.text" $image.tag | default (.Chart.AppVersion | replace "+" "_") -}}
-  {{- printf "%s:%s" (prepend $path $host | compact | join "/") $tag -}}
+  {{- printf "%s:%s" $name $tag -}}
   {{- with $image.digest }}@{{ . }}{{ end -}}
 {{- end -}}
 

@@ -1,12 +1,21 @@
-{{/* A Job's name becomes a label, so 63 characters at most. The hash keeps two long names apart. */}}
 {{- define "upgrade-sweep.fullname" -}}
   {{- $name := .Values.fullnameOverride | default (printf "%s-%s" .Release.Name (include "upgrade-sweep.name" .)) -}}
-  {{- if eq $name "upgrade-sweep-upgrade-sweep" -}}
-    upgrade-sweep
-  {{- else if gt (len $name) 63 -}}
-    {{- printf "%s-%s" ($name | trunc 54 | trimAll "-.") ($name | sha256sum | trunc 8) -}}
+  {{- eq $name "upgrade-sweep-upgrade-sweep" | ternary "upgrade-sweep" $name | include "upgrade-sweep.shorten" -}}
+{{- end -}}
+
+{{/* Adding events to a post-upgrade hook does not rename its Job, so the next run still replaces the last one. */}}
+{{- define "upgrade-sweep.jobName" -}}
+  {{- $name := include "upgrade-sweep.fullname" .hook -}}
+  {{- if and (rest .hook.events) (ne .event "post-upgrade") }}{{ $name = printf "%s-%s" $name .event }}{{ end -}}
+  {{- include "upgrade-sweep.shorten" $name -}}
+{{- end -}}
+
+{{/* A Job's name becomes a label, so 63 characters at most. The hash keeps two long names apart. */}}
+{{- define "upgrade-sweep.shorten" -}}
+  {{- if gt (len .) 63 -}}
+    {{- printf "%s-%s" (trunc 54 . | trimAll "-.") (sha256sum . | trunc 8) -}}
   {{- else -}}
-    {{- $name -}}
+    {{- . -}}
   {{- end -}}
 {{- end -}}
 
@@ -30,7 +39,7 @@
 
 {{/* Named after its content, so that a kubelet's cache can never hand the Job the previous plan. */}}
 {{- define "upgrade-sweep.planConfigMapName" -}}
-  {{- $content := print (include "upgrade-sweep.planFileName" .) (include "upgrade-sweep.planText" .) -}}
+  {{- $content := print .source.file .source.text -}}
   {{- printf "%s-plan-%s" (include "upgrade-sweep.fullname" .) ($content | sha256sum | trunc 8) -}}
 {{- end -}}
 

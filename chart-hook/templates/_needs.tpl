@@ -3,7 +3,7 @@ What a run of the plan asks of the API server, as a JSON list of {resource, verb
 No namespaces means the whole cluster, and no names means any object. The binary reads only by `list`.
 */}}
 {{- define "upgrade-sweep.needs" -}}
-  {{- $plan := include "upgrade-sweep.plan" . | fromJson -}}
+  {{- $plan := .plan -}}
   {{- $reads := list -}}
   {{- $writes := list -}}
   {{- $remove := list "delete" -}}

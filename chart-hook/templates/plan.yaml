@@ -1,4 +1,8 @@
-{{- if .Values.enabled }}
+{{- define "upgrade-sweep.planConfigMap" }}
+{{- $annotations := include "upgrade-sweep.lifetimeAnnotations" (dict "hook" . "stepsBeforeJob" 2) | fromJson }}
+{{- /* Argo CD does not sync a change to a hook alone. This makes it a change here too. */}}
+{{- $_ := set $annotations "checksum/job" (include "upgrade-sweep.jobs" . | sha256sum) }}
+---
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -7,9 +11,10 @@ metadata:
   labels:
     {{- include "upgrade-sweep.labels" . | nindent 4 }}
   annotations:
-    {{- /* Argo CD does not sync a change to a hook alone. This makes it a change here too. */}}
-    checksum/job: {{ include (print .Template.BasePath "/job.yaml") . | sha256sum | quote }}
+    {{- toYaml $annotations | nindent 4 }}
 data:
-  {{- dict (include "upgrade-sweep.planFileName" .) (include "upgrade-sweep.planText" .) | toYaml | nindent 2 }}
+  {{- dict .source.file .source.text | toYaml | nindent 2 }}
 immutable: true
 {{- end }}
+
+{{- include "upgrade-sweep.defaultHook" (dict "chart" . "part" "planConfigMap") }}

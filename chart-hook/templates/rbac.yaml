@@ -1,5 +1,8 @@
-{{- if and .Values.enabled .Values.rbac.create }}
-{{- /* Not hooks: Helm deletes a hook's helpers when it times out, even while the Pod still runs. */}}
+{{- define "upgrade-sweep.rbac" }}
+{{- if .Values.rbac.create }}
+{{- /* Bindings come last: when Helm cannot create a hook, it leaves the earlier ones behind. */}}
+{{- $roleAnnotations := include "upgrade-sweep.lifetimeAnnotations" (dict "hook" . "stepsBeforeJob" 2) | fromJson }}
+{{- $bindingAnnotations := include "upgrade-sweep.lifetimeAnnotations" (dict "hook" . "stepsBeforeJob" 1) | fromJson }}
 {{- range $namespace, $rules := include "upgrade-sweep.rules" . | fromJson }}
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
 {{- $metadata := dict "name" (include "upgrade-sweep.roleName" $) "labels" (include "upgrade-sweep.labels" $ | fromYaml) }}
@@ -9,6 +12,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
 metadata:
   {{- toYaml $metadata | nindent 2 }}
+  {{- with $roleAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 rules:
   {{- toYaml $rules | nindent 2 }}
 ---
@@ -16,6 +23,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
 metadata:
   {{- toYaml $metadata | nindent 2 }}
+  {{- with $bindingAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
@@ -26,3 +37,6 @@ subjects:
     namespace: {{ $.Release.Namespace | quote }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{- include "upgrade-sweep.defaultHook" (dict "chart" . "part" "rbac") }}

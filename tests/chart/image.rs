@@ -44,6 +44,21 @@ fn a_parents_registry_and_namespace_replace_the_host_and_the_path() {
 }
 
 #[test]
+fn a_parents_hub_places_only_an_image_that_has_no_place() {
+    let hub = json!({"hub": "hub.test/mesh/"});
+    for (image, global, expected) in [
+        (json!({}), hub.clone(), "hub.test/mesh/upgrade-sweep"),
+        (json!({"registry": "own.test"}), hub.clone(), "own.test/upgrade-sweep"),
+        (json!({"repository": "team/sweep"}), hub, "team/sweep"),
+        (json!({}), json!({"hub": "hub.test", "imageRegistry": "m.test"}), "m.test/upgrade-sweep"),
+        (json!({}), json!({"hub": {"replicas": 1}}), "upgrade-sweep"),
+    ] {
+        let rendered = render_in_parent(json!({"image": image}), global);
+        assert_eq!(rendered.container()["image"], format!("{expected}:{VERSION}"));
+    }
+}
+
+#[test]
 fn a_parents_pull_policy_wins_and_its_secrets_are_added() {
     let rendered = render_in_parent(
         json!({"imagePullSecrets": ["b", {"name": "c"}]}),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::helm::{chart, write_parent};
 use crate::render::{RELEASE, assert_refused, render, render_in_parent, render_with};
-use crate::support::api::{Id, text};
+use crate::support::api::{Id, items, text};
 use crate::support::plane::process::Scratch;
 
 #[test]
@@ -37,13 +37,6 @@ fn the_job_is_the_only_hook_runs_once_and_stays() {
     assert_eq!(pod["spec"]["enableServiceLinks"], false);
     assert_eq!(pod["metadata"]["labels"]["sidecar.istio.io/inject"], "false");
     assert_eq!(pod["metadata"]["annotations"]["linkerd.io/inject"], "disabled");
-}
-
-#[test]
-fn at_pre_delete_the_gate_is_off() {
-    let rendered = render(json!({"hook": "pre-delete"}));
-    assert_eq!(rendered.only("Job")["metadata"]["annotations"]["helm.sh/hook"], "pre-delete");
-    assert_eq!(rendered.env()["SWEEP_WAIT_FOR_WORKER"], "false");
 }
 
 #[test]
@@ -96,6 +89,33 @@ fn the_usual_values_reach_the_pod() {
     assert_eq!(pod["metadata"]["annotations"]["note"], "a: b");
     assert_eq!(job["metadata"]["annotations"]["helm.sh/hook-weight"], "5");
     assert_eq!(job["spec"]["ttlSecondsAfterFinished"], 0);
+}
+
+#[test]
+fn by_default_the_pod_tolerates_critical_addons_only_and_has_its_own_network() {
+    let rendered = render(json!({}));
+    let spec = &rendered.pod()["spec"];
+    let toleration = json!({"key": "CriticalAddonsOnly", "operator": "Exists"});
+    assert!(items(&spec["tolerations"]).contains(&toleration));
+    assert_eq!((spec.get("hostNetwork"), spec.get("dnsPolicy")), (None, None));
+}
+
+#[test]
+fn on_the_hosts_network_it_still_resolves_the_clusters_names() {
+    let rendered = render(json!({"hostNetwork": true}));
+    assert_eq!(rendered.pod()["spec"]["hostNetwork"], true);
+    assert_eq!(rendered.pod()["spec"]["dnsPolicy"], "ClusterFirstWithHostNet");
+}
+
+#[test]
+fn extra_variables_are_added_but_cannot_be_settings() {
+    let extra = [
+        json!({"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}}),
+        json!({"name": "NO_PROXY", "value": "$(NODE)"}),
+    ];
+    assert!(items(&render(json!({"extraEnv": extra})).container()["env"]).ends_with(&extra));
+    let setting = json!({"extraEnv": [{"name": "SWEEP_DRY_RUN", "value": "true"}]});
+    assert_refused(setting, "extraEnv must not set SWEEP_DRY_RUN");
 }
 
 #[test]

@@ -6,8 +6,11 @@ mod support;
 mod helm;
 mod render;
 
+mod events;
+mod foreign_values;
 mod image;
 mod job;
+mod parent_hooks;
 mod plan_schema;
 mod plans;
 mod rbac;

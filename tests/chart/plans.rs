@@ -107,3 +107,24 @@ fn match_needs_a_plan_with_old_names() {
     let values = json!({"inlinePlan": PLAN, "match": "^old-"});
     assert_refused(values, "match replaces names.old");
 }
+
+#[test]
+fn a_plan_whose_phases_are_all_switched_off_renders_no_hook() {
+    let plan = "\
+apiVersion: upgrade-sweep/v1
+phases:
+{{- if .Values.global.services }}
+  - {resource: services, names: [old]}
+{{- end }}
+finalizers:
+{{- if .Values.global.services }}
+  - example.com/hold
+{{- end }}
+";
+    let values = |plan, on| json!({"inlinePlan": plan, "global": {"services": on}});
+    assert_eq!(render(values(plan, true)).all("Job").len(), 1);
+    assert_eq!(render(values(plan, false)).0, [] as [Value; 0]);
+    assert_eq!(render(inline(json!({"phases": []}))).0, [] as [Value; 0]);
+    let misindented = format!("{plan}resource: pods");
+    assert_refused(values(&misindented, false), "inlinePlan has the unknown key \"resource\"");
+}

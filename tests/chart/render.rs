@@ -92,6 +92,20 @@ impl Rendered {
         object
     }
 
+    /// One of several hooks: the Job of this name, and the ConfigMap that its `plan` volume names.
+    #[track_caller]
+    pub fn hook(&self, name: &str) -> Self {
+        let find = |kind, name: &str| {
+            let found =
+                self.all(kind).into_iter().find(|object| object["metadata"]["name"] == name);
+            found.unwrap_or_else(|| panic!("no {kind} {name}: {self:#?}")).clone()
+        };
+        let job = find("Job", name);
+        let volume = &job["spec"]["template"]["spec"]["volumes"][0];
+        assert_eq!(volume["name"], "plan");
+        Self(vec![find("ConfigMap", text(&volume["configMap"]["name"])), job])
+    }
+
     pub fn pod(&self) -> &Value {
         &self.only("Job")["spec"]["template"]
     }

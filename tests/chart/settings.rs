@@ -54,7 +54,7 @@ fn a_misspelt_or_mistyped_value_is_refused() {
         (json!({"dryRun": "true"}), "dryRun"),
         (json!({"backup": null}), "backup"),
         (json!({"busy": "drain"}), "busy"),
-        (json!({"hook": "pre-upgrade"}), "hook"),
+        (json!({"hook": "upgrade"}), "hook"),
         (json!({"drainTimeout": "soon"}), "drainTimeout"),
         (json!({"concurrency": 0}), "concurrency"),
     ] {
