@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use crate::command::Run;
-use crate::helm::Helm;
-use crate::node::on_a_node;
-use crate::release::{NAME, Release, operator, operator_with_hook};
+use crate::release::{
+    NAME, Release, on_a_node_with_each_helm, operator, operator_with, operator_with_hook,
+};
 use crate::support::plane::tools::{cluster_tools, project_root};
 use crate::support::{Cluster, Id, Value, json};
 
@@ -42,14 +42,6 @@ fn leftovers(cluster: &Cluster, namespace: &str) -> Leftovers {
         token: create("Secret", "token", json!({"made-by": "worker"})),
         settings: create("ConfigMap", "settings", json!({"made-by": "worker"})),
     }
-}
-
-fn on_a_node_with_each_helm(test: impl Fn(&Cluster, Release)) {
-    on_a_node(|cluster| {
-        for helm in [Helm::V3, Helm::V4] {
-            test(cluster, Release::new(cluster, helm));
-        }
-    });
 }
 
 fn may(cluster: &Cluster, release: &Release, verb: &str, object: &str) -> bool {
@@ -109,17 +101,38 @@ fn runs_at_uninstall_and_residue_keeps_the_release() {
 }
 
 #[test]
-fn that_never_ran_well_is_removed_by_the_manuals_command() {
+fn that_selects_by_the_releases_label_spares_an_aliased_hook() {
+    on_a_node_with_each_helm(|cluster, release| {
+        let chart = operator_with(&["cleanup"]);
+        let labels = json!({"app.kubernetes.io/instance": NAME});
+        let phases = ["configmaps", "serviceaccounts", "pods"].map(
+            |resource| json!({"resource": resource, "namespaces": [release.namespace], "labels": labels}),
+        );
+        let plan = json!({"apiVersion": "upgrade-sweep/v1", "phases": phases});
+        let values = release.values(json!({"tag": "v0.7.0", "cleanup": {"inlinePlan": plan}}));
+        release.install(chart.path(), &[&values]);
+        let (own, cache) = (release.hook_resources(), release.config_map("cache", labels));
+
+        release.upgrade(chart.path(), &[]).succeeded();
+
+        assert!(!cluster.exists(&cache));
+        assert_ne!(own, []);
+        assert_eq!(release.hook_resources(), own);
+    });
+}
+
+#[test]
+fn that_never_ran_well_is_removed_by_the_manuals_command_even_under_an_alias() {
     let manual = std::fs::read_to_string(project_root().join("docs/chart.md")).unwrap();
     let mut blocks = manual.split("```").filter_map(|block| block.strip_prefix("sh\n"));
     let command = blocks.find(|block| block.starts_with("kubectl delete")).unwrap();
     on_a_node_with_each_helm(|cluster, release| {
-        let chart = operator_with_hook();
+        let chart = operator_with(&["cleanup"]);
         release.install(operator().path(), &["--set=tag=v0.7.0"]);
         let bad_regex = PLAN.replace("'^v0", "'(^v0");
-        let values = release.values(json!({"upgrade-sweep": {"inlinePlan": bad_regex}}));
+        let values = release.values(json!({"cleanup": {"inlinePlan": bad_regex}}));
         release.upgrade(chart.path(), &[&values]).failed().printed("oldTags");
-        release.upgrade(chart.path(), &["--set=upgrade-sweep.enabled=false"]).succeeded();
+        release.upgrade(chart.path(), &["--set=cleanup.enabled=false"]).succeeded();
         assert_ne!(release.hook_resources(), []);
 
         let mut shell = Command::new("/bin/sh");

@@ -10,8 +10,10 @@ mod command;
 mod node;
 mod release;
 
+mod events;
 mod inline_plan;
 mod install;
+mod parent_hooks;
 mod shipped_plans;
 mod tutorial;
 mod upgrade;

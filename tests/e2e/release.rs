@@ -6,8 +6,9 @@ use std::process::Command;
 use crate::command::{Finished, Run};
 use crate::helm::{Helm, write_parent};
 use crate::node::images::REGISTRY;
+use crate::node::on_a_node;
 use crate::support::plane::process::Scratch;
-use crate::support::{Cluster, Id, Value, json};
+use crate::support::{Cluster, Id, Value, json, text};
 
 pub const NAME: &str = "gpustack-operator";
 const HOOK: &str = "gpustack-operator-upgrade-sweep";
@@ -21,11 +22,20 @@ pub fn operator_with_hook() -> Scratch {
     operator_with(&["upgrade-sweep"])
 }
 
-fn operator_with(dependencies: &[&str]) -> Scratch {
+/// The parent chart, with the hook once under each of these names.
+pub fn operator_with(dependencies: &[&str]) -> Scratch {
     let chart = Scratch::new();
     write_parent(&chart, dependencies);
     chart.write("templates/worker.yaml", include_str!("worker.yaml"));
     chart
+}
+
+pub fn on_a_node_with_each_helm(test: impl Fn(&Cluster, Release)) {
+    on_a_node(|cluster| {
+        for helm in [Helm::V3, Helm::V4] {
+            test(cluster, Release::new(cluster, helm));
+        }
+    });
 }
 
 pub struct Release<'a> {
@@ -71,6 +81,12 @@ impl<'a> Release<'a> {
         helm
     }
 
+    /// Creates a ConfigMap in the release's namespace.
+    pub fn config_map(&self, name: &str, labels: Value) -> Id {
+        let metadata = json!({"namespace": self.namespace, "name": name, "labels": labels});
+        self.cluster.create(json!({"kind": "ConfigMap", "metadata": metadata}))
+    }
+
     pub fn hook_job(&self) -> Option<Value> {
         self.cluster.find(&Id::namespaced("Job", &self.namespace, HOOK))
     }
@@ -102,8 +118,10 @@ impl<'a> Release<'a> {
         let objects = kinds.into_iter().flat_map(|kind| self.cluster.list(kind));
         let is_ours = |object: &Value| {
             let metadata = &object["metadata"];
+            // A role's name starts with the release's namespace.
             metadata["labels"]["app.kubernetes.io/component"] == "hook"
-                && metadata["annotations"]["meta.helm.sh/release-namespace"] == self.namespace
+                && (metadata["namespace"] == self.namespace
+                    || text(&metadata["name"]).starts_with(&format!("{}:", self.namespace)))
         };
         objects.filter(is_ours).map(|object| Id::of(&object)).collect()
     }
