@@ -16,7 +16,8 @@ RUN scripts/static.sh /upgrade-sweep "$TARGETARCH"
 FROM scratch AS prebuilt
 COPY dist/upgrade-sweep /upgrade-sweep
 
-FROM $BINARY AS binary
+# The default is repeated because buildah 1.28 ignores the ARG's when it picks the stages to build.
+FROM ${BINARY:-source} AS binary
 
 # It needs no certificates: the Pod's service account brings the cluster's CA.
 FROM scratch

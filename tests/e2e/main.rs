@@ -10,6 +10,7 @@ mod command;
 mod node;
 mod release;
 
+mod dockerfile;
 mod events;
 mod inline_plan;
 mod install;
