@@ -39,8 +39,13 @@ pub fn render_with(chart: &Path, args: &[&str], values: Value) -> Rendered {
 
 #[track_caller]
 pub fn assert_refused(values: Value, complaint: &str) {
+    assert_refused_by(&chart(), values, complaint);
+}
+
+#[track_caller]
+pub fn assert_refused_by(chart: &Path, values: Value, complaint: &str) {
     for helm in [Helm::V3, Helm::V4] {
-        let Err(error) = template(helm, &chart(), &RELEASE, &values) else {
+        let Err(error) = template(helm, chart, &RELEASE, &values) else {
             panic!("{helm:?} accepts {values}");
         };
         assert!(error.contains(complaint), "{helm:?} does not say {complaint:?}: {error}");
@@ -85,6 +90,20 @@ impl Rendered {
     pub fn only(&self, kind: &str) -> &Value {
         let [object] = self.all(kind)[..] else { panic!("not exactly one {kind}: {self:#?}") };
         object
+    }
+
+    /// One of several hooks: the Job of this name, and the ConfigMap that its `plan` volume names.
+    #[track_caller]
+    pub fn hook(&self, name: &str) -> Self {
+        let find = |kind, name: &str| {
+            let found =
+                self.all(kind).into_iter().find(|object| object["metadata"]["name"] == name);
+            found.unwrap_or_else(|| panic!("no {kind} {name}: {self:#?}")).clone()
+        };
+        let job = find("Job", name);
+        let volume = &job["spec"]["template"]["spec"]["volumes"][0];
+        assert_eq!(volume["name"], "plan");
+        Self(vec![find("ConfigMap", text(&volume["configMap"]["name"])), job])
     }
 
     pub fn pod(&self) -> &Value {
