@@ -22,8 +22,13 @@ waitForWorker: true
 workerNamespace: ""
 # The worker's Deployment by name, in place of the plan's labels.
 workerDeployment: ""
-# Work that runs in an old queue: evict it, wait for it to finish, or skip its pool.
+# Work that runs in an old queue: evict it, move it to the new queue, wait for it to finish, or skip its pool.
 busy: evict
+# Which removed LocalQueues are made again on the new queue: used, all or none.
+# Empty means used if busy is move, and none otherwise.
+forward: ""
+# The new ClusterQueue by the name of the old one, in place of the plan's rule.
+successors: {}
 # How long a drain may go without progress.
 drainTimeout: 2m
 # How long a controller gets to release its own finalizer.

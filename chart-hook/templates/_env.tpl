@@ -1,7 +1,7 @@
 {{/* The container's environment: each setting's value becomes SWEEP_<ITS_NAME>. */}}
 {{- define "upgrade-sweep.env" -}}
   {{- $settings := pick .Values
-    "dryRun" "timeout" "workerDeployment" "busy" "drainTimeout" "finalizerGrace" "stripFinalizers"
+    "dryRun" "timeout" "workerDeployment" "busy" "forward" "drainTimeout" "finalizerGrace" "stripFinalizers"
     "failOnResidue" "match" "protect" "maxDeletes" "concurrency" "qps" "burst" "backup" "report"
     "log" "logFormat"
   -}}
@@ -9,6 +9,9 @@
   {{- $_ := set $settings "waitForWorker" $gate.waits -}}
   {{- $_ = set $settings "workerNamespace" $gate.namespace -}}
   {{- $_ = set $settings "plan" (printf "/etc/upgrade-sweep/%s" .source.file) -}}
+  {{- $successors := list -}}
+  {{- range $old, $new := .Values.successors }}{{ $successors = append $successors (printf "%s=%s" $old $new) }}{{ end -}}
+  {{- $_ = set $settings "successors" (join "," $successors) -}}
   {{- $env := list -}}
   {{- range $name, $value := $settings -}}
     {{- with include "upgrade-sweep.text" $value -}}

@@ -15,12 +15,9 @@ No namespaces means the whole cluster, and no names means any object. The binary
     {{- $reads = append $reads (dict "resource" .resource "namespaces" .namespaces) -}}
     {{- $writes = append $writes (dict "resource" .resource "verbs" $remove "namespaces" .namespaces "names" $names) -}}
     {{- if .drain -}}
-      {{- range list "localqueues" "clusterqueues" "cohorts" "workloads" -}}
-        {{- $reads = append $reads (dict "resource" (print . ".kueue.x-k8s.io")) -}}
-      {{- end -}}
-      {{- /* Whatever `busy` is: any run takes back the stops and evictions of an earlier one. */ -}}
-      {{- $writes = append $writes (dict "resource" .resource "verbs" (list "patch") "names" $names) -}}
-      {{- $writes = append $writes (dict "resource" "workloads.kueue.x-k8s.io" "verbs" (list "patch")) -}}
+      {{- $drain := include "upgrade-sweep.drainNeeds" (dict "hook" $ "phase" . "names" $names) | fromJson -}}
+      {{- $reads = concat $reads $drain.reads -}}
+      {{- $writes = concat $writes $drain.writes -}}
     {{- end -}}
   {{- end -}}
 
@@ -33,12 +30,8 @@ No namespaces means the whole cluster, and no names means any object. The binary
     {{- $writes = append $writes (dict "resource" "configmaps" "verbs" $remove "namespaces" (list .namespace) "names" (list .name)) -}}
   {{- end -}}
 
-  {{- /* The inventory itself is backed up, whatever the phases say. */ -}}
-  {{- $backsUp := hasKey $plan "inventory" -}}
-  {{- range $plan.phases }}{{ $backsUp = or $backsUp (dig "backup" true .) }}{{ end -}}
-  {{- if and .Values.backup $backsUp -}}
-    {{- $writes = append $writes (dict "resource" "configmaps" "verbs" (list "create") "namespaces" (list .Release.Namespace)) -}}
-  {{- end -}}
+  {{- /* For the backup and the report. */ -}}
+  {{- $writes = append $writes (dict "resource" "configmaps" "verbs" (list "create") "namespaces" (list .Release.Namespace)) -}}
 
   {{- $gate := include "upgrade-sweep.gate" . | fromJson -}}
   {{- /* With the gate off the read is optional, so it is not worth a Role in a namespace that may be missing. */ -}}

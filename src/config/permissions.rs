@@ -1,6 +1,6 @@
 //! The one statement of which permissions a plan needs. A test holds the chart's RBAC to it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use super::{Busy, Forward, Plan, Settings};
 use crate::model::{Key, ResourceName};
@@ -33,6 +33,14 @@ impl Permission {
         self.resource == *resource
             && self.namespace.as_deref().is_none_or(|own| Some(own) == key.namespace())
             && self.name.as_deref().is_none_or(|own| own == &*key.name)
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.verb, self.resource)?;
+        self.namespace.iter().try_for_each(|namespace| write!(out, " in {namespace}"))?;
+        self.name.iter().try_for_each(|name| write!(out, " named {name}"))
     }
 }
 

@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use crate::render::{inline, render, with};
 
+const RECORD: &str = "ops: delete,list,patch configmaps upgrade-sweep-forwarding-1baeac9ec8";
+const CREATE: &str = "ops: create configmaps";
+
 #[track_caller]
 fn assert_rules(values: Value, expected: &[&str]) {
     assert_eq!(render(values).rules(), expected.iter().map(|&rule| rule.to_owned()).collect());
@@ -21,9 +24,19 @@ fn the_default_plan() {
             "cluster: list,patch workloads.kueue.x-k8s.io",
             "cluster: list nodes",
             "gpustack-system: list deployments.apps",
-            "ops: create configmaps",
+            CREATE,
+            RECORD,
         ],
     );
+}
+
+#[test]
+fn forwarding_may_create_local_queues_and_only_move_reads_pods() {
+    let more_than_the_default = |values| &render(values).rules() - &render(json!({})).rules();
+    let forwards = "cluster: create,delete,list,patch localqueues.kueue.x-k8s.io";
+    assert!(more_than_the_default(json!({"forward": "used"})).iter().eq([forwards]));
+    let moves = [forwards, "cluster: list namespaces", "cluster: list pods"];
+    assert!(more_than_the_default(json!({"busy": "move"})).iter().eq(moves));
 }
 
 #[test]
@@ -38,6 +51,7 @@ fn a_dry_run_can_only_list() {
             "cluster: list workloads.kueue.x-k8s.io",
             "cluster: list nodes",
             "gpustack-system: list deployments.apps",
+            &RECORD.replace("delete,list,patch", "list"),
         ],
     );
 }
@@ -53,6 +67,8 @@ fn what_is_switched_off_is_not_granted_but_queues_can_still_be_given_back() {
             "cluster: delete,list resourceflavors.kueue.x-k8s.io",
             "cluster: list,patch workloads.kueue.x-k8s.io",
             "cluster: list nodes",
+            CREATE,
+            RECORD,
         ],
     );
 }
@@ -64,7 +80,7 @@ fn a_reference_is_only_read() {
         &[
             "cluster: delete,list queues.scheduling.run.ai",
             "cluster: list podgroups.scheduling.run.ai",
-            "ops: create configmaps",
+            CREATE,
         ],
     );
 }
@@ -87,6 +103,7 @@ fn writes_are_narrowed_to_names_and_everything_to_namespaces() {
             "a: list pods",
             "b: delete,patch secrets x",
             "b: list secrets",
+            CREATE,
         ],
     );
 }
@@ -94,10 +111,7 @@ fn writes_are_narrowed_to_names_and_everything_to_namespaces() {
 #[test]
 fn names_of_another_field_narrow_nothing() {
     let phase = json!({"resource": "pods", "nameFrom": "spec.nodeName", "names": ["x"]});
-    assert_rules(
-        inline(json!({"phases": [phase]})),
-        &["cluster: delete,list pods", "ops: create configmaps"],
-    );
+    assert_rules(inline(json!({"phases": [phase]})), &["cluster: delete,list pods", CREATE]);
 }
 
 #[test]
@@ -106,7 +120,7 @@ fn a_rule_that_a_wider_one_covers_is_left_out() {
         {"resource": "services", "namespaces": ["a"], "names": ["x"]},
         {"resource": "services", "match": "^old-"},
     ]}));
-    assert_rules(plan, &["cluster: delete,list services", "ops: create configmaps"]);
+    assert_rules(plan, &["cluster: delete,list services", CREATE]);
 }
 
 #[test]
@@ -122,6 +136,8 @@ fn a_drain_reads_all_of_kueue_and_patches_only_the_named_queues() {
             "cluster: list localqueues.kueue.x-k8s.io",
             "cluster: list cohorts.kueue.x-k8s.io",
             "cluster: list,patch workloads.kueue.x-k8s.io",
+            CREATE,
+            "ops: delete,list,patch configmaps upgrade-sweep-forwarding-995cf20a9c",
         ],
     );
 }
@@ -138,7 +154,7 @@ fn an_inventory_is_deleted_by_name() {
             "cluster: delete,list services",
             "a: list configmaps",
             "a: delete configmaps list",
-            "ops: create configmaps",
+            CREATE,
         ],
     );
 }
@@ -151,8 +167,7 @@ fn an_inventory_is_backed_up_even_if_no_phase_is() {
     }));
     let removal =
         ["cluster: delete,list secrets", "a: list configmaps", "a: delete configmaps list"];
-    assert_rules(plan.clone(), &[&removal[..], &["ops: create configmaps"]].concat());
-    assert_rules(with(&plan, json!({"backup": false})), &removal);
+    assert_rules(plan, &[&removal[..], &[CREATE]].concat());
 }
 
 #[test]
@@ -163,9 +178,9 @@ fn with_the_gate_off_the_workers_version_is_read_only_in_the_releases_namespace(
     };
     let services = "cluster: delete,list services";
     let versioned = plan(json!({"deployment": "worker", "oldTags": "^v1"}));
-    assert_rules(versioned.clone(), &[services, "ops: list deployments.apps"]);
-    assert_rules(with(&versioned, json!({"workerNamespace": "elsewhere"})), &[services]);
-    assert_rules(plan(json!({"deployment": "worker"})), &[services]);
+    assert_rules(versioned.clone(), &[services, CREATE, "ops: list deployments.apps"]);
+    assert_rules(with(&versioned, json!({"workerNamespace": "elsewhere"})), &[services, CREATE]);
+    assert_rules(plan(json!({"deployment": "worker"})), &[services, CREATE]);
 }
 
 #[test]

@@ -17,6 +17,8 @@ fn each_value_reaches_its_variable() {
         ("workerNamespace", json!("no"), "SWEEP_WORKER_NAMESPACE", "no"),
         ("workerDeployment", json!("worker"), "SWEEP_WORKER_DEPLOYMENT", "worker"),
         ("busy", json!("skip"), "SWEEP_BUSY", "skip"),
+        ("forward", json!("all"), "SWEEP_FORWARD", "all"),
+        ("successors", json!({"a": "b", "c.d": "e"}), "SWEEP_SUCCESSORS", "a=b,c.d=e"),
         ("drainTimeout", json!("1.5m"), "SWEEP_DRAIN_TIMEOUT", "1.5m"),
         ("finalizerGrace", json!(0), "SWEEP_FINALIZER_GRACE", "0"),
         ("stripFinalizers", json!(false), "SWEEP_STRIP_FINALIZERS", "false"),
@@ -54,6 +56,8 @@ fn a_misspelt_or_mistyped_value_is_refused() {
         (json!({"dryRun": "true"}), "dryRun"),
         (json!({"backup": null}), "backup"),
         (json!({"busy": "drain"}), "busy"),
+        (json!({"busy": "move", "forward": "none"}), "set it to used or all"),
+        (json!({"successors": {"a": "b,c=d"}}), "successors"),
         (json!({"hook": "upgrade"}), "hook"),
         (json!({"drainTimeout": "soon"}), "drainTimeout"),
         (json!({"concurrency": 0}), "concurrency"),
@@ -114,8 +118,7 @@ fn the_chart_has_each_of_the_binarys_settings_with_the_same_default() {
             Some((words.next().filter(|word| word.starts_with("SWEEP_"))?, words.next()?))
         })
         .collect();
-    let every_setting =
-        json!({"workerDeployment": "x", "match": "x", "protect": "x", "report": "x"});
+    let every_setting = json!({"workerDeployment": "x", "match": "x", "protect": "x", "report": "x", "forward": "all", "successors": {"a": "b"}});
     assert!(render(every_setting).env().keys().eq(defaults.keys()), "--help has {defaults:?}");
 
     defaults.retain(|_, default| *default != "none");

@@ -3,7 +3,7 @@
 use crate::scenario::*;
 
 /// Runs the first command under a heading of the page.
-fn follow_docs(cluster: &Cluster, heading: &str, run: &str) -> Outcome {
+pub fn follow_docs(cluster: &Cluster, heading: &str, run: &str) -> Outcome {
     let page = project_file("docs/backup.md");
     let section = page.split_once(&format!("\n## {heading}\n")).unwrap().1;
     let command = section.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
@@ -141,4 +141,38 @@ fn without_a_backup_nothing_is_changed_unless_it_is_turned_off() {
     from_nowhere().env("SWEEP_BACKUP", "false").run().assert_outcome("clean");
     cluster.assert_gone(&pool);
     assert!(cluster.backups().is_empty());
+}
+
+#[test]
+fn a_terminating_flavor_that_stays_is_saved_too() {
+    let cluster = upgraded_with_kueue();
+    let pool = cluster.old_pool(0).create();
+    let users = cluster.user_queue("mine").flavor_of(&pool).create();
+    cluster.delete(&pool.flavor);
+
+    cluster.sweep().run().assert_outcome("residue");
+    cluster.delete(&users.queue);
+    wait_until("the flavor goes by itself", || !cluster.exists(&pool.flavor));
+    follow_docs(&cluster, "Restore", &runs(&cluster)[0]);
+
+    cluster.assert_whole(&pool);
+}
+
+#[test]
+fn a_run_that_changed_something_saves_its_report_and_the_restore_leaves_that_alone() {
+    let cluster = upgraded();
+    cluster.old_pool(0).create();
+
+    let run = cluster.sweep().run();
+    cluster.sweep().run().assert_outcome("clean").assert_no_writes();
+
+    let [saved] = &cluster.left_by_runs("report")[..] else { panic!("{run}") };
+    let mut report: Value = serde_json::from_str(text(&saved["data"]["report.json"])).unwrap();
+    assert_eq!(report.as_object_mut().unwrap().remove("objectsCut"), Some(0.into()));
+    assert_eq!((report["objects"].take(), report["verdict"].take()), (run.report["objects"].clone(), run.report["verdict"].clone()));
+    assert!(saved["metadata"]["labels"]["upgrade-sweep/run"].is_null());
+    let command = run.stdout.lines().find_map(|line| line.strip_prefix("Report: ")).unwrap();
+    cluster.shell(command, &[]).assert_exit(0).assert_says("clean: 5 deleted");
+    follow_docs(&cluster, "Remove a backup", &runs(&cluster)[0]);
+    assert_eq!(cluster.left_by_runs("report").len(), 0);
 }

@@ -15,6 +15,14 @@ pub fn upgraded() -> Cluster {
     cluster
 }
 
+/// With Kueue, and the controllers of Deployments and StatefulSets.
+pub fn upgraded_with_controllers() -> Cluster {
+    let cluster = Cluster::with_controllers();
+    cluster.upgraded_worker();
+    cluster.start_kueue();
+    cluster
+}
+
 pub fn upgraded_with_kueue() -> Cluster {
     let cluster = upgraded();
     cluster.start_kueue();
@@ -66,9 +74,26 @@ impl Cluster {
     }
 
     pub fn backups(&self) -> Vec<Value> {
-        let is_backup =
-            |map: &Value| map["metadata"]["labels"]["app.kubernetes.io/component"] == "backup";
-        self.list("ConfigMap").into_iter().filter(is_backup).collect()
+        self.left_by_runs("backup")
+    }
+
+    /// The ConfigMaps that runs have left: `backup`, `report` or `forwarding`.
+    pub fn left_by_runs(&self, component: &str) -> Vec<Value> {
+        let is_wanted = |map: &Value| map["metadata"]["labels"]["app.kubernetes.io/component"] == component;
+        self.list("ConfigMap").into_iter().filter(is_wanted).collect()
+    }
+
+    pub fn moving(&self) -> product::Sweep<'_> {
+        self.sweep().env("SWEEP_BUSY", "move")
+    }
+
+    #[track_caller]
+    pub fn assert_forwarded(&self, local_queue: &Id, old: &Pool, new: &Pool) {
+        let Value::Object(metadata) = &self.get(local_queue)["metadata"] else { unreachable!() };
+        assert_eq!(self.get(local_queue)["spec"]["clusterQueue"], new.queue.name);
+        assert_eq!(metadata["labels"]["upgrade-sweep/forwarded"], "true");
+        assert_eq!(metadata["annotations"]["upgrade-sweep/forwarded-from"], old.queue.name);
+        assert!(!metadata.contains_key("ownerReferences"));
     }
 
     /// Runs a shell script as an admin would, with kubectl at hand.
@@ -145,6 +170,16 @@ impl Outcome {
             "Workload {}/{} of Job {}",
             job.workload.namespace, job.workload.name, job.job.name
         ))
+    }
+
+    /// The report's first entry for the work of this name, by its owner or its Pod's controller.
+    #[track_caller]
+    pub fn work(&self, name: &str) -> &Value {
+        let is_about = |entry: &&Value| {
+            [&entry["owner"]["name"], &entry["controller"]["name"], &entry["name"]].contains(&&json!(name))
+        };
+        let Some(entry) = items(&self.report["workloads"]).iter().find(is_about) else { panic!("no {name} in {self}") };
+        entry
     }
 
     /// The deletes that took effect, in order.

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::helm::Helm;
 use crate::node::{ADDRESS, on_a_node};
 use crate::release::{NAME, Release, operator, operator_with_hook};
-use crate::support::{Cluster, Id, json, text, wait_until};
+use crate::support::{Cluster, Id, Work, json, text, wait_until};
 
 #[test]
 fn with_helm_3() {
@@ -27,6 +27,7 @@ fn go_through_every_step(cluster: &Cluster, helm: Helm, force: &[&str]) {
     story.an_upgrade_waits_for_the_rollout_and_then_cleans_up();
     story.residue_fails_the_upgrade_until_its_cause_is_mended();
     story.a_forced_upgrade_runs_the_hook_again(force);
+    story.busy_move_has_the_work_go_on_in_the_new_queue();
     story.switching_off_runs_nothing_and_removes_the_rbac();
 }
 
@@ -104,6 +105,20 @@ impl Story<'_> {
         let pool = cluster.old_pool(3).create();
         release.upgrade(chart, force).succeeded();
         cluster.assert_gone(&pool);
+    }
+
+    fn busy_move_has_the_work_go_on_in_the_new_queue(&self) {
+        let Self { cluster, release, chart } = self;
+        let old = cluster.old_pool(5).create();
+        let new = cluster.successor_pool().named("gpustack--nvidia-tesla-t4-linux-amd64").create();
+        let job = Work::from(&cluster.running_job(&old, "moving"));
+
+        let upgrade = release.upgrade(chart, &["--set=upgrade-sweep.busy=move"]);
+
+        // The Job that the first upgrade left stranded is forwarded too.
+        upgrade.succeeded().printed("2 Workloads moved");
+        cluster.wait_until_runs_in(&job, &new);
+        assert_eq!(cluster.left_of(&old), old.local_queues[..1]);
     }
 
     fn switching_off_runs_nothing_and_removes_the_rbac(&self) {

@@ -1,5 +1,7 @@
 //! From a file and the settings to a checked plan.
 
+use std::path::Path;
+
 use super::{Gate, Phase, Plan, ResourceName, check, mistake::Mistake, source};
 use crate::config::Settings;
 
@@ -11,9 +13,14 @@ impl Plan {
         let Some(path) = &settings.plan else {
             return Self::parse(BUILT_IN, settings);
         };
-        let in_file = |message| format!("SWEEP_PLAN={}: {message}", path.display());
-        let mut plan =
-            Self::parse(&source::read(path).map_err(in_file)?, settings).map_err(in_file)?;
+        let source =
+            source::read(path).map_err(|why| format!("SWEEP_PLAN={}: {why}", path.display()))?;
+        Self::parse_file(path, &source, settings)
+    }
+
+    pub fn parse_file(path: &Path, source: &str, settings: &Settings) -> Result<Self, String> {
+        let mut plan = Self::parse(source, settings)
+            .map_err(|why| format!("SWEEP_PLAN={}: {why}", path.display()))?;
         if plan.name.is_empty() {
             plan.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         }

@@ -89,10 +89,10 @@ impl Kueue<'_> {
                 // The next read tells whether that is a forwarder, or the old LocalQueue again.
                 Err(error) if error.cause == Cause::AlreadyExists => {}
                 Err(error) if error.cause == Cause::NoNamespace => {
-                    drop(forwarding.homeless.insert(key))
+                    _ = forwarding.homeless.insert(key)
                 }
                 Err(error) if error.cause == Cause::Denied => return Err(error.into()),
-                Err(error) => drop(forwarding.refused.insert(key, error.to_string())),
+                Err(error) => _ = forwarding.refused.insert(key, error.to_string()),
             }
         }
         Ok(())

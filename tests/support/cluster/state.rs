@@ -39,7 +39,8 @@ impl Cluster {
         let objects = self.made_by_tests(&CONTENT).expect("the cluster can be listed");
         let is_a_runs_own = |object: &Value| {
             let component = &object["metadata"]["labels"]["app.kubernetes.io/component"];
-            object["kind"] == "ConfigMap" && (component == "backup" || component == "report")
+            object["kind"] == "ConfigMap"
+                && ["backup", "report", "forwarding"].iter().any(|own| component == own)
         };
         let names = stable_names(&objects);
         let objects = objects.iter().filter(|object| !is_a_runs_own(object));

@@ -1,6 +1,8 @@
 //! The command: flags, settings and plan in; a report and an exit code out.
 
-use std::{process::ExitCode, rc::Rc};
+mod check;
+
+use std::{io::Write, process::ExitCode, rc::Rc};
 
 use clap::{Arg, ArgAction, Command};
 
@@ -11,7 +13,7 @@ use crate::{
     engine::{self, Context, Ending, Extension, Halt, NoExtension, RunResult, Signals},
     kueue::Kueue,
     report::{Report, ReportFile},
-    terminal,
+    terminal, text,
 };
 
 const EXIT_CODES: &str = "\
@@ -31,6 +33,11 @@ pub fn main() -> ExitCode {
     let (mut settings, mut mistakes) = Settings::read(std::env::vars_os());
     settings.dry_run |= flags.get_flag("dry-run");
     terminal::start_log(settings.log.clone(), settings.log_format);
+    match flags.get_one::<String>("check").map(String::as_str) {
+        Some("-") => return print(check::manifests(std::io::stdin())),
+        Some(_) => return print(check::environment(&settings, mistakes)),
+        None => {}
+    }
     let plan = Plan::load(&settings).map_err(|mistake| mistakes.push(mistake)).ok();
     let file = ReportFile::create(&settings).map_err(|mistake| mistakes.push(mistake)).ok();
     let report = match plan.filter(|_| mistakes.is_empty()) {
@@ -40,12 +47,30 @@ pub fn main() -> ExitCode {
     report.publish(settings.log_format, file.flatten()).into()
 }
 
+fn print(verdicts: Vec<check::Verdict>) -> ExitCode {
+    for verdict in &verdicts {
+        // A closed pipe does not change the verdict.
+        _ = match verdict {
+            Ok(words) => writeln!(std::io::stdout(), "{words}"),
+            Err(mistake) => writeln!(std::io::stdout(), "invalid: {}", text::printable(mistake)),
+        };
+    }
+    if verdicts.iter().all(Result::is_ok) { ExitCode::SUCCESS } else { ExitCode::from(2) }
+}
+
 fn command() -> Command {
     let dry_run = Arg::new("dry-run").long("dry-run").action(ArgAction::SetTrue);
+    let check =
+        Arg::new("check").long("check").value_name("-").num_args(0..=1).default_missing_value("");
+    let check = check.value_parser(["-", ""]).hide_possible_values(true);
     Command::new(env!("CARGO_PKG_NAME"))
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .arg(dry_run.help("The same as SWEEP_DRY_RUN=true"))
+        .arg(check.help(
+            "Check the settings and the plan with no cluster, and list the permissions that they need. \
+             With -, check every hook in `helm template`'s output on standard input",
+        ))
         .after_help(format!("{}\n{EXIT_CODES}", config::help()))
 }
 
