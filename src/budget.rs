@@ -72,6 +72,12 @@ impl Budget {
         self.cut_off.get().map_or(end, |cut_off| end.min(cut_off))
     }
 
+    /// When the process must exit, whether or not its output has been read.
+    pub fn end_of_run(&self) -> Instant {
+        let end = self.started + self.total.mul_f64(0.99);
+        self.cut_off.get().map_or(end, |cut_off| end.min(cut_off))
+    }
+
     pub fn left(&self) -> Duration {
         self.deadline().saturating_duration_since(Instant::now())
     }
@@ -131,6 +137,7 @@ mod tests {
         budget.enter(Stage::Shutdown);
         assert_eq!(budget.left(), SECOND * 88);
         budget.cut_short();
+        assert!(budget.end_of_run() - Instant::now() < SECOND * 2);
         assert_eq!((budget.left(), budget.timeout_for(SECOND * 80)), (AFTER_SIGNAL, SECOND * 180));
     }
 

@@ -2,16 +2,32 @@
 
 use std::{borrow::Cow, fmt::Display, time::Duration};
 
-/// Escapes what could start a new line, move the cursor or reorder the text.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_unsafe) {
+/// Whether it could start a new line, move the cursor or reorder the text.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(
+    text: &str,
+    needs_it: impl Fn(char) -> bool,
+    escaped: impl Fn(char) -> String,
+) -> Cow<'_, str> {
+    if !text.contains(&needs_it) {
         return Cow::Borrowed(text);
     }
-    text.chars()
-        .map(|c| if is_unsafe(c) { c.escape_default().collect() } else { c.to_string() })
-        .collect()
+    text.chars().map(|c| if needs_it(c) { escaped(c) } else { c.to_string() }).collect()
+}
+
+pub fn printable(text: &str) -> Cow<'_, str> {
+    escape(text, is_unsafe, |c| c.escape_default().collect())
+}
+
+/// The same JSON, safe for a terminal and for a YAML parser. JSON itself escapes only up to U+1F.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    let needs_it =
+        |c| c > ' ' && (is_unsafe(c) || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}'));
+    escape(json, needs_it, |c| format!("\\u{:04x}", c as u32))
 }
 
 /// One word of a shell command, whatever `text` holds.
@@ -78,6 +94,15 @@ mod tests {
     #[test]
     fn control_characters_become_text() {
         assert_eq!(printable("a\nb\x1b[2J\u{202e}é"), r"a\nb\u{1b}[2J\u{202e}é");
+    }
+
+    #[test]
+    fn printable_json_means_the_same() {
+        let text = "\u{1b}\u{7f}\u{9b}\u{202e}\u{2066}\u{feff}\\\u{200f}";
+        let json = serde_json::to_string(text).unwrap();
+        let printed = printable_json(&json);
+        assert!(printed.chars().all(|c| c.is_ascii_graphic()), "{printed}");
+        assert_eq!(serde_json::from_str::<String>(&printed).unwrap(), text);
     }
 
     #[test]

@@ -31,7 +31,10 @@ fn main() {
     heading("After");
     show(&cluster);
 
-    assert_eq!(Vec::from_iter(old.iter().flat_map(|pool| cluster.left_of(pool))), old[0].local_queues[..1]);
+    assert_eq!(
+        Vec::from_iter(old.iter().flat_map(|pool| cluster.left_of(pool))),
+        old[0].local_queues[..1]
+    );
     cluster.assert_whole(&current);
     assert!(cluster.is_running(&current_job));
     heading("The old pools are gone, and their Job runs in the new queue. No Job was edited.");

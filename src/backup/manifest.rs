@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::Resource;
+use crate::{model::Resource, text};
 
 /// What the server sets, and what would get the restored object collected or stuck.
 const LEFT_OUT: [&str; 10] = [
@@ -29,21 +29,6 @@ pub fn manifest(mut object: Value, resource: &Resource) -> String {
         let is_empty = |value: &Value| value.as_object().is_some_and(serde_json::Map::is_empty);
         metadata.retain(|key, value| !LEFT_OUT.contains(&key.as_str()) && !is_empty(value));
     }
-    safe_for_yaml(object.to_string())
-}
-
-/// kubectl reads the JSON as YAML, which refuses these characters or takes them for line breaks.
-fn safe_for_yaml(json: String) -> String {
-    let needs_escape = |c| {
-        matches!(
-            c,
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        )
-    };
-    if !json.contains(needs_escape) {
-        return json;
-    }
-    json.chars()
-        .map(|c| if needs_escape(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() })
-        .collect()
+    // kubectl reads the JSON as YAML, which refuses some characters that JSON allows.
+    text::printable_json(&object.to_string()).into_owned()
 }

@@ -26,25 +26,38 @@ Exit codes:
 
 /// Runs `upgrade-sweep` with this process's arguments and environment.
 ///
-/// It installs the global log subscriber and signal handlers, and must be called before any other
-/// thread starts.
+/// It installs the global log subscriber and signal handlers.
 pub fn main() -> ExitCode {
     let flags = command().get_matches();
-    let (mut settings, mut mistakes) = Settings::read(std::env::vars_os());
+    let (mut settings, mistakes) = Settings::read(std::env::vars_os());
     settings.dry_run |= flags.get_flag("dry-run");
-    terminal::start_log(settings.log.clone(), settings.log_format);
     match flags.get_one::<String>("check").map(String::as_str) {
         Some("-") => return print(check::manifests(std::io::stdin())),
         Some(_) => return print(check::environment(&settings, mistakes)),
         None => {}
     }
-    let plan = Plan::load(&settings).map_err(|mistake| mistakes.push(mistake)).ok();
-    let file = ReportFile::create(&settings).map_err(|mistake| mistakes.push(mistake)).ok();
+    terminal::start_log(settings.log.clone(), settings.log_format);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.expect("the process can start a runtime");
+    let code = runtime.block_on(run(&settings, mistakes));
+    // A name lookup or a credential plugin may still be blocking a thread.
+    runtime.shutdown_background();
+    code.into()
+}
+
+async fn run(settings: &Settings, mut mistakes: Vec<String>) -> u8 {
+    let budget = Rc::new(Budget::start(settings.timeout));
+    // Opening a file can block, as on a named pipe, so signals keep their default until then.
+    let plan = Plan::load(settings).map_err(|mistake| mistakes.push(mistake)).ok();
+    let file = ReportFile::create(settings).map_err(|mistake| mistakes.push(mistake)).ok();
+    let mut signals = Signals::listen();
     let report = match plan.filter(|_| mistakes.is_empty()) {
-        Some(plan) => sweep(&settings, &plan),
+        Some(plan) => sweep(settings, &plan, &budget, &mut signals).await,
         None => RunResult::unstarted("", Ending::Halted(Halt::Invalid(mistakes.join("; ")))).into(),
     };
-    report.publish(settings.log_format, file.flatten()).into()
+    signals
+        .listen_during(&budget, report.publish(settings.log_format, file.flatten(), &budget))
+        .await
 }
 
 fn print(verdicts: Vec<check::Verdict>) -> ExitCode {
@@ -74,33 +87,25 @@ fn command() -> Command {
         .after_help(format!("{}\n{EXIT_CODES}", config::help()))
 }
 
-fn sweep(settings: &Settings, plan: &Plan) -> Report {
-    let connection = match Connection::find() {
-        Ok(connection) => connection,
-        Err(error) => return RunResult::unstarted(&plan.name, Ending::Halted(error.into())).into(),
-    };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.expect("the process can start a runtime");
-    let report = runtime.block_on(connect_and_run(connection, settings, plan));
-    // A name lookup or a credential plugin may still be blocking a thread.
-    runtime.shutdown_background();
-    report
-}
-
-async fn connect_and_run(connection: Connection, settings: &Settings, plan: &Plan) -> Report {
-    let (budget, mut signals) = (Rc::new(Budget::start(settings.timeout)), Signals::listen());
+async fn sweep(
+    settings: &Settings,
+    plan: &Plan,
+    budget: &Rc<Budget>,
+    signals: &mut Signals,
+) -> Report {
     tracing::info!("upgrade-sweep {}, plan {}", env!("CARGO_PKG_VERSION"), plan.name);
-    let connecting = engine::connect(connection, settings, plan, budget.clone());
-    let (cluster, catalog) = match signals.unless_signalled(&budget, connecting).await {
+    let connecting =
+        async { engine::connect(Connection::find()?, settings, plan, budget.clone()).await };
+    let (cluster, catalog) = match signals.unless_signalled(budget, connecting).await {
         Ok(connected) => connected,
         Err(ending) => return RunResult::unstarted(&plan.name, ending).into(),
     };
-    let context = Context { settings, plan, budget: &budget, cluster: &cluster, catalog: &catalog };
+    let context = Context { settings, plan, budget, cluster: &cluster, catalog: &catalog };
     let kueue = Kueue::new(plan, settings, &catalog);
     let extension = kueue.as_ref().map_or(&NoExtension as &dyn Extension, |kueue| kueue);
-    let mut report = Report::from(engine::run(context, extension, &mut signals).await);
+    let mut report = Report::from(engine::run(context, extension, signals).await);
     if cluster.has_changed() {
-        signals.hurry_if_signalled(&budget, report.save(&cluster, &budget)).await;
+        signals.hurry_if_signalled(budget, report.save(&cluster, budget)).await;
     }
     report
 }

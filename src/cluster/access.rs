@@ -35,7 +35,10 @@ impl Cluster {
         let reviews = collection(&Resource::built_in::<SelfSubjectAccessReview>(), None);
         let request =
             Request::new(what, reviews.create(&Default::default(), body.to_string().into()))?;
-        let review: SelfSubjectAccessReview = self.fetch(&request).await?;
-        Ok(review.status.is_some_and(|status| status.allowed))
+        let ask = async || {
+            let review: SelfSubjectAccessReview = self.fetch(&request).await?;
+            Ok(review.status.is_some_and(|status| status.allowed))
+        };
+        self.settled(&request.what, ask, |is_allowed| !is_allowed).await
     }
 }

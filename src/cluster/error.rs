@@ -18,6 +18,8 @@ pub struct Error {
     /// The API server's own words, where it answered.
     message: String,
     pub cause: Cause,
+    /// The name of the object that the server's answer is about.
+    pub(super) subject: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +28,9 @@ pub enum Cause {
     Transient,
     /// The stage of the run ended before there was any answer.
     OutOfTime,
+    /// The credentials or a permission are missing.
     Denied,
-    /// The object does not exist.
+    /// The object that the answer names does not exist.
     Gone,
     /// The API does not exist, which says nothing about any object.
     NotServed,
@@ -46,7 +49,7 @@ impl Error {
     }
 
     pub(super) fn new(request: &str, cause: Cause, message: impl Into<String>) -> Self {
-        Self { request: request.to_owned(), message: message.into(), cause }
+        Self { request: request.to_owned(), message: message.into(), cause, subject: None }
     }
 
     pub(super) fn from_reply(request: &str, code: StatusCode, body: &[u8]) -> Self {
@@ -68,7 +71,13 @@ impl Error {
         };
         let message = status.message.unwrap_or_else(|| String::from_utf8_lossy(body).into_owned());
         let message: String = message.trim().chars().take(MOST_MESSAGE_CHARS).collect();
-        Self::new(request, cause, format!("{message} ({code})").trim_start())
+        let error = Self::new(request, cause, format!("{message} ({code})").trim_start());
+        Self { subject: details.name, ..error }
+    }
+
+    pub(super) fn while_not_ready(self) -> Self {
+        let message = format!("{}, from an API server that may not be ready", self.message);
+        Self { message, cause: Cause::Transient, ..self }
     }
 
     pub(super) fn from_transport(request: &str, error: &kube::Error) -> Self {

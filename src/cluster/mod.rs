@@ -6,6 +6,7 @@ mod discovery;
 mod error;
 mod proxy;
 mod read;
+mod readiness;
 mod send;
 mod write;
 
@@ -29,6 +30,7 @@ pub struct Cluster {
     budget: Rc<Budget>,
     in_flight: Semaphore,
     rate: Option<DefaultDirectRateLimiter>,
+    readiness: readiness::Readiness,
     retries: Cell<u64>,
     writes: Cell<u64>,
     has_changed: Cell<bool>,
@@ -48,6 +50,7 @@ impl Cluster {
             budget,
             in_flight: Semaphore::new(settings.concurrency),
             rate: quota.map(DefaultDirectRateLimiter::direct),
+            readiness: Default::default(),
             retries: Cell::new(0),
             writes: Cell::new(0),
             has_changed: Cell::new(false),

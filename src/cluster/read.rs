@@ -7,8 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::core::params::ListParams;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
+use tokio::time::Instant;
 
-use super::{Cause, Cluster, Error, collection, send::Request};
+use super::{Cause, Cluster, Error, collection, discovery::DISCOVERY_LAG, send::Request};
 use crate::{budget::Backoff, model::Resource};
 
 /// Unlike kube's own header, this also accepts whole objects from a server that has nothing else.
@@ -70,7 +71,7 @@ impl Cluster {
         mut add: impl FnMut(&mut T, &str) -> Result<(), E>,
     ) -> Result<T, E> {
         let (mut folded, mut token, mut limit) = (T::default(), None, FIRST_PAGE_ITEMS);
-        let mut restarts = Backoff::default();
+        let (mut restarts, mut lag_ends) = (Backoff::default(), None);
         loop {
             let request = query.request(limit, token.take())?;
             let body = match self.send(&request).await {
@@ -80,6 +81,21 @@ impl Cluster {
                         error.cause = Cause::Transient;
                         return Err(error.into());
                     }
+                    folded = T::default();
+                    continue;
+                }
+                Err(error) if error.cause == Cause::NotServed => {
+                    // Without its CRD a kind has no objects, but a 404 alone does not prove that.
+                    let name = &query.resource.name;
+                    if self.discover(std::slice::from_ref(name)).await?.find(name).is_none() {
+                        return Ok(T::default());
+                    }
+                    let until =
+                        *lag_ends.get_or_insert_with(|| self.budget.end_of_wait(DISCOVERY_LAG));
+                    if Instant::now() >= until {
+                        return Err(error.into());
+                    }
+                    restarts.pause(Duration::ZERO, until).await;
                     folded = T::default();
                     continue;
                 }

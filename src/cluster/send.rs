@@ -6,7 +6,7 @@ use http::{HeaderValue, header};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Cause, Cluster, Error};
+use super::{Cause, Cluster, Error, readiness::Doubt};
 use crate::{
     budget::{Backoff, RetryWindow, Stage},
     text,
@@ -55,13 +55,26 @@ impl Cluster {
         let window = request.window.unwrap_or(RetryWindow { since: started, until: deadline });
         let until = window.until.min(deadline);
         let mut backoff = Backoff::default();
-        let mut last = None;
+        let (mut last, mut doubt) = (None, Doubt::default());
         loop {
             let attempt = self.attempt(request, self.budget.for_attempt(window));
             let (error, retry_after) = match timeout_at(self.budget.deadline(), attempt).await {
                 Ok(Ok(body)) => return Ok(body),
+                Ok(Err((error, _))) if error.cause == Cause::Denied => {
+                    if doubt.is_settled(self).await {
+                        return Err(error);
+                    }
+                    if doubt.was_ready() {
+                        backoff.pause(Duration::ZERO, until).await;
+                        continue;
+                    }
+                    (error.while_not_ready(), None)
+                }
                 Ok(Err((error, _))) if !error.is_transient() => return Err(error),
-                Ok(Err(failed)) => failed,
+                Ok(Err(failed)) => {
+                    self.readiness.has_had_outage.set(true);
+                    failed
+                }
                 Err(_) => break,
             };
             self.note_retry(&error, until);
@@ -78,7 +91,11 @@ impl Cluster {
         Err(last.unwrap_or_else(|| Error::new(&request.what, Cause::OutOfTime, "the time ran out")))
     }
 
-    async fn attempt(&self, request: &Request, limit: Duration) -> Result<Vec<u8>, FailedAttempt> {
+    pub(super) async fn attempt(
+        &self,
+        request: &Request,
+        limit: Duration,
+    ) -> Result<Vec<u8>, FailedAttempt> {
         // Undoing a stop matters more than the rate.
         if let Some(rate) = self.rate.as_ref().filter(|_| self.budget.stage() != Stage::Shutdown) {
             rate.until_ready().await;
@@ -111,7 +128,7 @@ impl Cluster {
         Err((error, retry_after))
     }
 
-    fn note_retry(&self, error: &Error, until: Instant) {
+    pub(super) fn note_retry(&self, error: &Error, until: Instant) {
         self.retries.update(|count| count + 1);
         if self.last_warning.get().is_none_or(|last| last.elapsed() > WARN_EVERY) {
             self.last_warning.set(Some(Instant::now()));

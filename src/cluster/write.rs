@@ -4,7 +4,7 @@ use kube::core::params::{DeleteParams, Patch, Preconditions};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Cause, Cluster, Error, collection, send::Request};
+use super::{Access, Cause, Cluster, Error, collection, send::Request};
 use crate::{
     budget::RetryWindow,
     config::plan::Propagation,
@@ -76,8 +76,19 @@ impl Cluster {
         let request = Request { window: Some(window), ..request };
         self.writes.update(|count| count + 1);
         let body = match self.send(&request).await {
-            Err(error) if error.cause == Cause::Gone => return Ok(Reply::Gone),
-            reply => reply?,
+            Ok(body) => body,
+            Err(error) if error.cause == Cause::Gone && error.subject.as_deref() == Some(name) => {
+                return Ok(Reply::Gone);
+            }
+            Err(error) => {
+                let access = Access {
+                    verb,
+                    resource: &resource.name,
+                    namespace: object.key.namespace(),
+                    name: Some(name),
+                };
+                return Err(self.tell_admission_from_rbac(error, access).await);
+            }
         };
         self.has_changed.set(true);
         let answer: Answer =
@@ -105,8 +116,32 @@ impl Cluster {
         loop {
             match self.send(&request).await {
                 Err(error) if error.cause == Cause::Transient && !window.is_over() => {}
-                reply => return reply.map(|_| self.has_changed.set(true)),
+                Err(error) => {
+                    let access = Access {
+                        verb: "create",
+                        resource: &resource.name,
+                        namespace: Some(namespace),
+                        name: None,
+                    };
+                    return Err(self.tell_admission_from_rbac(error, access).await);
+                }
+                Ok(_) => {
+                    self.has_changed.set(true);
+                    return Ok(());
+                }
             }
         }
+    }
+
+    /// Admission policies and webhooks deny with 403 too, but only for that one object.
+    async fn tell_admission_from_rbac(&self, mut error: Error, access: Access<'_>) -> Error {
+        if error.cause == Cause::Denied {
+            error.cause = match self.allows(access).await {
+                Ok(true) => Cause::Refused,
+                Err(check) if check.is_transient() => check.cause,
+                _ => Cause::Denied,
+            };
+        }
+        error
     }
 }

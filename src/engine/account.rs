@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::{Ending, Engine, Extension, Holder, ObjectFate, ObjectResult, RunResult};
 use crate::{
+    config::plan::Inventory,
     decide::{Fate, Relation, Stay},
     model::{ObjectName, Record, ResourceName, StayReason},
     select::{Decisions, PassState},
@@ -48,6 +49,14 @@ impl Engine<'_> {
         let mut warnings = self.journal.warnings.clone();
         if let Ending::NotUpgraded(why) = ending {
             warnings.insert(0, why.clone());
+        }
+        if let Some(Inventory { namespace, name, .. }) = &self.context.plan.inventory
+            && self.last_seen().inventory.is_none()
+            && matches!(ending, Ending::Verified { .. } | Ending::Previewed)
+        {
+            warnings.push(format!(
+                "the inventory {namespace}/{name} does not exist, so the plan selects nothing"
+            ));
         }
         for (index, phase) in self.context.plan.phases.iter().enumerate() {
             if let Some((_, contents)) = phase.wide_effect()

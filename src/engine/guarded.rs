@@ -1,8 +1,10 @@
 //! Writes to one object, and only to the version of it that was decided on.
 
+use std::time::Duration;
+
 use super::Context;
 use crate::{
-    budget::RetryWindow,
+    budget::{Backoff, RetryWindow},
     cluster::{Cause, Change, Error, Reply, Target},
     model::Record,
     store::Reader,
@@ -28,6 +30,7 @@ pub async fn write(
 ) -> Result<Outcome, Error> {
     let resource = context.catalog.resource_of(decided);
     let mut reread = None;
+    let mut backoff = Backoff::default();
     for _ in 0..MOST_CONFLICTS {
         let record = reread.as_ref().unwrap_or(decided);
         let Some(change) = change(record) else { break };
@@ -49,7 +52,13 @@ pub async fn write(
             Some(same) if same.version == record.version && error.cause != Cause::Conflict => {
                 return Err(error);
             }
-            Some(newer) if decided.is_judged_like(&newer) => reread = Some(newer),
+            Some(newer) if decided.is_judged_like(&newer) => {
+                // One status update is common, and the write to the newer version is no retry.
+                if reread.is_some() || newer.version == record.version {
+                    backoff.pause(Duration::ZERO, context.budget.deadline()).await;
+                }
+                reread = Some(newer);
+            }
             Some(newer) => return Ok(Outcome::Changed(newer)),
         }
     }

@@ -29,7 +29,13 @@ pub async fn connect(
     budget: Rc<Budget>,
 ) -> Result<(Cluster, Catalog), Halt> {
     let cluster = connection.open(settings, budget).await?;
-    let catalog = Catalog::new(plan, &cluster.discover(&Catalog::wanted(plan)).await?);
+    let mut served = cluster.discover(&Catalog::wanted(plan)).await?;
+    let mut catalog = Catalog::new(plan, &served);
+    if catalog.is_err() {
+        // With all groups known, the error can say what was probably meant.
+        served.resources.extend(cluster.discover_all().await);
+        catalog = Catalog::new(plan, &served);
+    }
     Ok((cluster, catalog.map_err(|why| Halt::Invalid(format!("plan {}: {why}", plan.name)))?))
 }
 

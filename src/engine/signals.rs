@@ -63,4 +63,13 @@ impl Signals {
             number = self.next(budget) => (tokio::time::timeout_at(budget.deadline(), work).await.ok(), Some(number)),
         }
     }
+
+    /// For `work` that follows the budget by itself, which a signal cuts short.
+    pub async fn listen_during<T>(&mut self, budget: &Budget, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        tokio::select! {
+            result = &mut work => result,
+            _ = self.next(budget) => work.await,
+        }
+    }
 }

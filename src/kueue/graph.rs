@@ -72,6 +72,17 @@ impl Kueue<'_> {
                 }
             }
         }
+        // A Cohort lends its own quota too, but borrows nothing, so it holds no queue in return.
+        let snapshot = graph.snapshot;
+        for record in self.kinds.cohorts.into_iter().flat_map(|kind| snapshot.of_kind(kind)) {
+            for flavor in record.cohort().into_iter().flat_map(|cohort| &cohort.lent_flavors) {
+                let borrowers = sharers.get(&(self.root_of(snapshot, &record.key.name), flavor));
+                borrowers
+                    .into_iter()
+                    .flatten()
+                    .for_each(|queue| graph.add_use(queue, record, Relation::Lending));
+            }
+        }
         sharers.into_values().for_each(|all| graph.add_group(all.into_iter(), Relation::Lending));
     }
 

@@ -38,7 +38,7 @@ pub fn reservation(queue: &str) -> Explanation {
 
 pub fn borrows() -> Explanation {
     let remedy = "Move it to current flavors and a Cohort of its own.";
-    Explanation::new("lends-quota", "is live and can borrow from an old queue", remedy)
+    Explanation::new("lends-quota", "is live and can borrow from an old queue or Cohort", remedy)
         .with_verb("edit")
 }
 

@@ -6,12 +6,15 @@ use std::{
     path::PathBuf,
 };
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Serializer, json, ser::Formatter};
 
 use super::{Outcome, Report};
 use crate::{
+    budget::Budget,
     config::Settings,
-    terminal::{self, LogFormat},
+    terminal::{self, LogFormat, Outlet, STDERR},
+    text,
 };
 
 const TERMINATION_LOG: &str = "/dev/termination-log";
@@ -33,41 +36,70 @@ impl ReportFile {
         Ok(Some(Self(file, path.clone())))
     }
 
-    fn write(&self, report: &Report) -> io::Result<()> {
-        let mut out = BufWriter::new(&self.0);
-        serde_json::to_writer(&mut out, report)?;
-        writeln!(out)?;
-        out.flush()
+    async fn write(self, report: &Report, budget: &Budget) -> io::Result<()> {
+        let outlet = Outlet::new(self.0);
+        let mut out = BufWriter::with_capacity(64 << 10, &outlet);
+        report.serialize(&mut Serializer::with_formatter(&mut out, Printable))?;
+        writeln!(out).and_then(|()| out.flush())?;
+        outlet.drain(|| budget.end_of_run()).await
+    }
+}
+
+/// The report often goes into a Pod's log, and so onto a terminal.
+struct Printable;
+
+impl Formatter for Printable {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        out.write_all(text::printable_json(text).as_bytes())
     }
 }
 
 impl Report {
-    /// Returns the exit code.
-    pub fn publish(mut self, format: LogFormat, file: Option<ReportFile>) -> u8 {
+    /// Returns the exit code. Output that is still unread at the end of the run is dropped.
+    pub async fn publish(
+        mut self,
+        format: LogFormat,
+        file: Option<ReportFile>,
+        budget: &Budget,
+    ) -> u8 {
         self.log();
+        // Before any wait for a reader, in case the process is killed during it.
+        self.write_termination_message();
+        _ = STDERR.drain(|| budget.end_of_run()).await;
         if let Some(file) = file
-            && let Err(error) = file.write(&self)
+            && let path = file.1.clone()
+            && let Err(error) = file.write(&self, budget).await
         {
-            let problem =
-                format!("SWEEP_REPORT={} could not be written: {error}", file.1.display());
+            let problem = format!("SWEEP_REPORT={} could not be written: {error}", path.display());
             if self.exit_code == 0 {
                 (self.outcome, self.exit_code) = (Outcome::Failed, 3);
                 self.verdict = format!("failed: {problem} (the run itself: {})", self.verdict);
+                self.write_termination_message();
             }
             self.warnings.insert(0, problem);
         }
-        let text = match format {
+        let summary = match format {
             LogFormat::Text => self.summary(terminal::takes_colour(&io::stdout())),
-            LogFormat::Json => json!({"outcome": self.outcome, "message": self.verdict, "summary": self.summary(false)}).to_string(),
+            LogFormat::Json => {
+                let line = json!({"outcome": self.outcome, "message": self.verdict, "summary": self.summary(false)});
+                text::printable_json(&line.to_string()).into_owned()
+            }
         };
-        // These fail on a closed pipe and outside a Pod, and neither changes the outcome.
-        _ = writeln!(io::stdout(), "{text}");
-        let short = &self.verdict[..self.verdict.floor_char_boundary(MOST_TERMINATION_BYTES)];
-        _ = OpenOptions::new()
-            .write(true)
-            .truncate(true)
-            .open(TERMINATION_LOG)
-            .and_then(|mut log| log.write_all(short.as_bytes()));
+        // A closed or unread pipe does not change the outcome.
+        let stdout = Outlet::new(io::stdout());
+        _ = (&stdout).write_all(format!("{summary}\n").as_bytes());
+        _ = stdout.drain(|| budget.end_of_run()).await;
         self.exit_code
+    }
+
+    /// Outside a Pod there is no such file, and this does nothing.
+    fn write_termination_message(&self) {
+        let short = &self.verdict[..self.verdict.floor_char_boundary(MOST_TERMINATION_BYTES)];
+        let log = OpenOptions::new().write(true).truncate(true).open(TERMINATION_LOG);
+        _ = log.and_then(|mut log| log.write_all(short.as_bytes()));
     }
 }

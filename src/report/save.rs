@@ -22,20 +22,26 @@ impl Report {
     pub async fn save(&mut self, cluster: &Cluster, budget: &Budget) {
         let name = format!("upgrade-sweep-report-{}", self.run);
         self.saved_as = Some(Key::new(Some(cluster.own_namespace()), &name));
-        if let Err(error) = self.create(&name, cluster, budget).await {
-            self.saved_as = None;
-            self.warnings.push(format!("the report was not saved in the cluster: {error}"));
+        let parts = self.parts(MOST_BYTES);
+        // It is taken out meanwhile, so that a save which a signal cuts off is not claimed.
+        let key = self.saved_as.take();
+        match self.create(&name, parts, cluster, budget).await {
+            Ok(()) => self.saved_as = key,
+            Err(error) => {
+                self.warnings.push(format!("the report was not saved in the cluster: {error}"))
+            }
         }
     }
 
     async fn create(
-        &mut self,
+        &self,
         name: &str,
+        parts: Vec<String>,
         cluster: &Cluster,
         budget: &Budget,
     ) -> Result<(), Error> {
         let (resource, window) = (Resource::built_in::<ConfigMap>(), budget.retry_window(LONGEST));
-        for (index, part) in self.parts(MOST_BYTES).into_iter().enumerate() {
+        for (index, part) in parts.into_iter().enumerate() {
             let name =
                 if index == 0 { name.to_owned() } else { format!("{name}-{:03}", index + 1) };
             let labels = json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: "report", "upgrade-sweep/report-of": self.run});

@@ -81,7 +81,10 @@ fn a_saved_report_loses_deleted_objects_first_and_never_any_work() {
 
         let parts = report.parts(3500);
 
-        assert!(parts.len() == expected_parts && parts.iter().all(|part| part.len() < 3600), "{parts:?}");
+        assert!(
+            parts.len() == expected_parts && parts.iter().all(|part| part.len() < 3600),
+            "{parts:?}"
+        );
         assert_eq!(parts.concat().matches(r#""state":"stranded""#).count(), workloads);
         assert_eq!(parts[0].contains(r#""name":"99""#), workloads == 2);
     }

@@ -152,11 +152,23 @@ impl Kind {
 }
 
 fn not_served(served: &Served, name: &ResourceName) -> String {
-    let siblings = served.resources.iter().filter(|resource| resource.name.group == name.group);
-    let fix =
-        match text::closest(&name.plural, siblings.map(|resource| resource.name.plural.as_str())) {
-            Some(meant) => format!("did you mean {}?", ResourceName::new(meant, &name.group)),
-            None => "check its plural and its group, as in deployments.apps.".to_owned(),
-        };
+    let fix = match probably_meant(served, name) {
+        Some(meant) => format!("did you mean {meant}?"),
+        None => "check its plural and its group, as in deployments.apps.".to_owned(),
+    };
     format!("the cluster serves no {name}; {fix} If it may be missing, add `optional: true`")
+}
+
+/// The same resource in the likeliest other group, or else a similar one in the same group.
+fn probably_meant(served: &Served, name: &ResourceName) -> Option<ResourceName> {
+    let is_namesake = |one: &&Resource| {
+        one.name.plural == name.plural || one.kind.eq_ignore_ascii_case(&name.plural)
+    };
+    let namesakes = served.resources.iter().filter(is_namesake).map(|one| &one.name);
+    let namesake = namesakes.min_by_key(|one| strsim::levenshtein(&one.group, &name.group));
+    namesake.cloned().or_else(|| {
+        let siblings = served.resources.iter().filter(|one| one.name.group == name.group);
+        let plural = text::closest(&name.plural, siblings.map(|one| one.name.plural.as_str()))?;
+        Some(ResourceName::new(plural, &name.group))
+    })
 }

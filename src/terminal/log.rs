@@ -10,7 +10,7 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
-use super::{is_interactive, progress, takes_colour};
+use super::{STDERR, is_interactive, progress, takes_colour};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,8 +27,10 @@ pub fn start_log(mut filter: Targets, format: LogFormat) {
     }
     let colour = takes_colour(&io::stderr());
     console::set_colors_enabled_stderr(colour);
-    let layer =
-        fmt::layer().with_writer(|| AboveTheBar).with_target(false).log_internal_errors(false);
+    let layer = fmt::layer()
+        .with_writer(move || Line(format))
+        .with_target(false)
+        .log_internal_errors(false);
     let layer = match format {
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
         LogFormat::Text => {
@@ -46,11 +48,18 @@ pub fn start_log(mut filter: Targets, format: LogFormat) {
     tracing_subscriber::registry().with(layer.with_filter(filter)).init();
 }
 
-struct AboveTheBar;
+/// Takes one whole line in each write.
+struct Line(LogFormat);
 
-impl Write for AboveTheBar {
+impl Write for Line {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        progress::without_bars(|| io::stderr().write_all(line)).map(|()| line.len())
+        let text = String::from_utf8_lossy(line);
+        let text = if self.0 == LogFormat::Json { text::printable_json(&text) } else { text };
+        match progress::bars() {
+            Some(bars) => bars.suspend(|| io::stderr().write_all(text.as_bytes()))?,
+            None => (&*STDERR).write_all(text.as_bytes())?,
+        }
+        Ok(line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,12 +1,14 @@
 //! What goes to stderr while the run works: the log, and on a terminal a progress bar.
 
 mod log;
+mod outlet;
 mod progress;
 
 use std::io::IsTerminal;
 
 pub use self::{
     log::{LogFormat, start_log},
+    outlet::{Outlet, STDERR},
     progress::{Progress, Waiting},
 };
 

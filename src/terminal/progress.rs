@@ -17,11 +17,8 @@ pub(super) fn show_bars() {
     BARS.get_or_init(MultiProgress::new);
 }
 
-pub(super) fn without_bars<T>(print: impl FnOnce() -> T) -> T {
-    match BARS.get() {
-        Some(bars) => bars.suspend(print),
-        None => print(),
-    }
+pub(super) fn bars() -> Option<&'static MultiProgress> {
+    BARS.get()
 }
 
 fn bar(template: &str) -> Option<ProgressBar> {

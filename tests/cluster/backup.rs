@@ -169,7 +169,10 @@ fn a_run_that_changed_something_saves_its_report_and_the_restore_leaves_that_alo
     let [saved] = &cluster.left_by_runs("report")[..] else { panic!("{run}") };
     let mut report: Value = serde_json::from_str(text(&saved["data"]["report.json"])).unwrap();
     assert_eq!(report.as_object_mut().unwrap().remove("objectsCut"), Some(0.into()));
-    assert_eq!((report["objects"].take(), report["verdict"].take()), (run.report["objects"].clone(), run.report["verdict"].clone()));
+    assert_eq!(
+        (report["objects"].take(), report["verdict"].take()),
+        (run.report["objects"].clone(), run.report["verdict"].clone())
+    );
     assert!(saved["metadata"]["labels"]["upgrade-sweep/run"].is_null());
     let command = run.stdout.lines().find_map(|line| line.strip_prefix("Report: ")).unwrap();
     cluster.shell(command, &[]).assert_exit(0).assert_says("clean: 5 deleted");

@@ -39,7 +39,7 @@ fn survives_among(chosen: fn(&Seen) -> bool, fault: fn() -> Action) {
     cluster.assert_gone(&pool);
     assert_eq!(cluster.get(&job.workload)["spec"]["active"], true);
     assert_eq!((cluster.backups().len(), &run.report["warnings"]), (1, &json!([])));
-    assert_eq!(failed.lock().unwrap().len(), 20, "{failed:#?}");
+    assert_eq!(failed.lock().unwrap().len(), 21, "{failed:#?}");
 }
 
 #[test]

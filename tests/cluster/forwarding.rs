@@ -9,8 +9,12 @@ fn used_local_queues_are_forwarded_and_the_others_just_go() {
     for (forward, unused_is_forwarded) in [("used", false), ("all", true)] {
         let cluster = upgraded_with_kueue();
         let (old, new) = (cluster.old_pool(0).create(), cluster.successor_pool().create());
-        let [by_hand, default] = ["by-hand", "default"].map(|name| cluster.local_queue("research", name, &old.queue.name));
-        cluster.patch(&default, json!({"metadata": {"ownerReferences": [cluster.owner_reference(&old.queue)]}}));
+        let [by_hand, default] = ["by-hand", "default"]
+            .map(|name| cluster.local_queue("research", name, &old.queue.name));
+        cluster.patch(
+            &default,
+            json!({"metadata": {"ownerReferences": [cluster.owner_reference(&old.queue)]}}),
+        );
         let own = json!({"metadata": {"labels": {"team": "a"}, "annotations": {"note": "yes"}}, "spec": {"stopPolicy": "Hold"}});
         cluster.patch(&by_hand, own);
 
@@ -22,7 +26,11 @@ fn used_local_queues_are_forwarded_and_the_others_just_go() {
         assert_eq!(preview.report["forwarders"], run.report["forwarders"]);
         [&by_hand, &default].iter().for_each(|one| cluster.assert_forwarded(one, &old, &new));
         let kept = cluster.get(&by_hand);
-        let kept = [&kept["metadata"]["labels"]["team"], &kept["metadata"]["annotations"]["note"], &kept["spec"]["stopPolicy"]];
+        let kept = [
+            &kept["metadata"]["labels"]["team"],
+            &kept["metadata"]["annotations"]["note"],
+            &kept["spec"]["stopPolicy"],
+        ];
         assert_eq!(kept, ["a", "yes", "Hold"]);
         assert_eq!(cluster.exists(&old.local_queues[0]), unused_is_forwarded);
     }
@@ -61,9 +69,11 @@ fn a_move_can_be_killed_after_each_of_its_writes() {
     for nth in 1..=writes {
         let (_, new, job) = fill(&cluster);
         let count = AtomicUsize::new(0);
-        let proxy = cluster.proxy(move |seen, _| match seen.is_write() && count.fetch_add(1, Ordering::SeqCst) + 1 == nth {
-            true => seen.pass_then_signal(Signal::KILL),
-            false => Action::Pass,
+        let proxy = cluster.proxy(move |seen, _| {
+            match seen.is_write() && count.fetch_add(1, Ordering::SeqCst) + 1 == nth {
+                true => seen.pass_then_signal(Signal::KILL),
+                false => Action::Pass,
+            }
         });
 
         let first = cluster.moving().via(&proxy).env("SWEEP_CONCURRENCY", "1").run();
@@ -114,9 +124,11 @@ fn a_pool_whose_local_queues_cannot_be_recorded_stays() {
     let cluster = Cluster::lease();
     let (old, _, job) = fill(&cluster);
     let idle = cluster.old_pool(1).create();
-    let proxy = cluster.proxy(|seen, _| match text(&seen.body["metadata"]["name"]).contains("-forwarding-") {
-        true => Action::status(422, "a policy forbids it"),
-        false => Action::Pass,
+    let proxy = cluster.proxy(|seen, _| {
+        match text(&seen.body["metadata"]["name"]).contains("-forwarding-") {
+            true => Action::status(422, "a policy forbids it"),
+            false => Action::Pass,
+        }
     });
 
     let run = cluster.moving().via(&proxy).run();
@@ -136,7 +148,9 @@ fn a_forwarder_that_cannot_be_made_is_no_success_and_the_next_run_makes_it() {
     });
 
     let run = cluster.moving().via(&proxy).run();
-    run.assert_outcome("failed").assert_says("2 LocalQueues could not be forwarded").assert_says("a policy forbids it");
+    run.assert_outcome("failed")
+        .assert_says("2 LocalQueues could not be forwarded")
+        .assert_says("a policy forbids it");
     assert_eq!(run.work("train")["state"], "stranded");
 
     cluster.moving().run().assert_outcome("clean");
@@ -147,7 +161,11 @@ fn a_forwarder_that_cannot_be_made_is_no_success_and_the_next_run_makes_it() {
 fn missing_permissions_for_forwarding_are_named_before_any_write() {
     let cluster = Cluster::lease();
     fill(&cluster);
-    let user = cluster.user(&[rule(KUEUE, &["*"], &["list", "delete", "patch"]), rule("", &["*"], &["list", "create"]), rule("apps", &["*"], &["list"])]);
+    let user = cluster.user(&[
+        rule(KUEUE, &["*"], &["list", "delete", "patch"]),
+        rule("", &["*"], &["list", "create"]),
+        rule("apps", &["*"], &["list"]),
+    ]);
 
     let run = cluster.moving().as_user(&user).run();
 
@@ -161,13 +179,18 @@ fn an_entry_is_dropped_once_its_name_is_taken_or_its_namespace_is_going() {
     let cluster = upgraded_with_kueue();
     let old = cluster.old_pool(0).create();
     let going = format!("going-{:x}", fastrand::u32(..));
-    let [taken, homeless] = ["team-0", &going].map(|namespace| cluster.local_queue(namespace, "by-hand", &old.queue.name));
+    let [taken, homeless] = ["team-0", &going]
+        .map(|namespace| cluster.local_queue(namespace, "by-hand", &old.queue.name));
     let forwarding = || cluster.sweep().env("SWEEP_FORWARD", "used").run();
     forwarding().assert_outcome("clean");
     assert_eq!(cluster.left_by_runs("forwarding").len(), 1);
     forwarding().assert_outcome("clean").assert_no_writes();
 
-    cluster.local_queue(&taken.namespace, &taken.name, &cluster.user_queue("mine").create().queue.name);
+    cluster.local_queue(
+        &taken.namespace,
+        &taken.name,
+        &cluster.user_queue("mine").create().queue.name,
+    );
     cluster.delete(&Id::new("Namespace", &going));
     cluster.successor_pool().create();
 

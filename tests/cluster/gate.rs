@@ -133,3 +133,17 @@ fn a_rollback_ends_a_long_phase() {
     assert!(run.deletes().len() < 20, "{run}");
     assert_eq!(cluster.get(&pool.queue)["spec"]["stopPolicy"], "None");
 }
+
+#[test]
+fn with_no_pattern_for_current_names_the_rollout_is_enough_for_any_new_tag() {
+    let cluster = Cluster::lease();
+    cluster.worker_at("shop", "operator", "sha-abc", Rollout::Complete);
+    let old = cluster.create(config_map("shop", "old"));
+    let plan = "apiVersion: upgrade-sweep/v1
+gate: {namespace: shop, deployment: operator, oldTags: ^v1}
+phases: [{resource: configmaps, names: [old]}]";
+
+    cluster.sweep().plan(plan).run().assert_outcome("clean");
+
+    assert!(!cluster.exists(&old));
+}

@@ -115,3 +115,10 @@ fn a_config_map_that_only_has_the_name_is_not_deleted() {
         .assert_no_writes()
         .assert_says("is no inventory");
 }
+
+#[test]
+fn a_missing_inventory_is_a_warning() {
+    let run = Cluster::lease().sweep().plan(project_file("chart-hook/plans/inventory.yaml")).run();
+
+    run.assert_outcome("clean").assert_says("the inventory default/inventory does not exist");
+}

@@ -189,3 +189,20 @@ fn a_reservation_elsewhere_holds_its_old_flavor_until_it_finishes() {
     cluster.sweep().run().assert_outcome("clean");
     cluster.assert_gone(&old);
 }
+
+#[test]
+fn a_cohort_that_lends_its_own_quota_stays() {
+    let cluster = upgraded();
+    let borrower = cluster.user_queue("borrower").cohort("org").quota(0).create();
+    let cohort = |name: &str, flavor: &str| {
+        let flavors = json!([{"name": flavor, "resources": [{"name": "cpu", "nominalQuota": 8}]}]);
+        let spec = json!({"parentName": "org", "resourceGroups": [{"coveredResources": ["cpu"], "flavors": flavors}]});
+        cluster.create(json!({"kind": "Cohort", "metadata": {"name": name}, "spec": spec}))
+    };
+    let (lender, other) =
+        (cohort("gpustack--a-1c-2g", &borrower.flavor.name), cohort("gpustack--b-1c-2g", "other"));
+
+    cluster.sweep().run().assert_outcome("residue").assert_stays(&lender, "residue", "lends-quota");
+
+    assert!(cluster.exists(&lender) && !cluster.exists(&other));
+}

@@ -3,12 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod answers;
 mod backup;
 mod command;
 mod drain;
 mod faults;
 mod finalizers;
 mod forwarding;
+mod freshness;
 mod gate;
 mod harness;
 mod harness_work;
@@ -23,6 +25,7 @@ mod plans;
 mod preview;
 mod races;
 mod released;
+mod restarts;
 mod scenario;
 mod shipped_plans;
 mod stranded;

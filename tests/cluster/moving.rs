@@ -24,7 +24,10 @@ fn running_and_pending_work_of_each_kind_comes_back_unedited() {
     let preview = cluster.moving().arg("--dry-run").run();
     let run = cluster.moving().run();
 
-    preview.assert_outcome("dry-run").assert_no_writes().assert_says(&format!("successor: {}", new.queue.name));
+    preview
+        .assert_outcome("dry-run")
+        .assert_no_writes()
+        .assert_says(&format!("successor: {}", new.queue.name));
     run.assert_outcome("clean").assert_untouched(std::slice::from_ref(&deactivated));
     for work in running.iter().chain(&pending) {
         cluster.wait_until_runs_in(work, &new);
@@ -33,8 +36,16 @@ fn running_and_pending_work_of_each_kind_comes_back_unedited() {
         }
     }
     assert_eq!(run.work("web")["controller"]["kind"], "Deployment");
-    assert_eq!((cluster.runs_in(&paused), &run.work("paused")["reason"]), (None, &json!("it is deactivated")));
-    assert!(run.writes().iter().all(|write| !["jobs", "pods", "deployments", "statefulsets"].contains(&&*write.resource)));
+    assert_eq!(
+        (cluster.runs_in(&paused), &run.work("paused")["reason"]),
+        (None, &json!("it is deactivated"))
+    );
+    assert!(
+        run.writes()
+            .iter()
+            .all(|write| !["jobs", "pods", "deployments", "statefulsets"]
+                .contains(&&*write.resource))
+    );
     assert!(!run.stdout.contains("stranded") && !run.stdout.contains("for good"), "{run}");
     assert_eq!(run.report["pools"][0]["successor"], new.queue.name);
     cluster.assert_forwarded(&old.local_queues[0], &old, &new);
@@ -53,7 +64,10 @@ fn the_next_job_of_a_cron_job_runs_and_work_that_does_not_fit_is_queued() {
     let run = cluster.moving().run();
 
     run.assert_outcome("clean");
-    assert_eq!((&run.work("huge")["state"], &run.work("huge")["movedTo"]), (&json!("queued"), &json!(new.queue.name)));
+    assert_eq!(
+        (&run.work("huge")["state"], &run.work("huge")["movedTo"]),
+        (&json!("queued"), &json!(new.queue.name))
+    );
     cluster.wait_until_runs_in(&cluster.work(&old.local_queues[0], "nightly-2").job(), &new);
 }
 
@@ -65,7 +79,10 @@ fn assert_held_back(cluster: &Cluster, busy: &Pool, cause: &str, why: &str) {
     let run = cluster.moving().env("SWEEP_DRAIN_TIMEOUT", "3s").run();
 
     preview.assert_outcome("dry-run").assert_stays(&busy.queue, "residue", cause);
-    run.assert_outcome("residue").assert_untouched(&busy.ids()).assert_stays(&busy.queue, "residue", cause).assert_says(why);
+    run.assert_outcome("residue")
+        .assert_untouched(&busy.ids())
+        .assert_stays(&busy.queue, "residue", cause)
+        .assert_says(why);
     cluster.assert_gone(&idle);
 }
 
@@ -91,13 +108,18 @@ fn a_pool_with_no_fitting_successor_is_untouched() {
 #[test]
 fn a_sliced_pool_has_no_successor_to_wait_for() {
     let cluster = upgraded_with_kueue();
-    let sliced = cluster.old_pool(0).named("gpustack--generic-ln-x64-4c-16g--nvidia-tesla-t4-1d-4s").create();
+    let sliced = cluster
+        .old_pool(0)
+        .named("gpustack--generic-ln-x64-4c-16g--nvidia-tesla-t4-1d-4s")
+        .create();
     cluster.running_job(&sliced, "train");
     cluster.successor_pool().create();
 
     let run = cluster.moving().run();
 
-    run.assert_outcome("residue").assert_untouched(&sliced.ids()).assert_says("no rule of the plan matches");
+    run.assert_outcome("residue")
+        .assert_untouched(&sliced.ids())
+        .assert_says("no rule of the plan matches");
     assert!(!run.stderr.contains("waiting for a successor"), "{run}");
     cluster.moving().run().assert_outcome("residue").assert_no_writes();
 }
@@ -106,7 +128,9 @@ fn a_sliced_pool_has_no_successor_to_wait_for() {
 fn successors_that_appear_during_the_run_are_waited_for() {
     let cluster = upgraded_with_kueue();
     let devices = ["a", "b", "c", "d"];
-    let old = devices.map(|device| cluster.old_pool(0).named(&format!("gpustack--generic-ln-x64-4c-16g--{device}-1d")).create());
+    let old = devices.map(|device| {
+        cluster.old_pool(0).named(&format!("gpustack--generic-ln-x64-4c-16g--{device}-1d")).create()
+    });
     let jobs = [0, 1, 2, 3].map(|n| cluster.running_job(&old[n], devices[n]));
     // Its pool is idle, but its CronJob will need the name.
     cluster.finish(&jobs[3]);
@@ -115,7 +139,8 @@ fn successors_that_appear_during_the_run_are_waited_for() {
     running.wait_for_log("waiting for a successor");
     for (old, device) in old.iter().zip(devices) {
         cluster.assert_given_back(old, "None");
-        let new = cluster.successor_pool().named(&format!("new-{device}")).device(Some(device)).create();
+        let new =
+            cluster.successor_pool().named(&format!("new-{device}")).device(Some(device)).create();
         wait_until("the pool is gone", || !cluster.exists(&old.queue));
         cluster.assert_forwarded(&old.local_queues[0], old, &new);
     }
@@ -127,9 +152,23 @@ fn successors_that_appear_during_the_run_are_waited_for() {
 fn each_reason_that_work_cannot_move_keeps_its_pool() {
     type Prepare = fn(&Cluster, &Pool);
     let cases: [(Prepare, &str); 7] = [
-        (|cluster, old| cluster.wait_until_runs_in(&cluster.work(&old.local_queues[0], "solo").pod(), old), "runs Pod solo"),
-        (|cluster, old| cluster.wait_until_runs_in(&cluster.work(&old.local_queues[0], "mpi").pod_group(), old), "runs Pod mpi-"),
-        (|cluster, old| drop(cluster.work(&old.local_queues[1], "outsider").job()), "in a namespace that"),
+        (
+            |cluster, old| {
+                cluster.wait_until_runs_in(&cluster.work(&old.local_queues[0], "solo").pod(), old)
+            },
+            "runs Pod solo",
+        ),
+        (
+            |cluster, old| {
+                cluster
+                    .wait_until_runs_in(&cluster.work(&old.local_queues[0], "mpi").pod_group(), old)
+            },
+            "runs Pod mpi-",
+        ),
+        (
+            |cluster, old| drop(cluster.work(&old.local_queues[1], "outsider").job()),
+            "in a namespace that",
+        ),
         (
             |cluster, old| {
                 cluster.pending_job(old, "held");
@@ -137,8 +176,28 @@ fn each_reason_that_work_cannot_move_keeps_its_pool() {
             },
             "is on the stopped LocalQueue",
         ),
-        (|cluster, old| drop(cluster.work(&old.local_queues[0], "pinned").node_selector("a.z-queue", "x").job()), "the stale label a.z-queue"),
-        (|cluster, old| drop(cluster.work(&old.local_queues[0], "slice").request("nvidia.com/gpu.sliced", 1).job()), "whose meaning has changed"),
+        (
+            |cluster, old| {
+                drop(
+                    cluster
+                        .work(&old.local_queues[0], "pinned")
+                        .node_selector("a.z-queue", "x")
+                        .job(),
+                )
+            },
+            "the stale label a.z-queue",
+        ),
+        (
+            |cluster, old| {
+                drop(
+                    cluster
+                        .work(&old.local_queues[0], "slice")
+                        .request("nvidia.com/gpu.sliced", 1)
+                        .job(),
+                )
+            },
+            "whose meaning has changed",
+        ),
         (|cluster, old| drop(cluster.elastic_job(old, "elastic")), "has scaled up"),
     ];
     let cluster = Cluster::lease();
@@ -162,9 +221,14 @@ fn a_pod_that_is_terminating_already_is_waited_for() {
     cluster.write_queue_status(&cluster.successor_pool().create().queue, 0);
     cluster.ensure_service_account("team-0");
     let metadata = json!({"namespace": "team-0", "name": "instance", "finalizers": [FOREIGN]});
-    let pod = cluster.create(json!({"kind": "Pod", "metadata": metadata, "spec": fixtures::pod_template(1)["spec"]}));
+    let pod = cluster.create(
+        json!({"kind": "Pod", "metadata": metadata, "spec": fixtures::pod_template(1)["spec"]}),
+    );
     let job = cluster.admitted_workload(&old, "instance");
-    cluster.patch(&job.workload, json!({"metadata": {"ownerReferences": [cluster.owner_reference(&pod)]}}));
+    cluster.patch(
+        &job.workload,
+        json!({"metadata": {"ownerReferences": [cluster.owner_reference(&pod)]}}),
+    );
     cluster.delete(&pod);
 
     let running = cluster.moving().spawn();
@@ -192,6 +256,9 @@ fn a_plain_pod_that_is_admitted_with_the_stop_is_not_evicted() {
     let run = cluster.moving().via(&proxy).env("SWEEP_TIMEOUT", "5m").run();
 
     run.assert_outcome("residue").assert_stays(&old.queue, "residue", "cannot-move");
-    assert!(!run.policies_set(&old.queue).contains(&"HoldAndDrain") && cluster.is_running(&job), "{run}");
+    assert!(
+        !run.policies_set(&old.queue).contains(&"HoldAndDrain") && cluster.is_running(&job),
+        "{run}"
+    );
     cluster.assert_given_back(&old, "None");
 }

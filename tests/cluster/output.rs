@@ -121,3 +121,54 @@ fn a_report_that_cannot_be_written_is_no_success() {
     early.assert_exit(2).assert_no_writes().assert_says("SWEEP_REPORT=missing/report.json");
     late.assert_exit(3).assert_says("could not be written");
 }
+
+#[test]
+fn json_escapes_what_could_act_on_a_terminal() {
+    let cluster = upgraded();
+    cluster.old_pool(0).create();
+    let message = "a\u{9b}2J\u{7f}\u{202e}b\u{2028}";
+    let proxy = cluster.proxy(move |seen, _| {
+        if seen.verb == "delete" { Action::status(422, message) } else { Action::Pass }
+    });
+
+    let run = cluster
+        .sweep()
+        .via(&proxy)
+        .env("SWEEP_LOG_FORMAT", "json")
+        .env("SWEEP_REPORT", "/dev/stderr")
+        .run();
+
+    run.assert_exit(1).assert_says(r"a\u009b2J\u007f\u202eb");
+    assert!(
+        [run.stdout, run.stderr]
+            .concat()
+            .chars()
+            .all(|c| c == '\n' || matches!(c, ' '..='~' | '\0'))
+    );
+}
+
+#[test]
+fn a_run_whose_output_nobody_reads_ends_and_gives_its_queues_back() {
+    let cluster = upgraded();
+    let pool = cluster.old_pool(0).create();
+    cluster.admitted_workload(&pool, "train");
+    // The shell fills a named pipe that it holds open, and then becomes the binary.
+    let script = r#"mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=1 2>/dev/null; exec "$0" >pipe 2>&1"#;
+    let start = |timeout| {
+        let shell = cluster.sweep().program("/bin/sh").arg("-c").arg(script).arg(product::BINARY);
+        shell
+            .env("PATH", "/usr/bin:/bin")
+            .env("SWEEP_BUSY", "wait")
+            .env("SWEEP_TIMEOUT", timeout)
+            .spawn()
+    };
+
+    start("10s").wait_at_most(Duration::from_secs(60)).assert_exit(1);
+    cluster.assert_given_back(&pool, "None");
+
+    let running = start("1h");
+    wait_until("the queue is stopped", || cluster.get(&pool.queue)["spec"]["stopPolicy"] == "Hold");
+    running.signal(Signal::TERM);
+    running.wait_at_most(Duration::from_secs(60)).assert_exit(143);
+    cluster.assert_given_back(&pool, "None");
+}

@@ -194,3 +194,24 @@ fn a_resource_that_a_served_group_lacks_is_a_mistake_unless_optional() {
         .assert_outcome("clean")
         .assert_says("does not serve the API group example.com");
 }
+
+#[test]
+fn a_resource_with_the_wrong_group_gets_the_right_one_suggested() {
+    let cluster = Cluster::lease();
+    for (typed, meant) in [
+        ("deployments", "deployments.apps"),
+        ("deployment", "deployments.apps"),
+        ("services.apps", "services"),
+        ("clusterqueues.v1beta2.kueue.x-k8s.io", "clusterqueues.kueue.x-k8s.io"),
+    ] {
+        let plan =
+            format!("apiVersion: upgrade-sweep/v1\nphases: [{{resource: {typed}, names: [old]}}]");
+
+        cluster
+            .sweep()
+            .plan(plan)
+            .run()
+            .assert_outcome("invalid")
+            .assert_says(&format!("did you mean {meant}?"));
+    }
+}

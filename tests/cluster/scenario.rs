@@ -79,7 +79,8 @@ impl Cluster {
 
     /// The ConfigMaps that runs have left: `backup`, `report` or `forwarding`.
     pub fn left_by_runs(&self, component: &str) -> Vec<Value> {
-        let is_wanted = |map: &Value| map["metadata"]["labels"]["app.kubernetes.io/component"] == component;
+        let is_wanted =
+            |map: &Value| map["metadata"]["labels"]["app.kubernetes.io/component"] == component;
         self.list("ConfigMap").into_iter().filter(is_wanted).collect()
     }
 
@@ -176,9 +177,12 @@ impl Outcome {
     #[track_caller]
     pub fn work(&self, name: &str) -> &Value {
         let is_about = |entry: &&Value| {
-            [&entry["owner"]["name"], &entry["controller"]["name"], &entry["name"]].contains(&&json!(name))
+            [&entry["owner"]["name"], &entry["controller"]["name"], &entry["name"]]
+                .contains(&&json!(name))
         };
-        let Some(entry) = items(&self.report["workloads"]).iter().find(is_about) else { panic!("no {name} in {self}") };
+        let Some(entry) = items(&self.report["workloads"]).iter().find(is_about) else {
+            panic!("no {name} in {self}")
+        };
         entry
     }
 

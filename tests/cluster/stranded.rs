@@ -19,10 +19,17 @@ fn every_later_run_names_stranded_work_until_one_forwards_it() {
     later.assert_outcome("clean").assert_no_writes().assert_work(&job, "pending");
     later.assert_says("clean: no orphans found, 1 Workload stranded");
     assert!(text(&later.work("train")["remedy"]).starts_with("Run again with SWEEP_FORWARD=used"));
-    assert_eq!((&later.work("train")["state"], &later.work("train")["movedTo"]), (&json!("stranded"), &Value::Null));
+    assert_eq!(
+        (&later.work("train")["state"], &later.work("train")["movedTo"]),
+        (&json!("stranded"), &Value::Null)
+    );
 
     let forwarding = || cluster.sweep().env("SWEEP_FORWARD", "used");
-    forwarding().arg("--dry-run").run().assert_no_writes().assert_says("1 LocalQueue would be forwarded");
+    forwarding()
+        .arg("--dry-run")
+        .run()
+        .assert_no_writes()
+        .assert_says("1 LocalQueue would be forwarded");
     cluster.worker("v0.5.3", Rollout::Complete);
     forwarding().run().assert_outcome("not-upgraded").assert_no_writes();
     cluster.upgraded_worker();
@@ -34,7 +41,8 @@ fn every_later_run_names_stranded_work_until_one_forwards_it() {
 #[test]
 fn work_that_arrives_just_before_its_local_queue_goes_is_forwarded_too() {
     let cluster = upgraded_with_kueue();
-    let (old, new) = (cluster.old_pool(0).namespaces(1).create(), cluster.successor_pool().create());
+    let (old, new) =
+        (cluster.old_pool(0).namespaces(1).create(), cluster.successor_pool().create());
     let local_queue = old.local_queues[0].clone();
     let proxy = cluster.proxy_once(
         |seen| seen.is("delete", "localqueues"),
@@ -64,12 +72,26 @@ fn the_summary_puts_the_worst_first_and_fits_a_terminal() {
     let run = cluster.sweep().env("SWEEP_FORWARD", "used").run();
 
     run.assert_outcome("clean");
-    let places = ["Deleted for good (1)", "of Pod solo", "Stranded", "of Job waits", "Moved (1)", "of Job moves", "POOL"];
+    let places = [
+        "Deleted for good (1)",
+        "of Pod solo",
+        "Stranded",
+        "of Job waits",
+        "Moved (1)",
+        "of Job moves",
+        "POOL",
+    ];
     assert!(places.map(|words| run.stdout.find(words).expect(words)).is_sorted(), "{run}");
     assert_eq!(run.work("solo")["state"], "deleted");
-    assert!(!run.stdout.contains("healthy") && !run.stderr.lines().any(|line| line.contains("WARN") && line.contains("healthy")));
+    assert!(
+        !run.stdout.contains("healthy")
+            && !run.stderr.lines().any(|line| line.contains("WARN") && line.contains("healthy"))
+    );
     // Commands and the verdict stay on one line, to be copied and searched for.
-    let mut prose = run.stdout.lines().filter(|line| !line.contains("kubectl ") && !line.starts_with("clean: "));
+    let mut prose = run
+        .stdout
+        .lines()
+        .filter(|line| !line.contains("kubectl ") && !line.starts_with("clean: "));
     assert!(prose.all(|line| line.chars().count() <= 100), "{}", run.stdout);
 }
 
@@ -78,15 +100,26 @@ fn every_printed_command_works_as_printed() {
     let cluster = upgraded_with_controllers();
     let (old, new) = (cluster.old_pool(0).quota(10).create(), cluster.successor_pool().create());
     let work = |name| cluster.work(&old.local_queues[0], name);
-    let (group, running) = (work("mpi").pod_group(), [work("job").job(), work("web").deployment(), work("db").stateful_set()]);
+    let (group, running) = (
+        work("mpi").pod_group(),
+        [work("job").job(), work("web").deployment(), work("db").stateful_set()],
+    );
     running.iter().chain([&group]).for_each(|work| cluster.wait_until_runs_in(work, &old));
     let big = |name| work(name).request("cpu", 11);
-    let pending = [big("big-job").job(), big("big-pod").pod(), big("big-group").pod_group(), big("big-web").deployment()];
+    let pending = [
+        big("big-job").job(),
+        big("big-pod").pod(),
+        big("big-group").pod_group(),
+        big("big-web").deployment(),
+    ];
     cluster.sweep().run().assert_outcome("clean");
     wait_until("the new Pod waits", || !cluster.workloads_of(&running[1]).is_empty());
 
     let run = cluster.sweep().run();
-    let commands: Vec<_> = items(&run.report["workloads"]).iter().filter_map(|entry| entry["command"].as_str()).collect();
+    let commands: Vec<_> = items(&run.report["workloads"])
+        .iter()
+        .filter_map(|entry| entry["command"].as_str())
+        .collect();
     assert_eq!(commands.len(), 8, "{run}");
     cluster.shell(&commands.join("\n"), &[]).assert_exit(0);
 
@@ -113,7 +146,9 @@ fn an_elastic_job_that_does_not_stop_keeps_its_pool() {
     let cluster = upgraded_with_kueue();
     let old = cluster.old_pool(0).quota(1).create();
     cluster.elastic_job(&old, "elastic");
-    let proxy = cluster.proxy(|seen, _| if seen.is("patch", "workloads") { Action::status(422, "no") } else { Action::Pass });
+    let proxy = cluster.proxy(|seen, _| {
+        if seen.is("patch", "workloads") { Action::status(422, "no") } else { Action::Pass }
+    });
 
     let run = cluster.sweep().via(&proxy).run();
 
@@ -136,7 +171,10 @@ fn a_pool_that_stays_is_a_warning_if_its_flavor_matches_no_node() {
 
     run.assert_outcome("clean");
     let [warning] = items(&run.report["warnings"]) else { panic!("{run}") };
-    assert!(text(warning).ends_with(&format!("can never start: {}", unplaced.queue.name)), "{warning}");
+    assert!(
+        text(warning).ends_with(&format!("can never start: {}", unplaced.queue.name)),
+        "{warning}"
+    );
 }
 
 #[test]
@@ -151,7 +189,11 @@ fn node_labels_are_not_called_stale_under_an_old_worker() {
         cluster.worker(tag, rollout);
         for dry_run in ["true", "false"] {
             let run = cluster.sweep().env("SWEEP_DRY_RUN", dry_run).run();
-            assert_eq!(run.assert_exit(0).stdout.contains("stale node labels"), are_stale, "{tag}: {run}");
+            assert_eq!(
+                run.assert_exit(0).stdout.contains("stale node labels"),
+                are_stale,
+                "{tag}: {run}"
+            );
         }
     }
 }

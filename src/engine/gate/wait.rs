@@ -45,7 +45,11 @@ impl Engine<'_> {
         if !matches!(status, GateStatus::Open) {
             return Ok(status);
         }
-        if let Some((worker, image)) = gate.find(&workers, Version::Unknown) {
+        // Without a pattern for current names, nothing more could prove that the worker is new.
+        let can_be_proven = self.context.plan.names.current.is_some();
+        if let Some((worker, image)) =
+            gate.find(&workers, Version::Unknown).filter(|_| can_be_proven)
+        {
             self.survey().await?;
             if !self.last_seen().records().any(|record| record.has_current_name) {
                 return Ok(GateStatus::Shut(format!(

@@ -1,0 +1,87 @@
+//! An API server that is starting denies what it should allow, and leaves groups out of discovery.
+//! So such an answer counts only if the server was ready both before and after it gave it.
+
+use std::{cell::Cell, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{Cause, Cluster, Error, send::Request};
+use crate::budget::Backoff;
+
+/// A starting server denies `/readyz` too. If that lasts longer than this, the denial is real.
+const DENIED_WHILE_STARTING: Duration = Duration::from_secs(3);
+const DENIED_AFTER_AN_OUTAGE: Duration = Duration::from_secs(20);
+const LONGEST_PROBE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Readiness {
+    denied_since: Cell<Option<Instant>>,
+    /// A request has found the server down or failing.
+    pub has_had_outage: Cell<bool>,
+}
+
+/// Follows one doubtful answer through the times that it is asked for.
+#[derive(Default)]
+pub struct Doubt {
+    was_ready: bool,
+}
+
+impl Doubt {
+    /// Call it after each doubtful answer. Unless it is settled, pause and ask again.
+    pub async fn is_settled(&mut self, cluster: &Cluster) -> bool {
+        std::mem::replace(&mut self.was_ready, cluster.is_ready().await) && self.was_ready
+    }
+
+    pub fn was_ready(&self) -> bool {
+        self.was_ready
+    }
+}
+
+impl Cluster {
+    /// Asks until the answer is not doubtful, or has come from a server that is ready.
+    pub(super) async fn settled<T>(
+        &self,
+        what: &str,
+        ask: impl AsyncFn() -> Result<T, Error>,
+        is_doubtful: impl Fn(&T) -> bool,
+    ) -> Result<T, Error> {
+        let (mut doubt, mut backoff) = (Doubt::default(), Backoff::default());
+        loop {
+            let answer = ask().await?;
+            if !is_doubtful(&answer) || doubt.is_settled(self).await {
+                return Ok(answer);
+            }
+            let error = Error::new(what, Cause::Transient, "the API server is not ready");
+            if !doubt.was_ready() {
+                self.note_retry(&error, self.budget.deadline());
+            }
+            backoff.pause(Duration::ZERO, self.budget.deadline()).await;
+            if self.budget.left().is_zero() {
+                return Err(error);
+            }
+        }
+    }
+
+    async fn is_ready(&self) -> bool {
+        let Readiness { denied_since, has_had_outage } = &self.readiness;
+        let request = Request::get("read /readyz".to_owned(), "/readyz").expect("a valid request");
+        let reply = self.attempt(&request, LONGEST_PROBE.min(self.budget.left())).await;
+        match reply.map_err(|(error, _)| error) {
+            Err(error) if error.cause == Cause::Denied => {
+                let since = denied_since.get().unwrap_or_else(Instant::now);
+                denied_since.set(Some(since));
+                since.elapsed()
+                    > if has_had_outage.get() {
+                        DENIED_AFTER_AN_OUTAGE
+                    } else {
+                        DENIED_WHILE_STARTING
+                    }
+            }
+            // A proxy in front of the server may not serve the path. That says nothing against it.
+            reply => {
+                denied_since.set(None);
+                !reply.is_err_and(|error| error.is_transient())
+            }
+        }
+    }
+}
