@@ -6,10 +6,10 @@ use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioExecutor};
 use kube::{
     Client, Config,
     client::ConfigExt,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    config::{Kubeconfig, KubeconfigError},
 };
 
-use super::{Cluster, proxy};
+use super::{Cluster, kubeconfig, proxy};
 use crate::{budget::Budget, config::Settings, text};
 
 #[derive(Debug, thiserror::Error)]
@@ -25,10 +25,9 @@ pub enum ConnectError {
 pub struct Connection(Config);
 
 impl Connection {
-    /// Call it before any other thread starts: it changes the environment for a moment.
     pub fn find() -> Result<Self, ConnectError> {
         let mut config = match Kubeconfig::read() {
-            Ok(kubeconfig) => from_kubeconfig(kubeconfig).map_err(|error| no_cluster(&error))?,
+            Ok(found) => kubeconfig::current_context(found).map_err(|error| no_cluster(&*error))?,
             Err(absent) if is_absent(&absent) => Config::incluster().map_err(|_| {
                 ConnectError::NoCluster(format!(
                     "this is no Pod with a service account, and there is no kubeconfig ({absent})"
@@ -81,16 +80,6 @@ fn client(config: Config) -> kube::Result<Client> {
         .map_err(tower::BoxError::from)
         .service(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(tls));
     Ok(Client::new(service, config.default_namespace))
-}
-
-/// kube reads the proxy variables by other rules than kubectl, so they are hidden from it.
-fn from_kubeconfig(kubeconfig: Kubeconfig) -> Result<Config, KubeconfigError> {
-    temp_env::with_vars_unset(["HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"], || {
-        futures::executor::block_on(Config::from_custom_kubeconfig(
-            kubeconfig,
-            &KubeConfigOptions::default(),
-        ))
-    })
 }
 
 fn is_absent(error: &KubeconfigError) -> bool {

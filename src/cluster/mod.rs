@@ -4,6 +4,7 @@ mod access;
 mod connect;
 mod discovery;
 mod error;
+mod kubeconfig;
 mod proxy;
 mod read;
 mod send;
