@@ -1,15 +1,11 @@
 //! Finds the cluster: the kubeconfig if there is one, else the Pod's service account.
 
-use std::rc::Rc;
+use std::{env, path::PathBuf, rc::Rc};
 
-use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioExecutor};
-use kube::{
-    Client, Config,
-    client::ConfigExt,
-    config::{Kubeconfig, KubeconfigError},
-};
+use kube::Config;
+use tower::BoxError;
 
-use super::{Cluster, kubeconfig, proxy};
+use super::{Cluster, client, kubeconfig, proxy};
 use crate::{budget::Budget, config::Settings, text};
 
 #[derive(Debug, thiserror::Error)]
@@ -26,23 +22,11 @@ pub struct Connection(Config);
 
 impl Connection {
     pub fn find() -> Result<Self, ConnectError> {
-        let mut config = match Kubeconfig::read() {
-            Ok(found) => kubeconfig::current_context(found).map_err(|error| no_cluster(&*error))?,
-            Err(absent) if is_absent(&absent) => Config::incluster().map_err(|_| {
-                ConnectError::NoCluster(format!(
-                    "this is no Pod with a service account, and there is no kubeconfig ({absent})"
-                ))
-            })?,
-            // A broken kubeconfig must not send the run to the Pod's cluster instead.
-            Err(error) => return Err(no_cluster(&error)),
-        };
+        let mut config = find_config().map_err(no_cluster)?;
         if config.proxy_url.is_none() {
-            config.proxy_url =
-                proxy::for_server(&config.cluster_url, |name| std::env::var(name).ok())
-                    .map_err(ConnectError::Invalid)?;
+            config.proxy_url = proxy::for_server(&config.cluster_url, |name| env::var(name).ok())
+                .map_err(ConnectError::Invalid)?;
         }
-        // Retries and their deadlines are the run's own.
-        config.default_retry = false;
         Ok(Self(config))
     }
 
@@ -52,47 +36,34 @@ impl Connection {
         budget: Rc<Budget>,
     ) -> Result<Cluster, ConnectError> {
         // This runs the kubeconfig's credential plugin, which may block for good.
-        let building = tokio::task::spawn_blocking(|| client(self.0));
+        let building = tokio::task::spawn_blocking(|| client::build(self.0));
         let built = tokio::time::timeout_at(budget.deadline(), building).await;
-        let built = built.map_err(|_| {
-            ConnectError::NoCluster("the credential plugin did not answer".to_owned())
-        })?;
-        let client =
-            built.map_err(|error| no_cluster(&error))?.map_err(|error| no_cluster(&error))?;
+        let built = built.map_err(|_| no_cluster("the credential plugin did not answer"))?;
+        let client = built.map_err(no_cluster)?.map_err(no_cluster)?;
         Ok(Cluster::new(client, settings, budget))
     }
 }
 
-/// kube's own client leaves Nagle's algorithm on, which stalls a connection's first request for
-/// 40 ms. It is still used behind a proxy, for its tunnels.
-fn client(config: Config) -> kube::Result<Client> {
-    if config.proxy_url.is_some() {
-        return Client::try_from(config);
+fn find_config() -> Result<Config, BoxError> {
+    let list = env::var_os("KUBECONFIG").unwrap_or_default();
+    let mut paths: Vec<PathBuf> = env::split_paths(&list).collect();
+    paths.retain(|path| !path.as_os_str().is_empty());
+    let is_named = !paths.is_empty();
+    if !is_named {
+        paths.extend(env::home_dir().map(|home| home.join(".kube/config")));
     }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    let tls = config.rustls_https_connector_with_connector(tcp)?;
-    let service = tower::ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(tower::BoxError::from)
-        .service(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(tls));
-    Ok(Client::new(service, config.default_namespace))
-}
-
-fn is_absent(error: &KubeconfigError) -> bool {
-    match error {
-        KubeconfigError::FindPath => true,
-        KubeconfigError::ReadConfig(cause, _) => {
-            cause.kind() == std::io::ErrorKind::NotFound
-                && std::env::var_os("KUBECONFIG").is_none_or(|paths| paths.is_empty())
-        }
-        _ => false,
+    match kubeconfig::read(&paths)? {
+        Some(found) => kubeconfig::current_context(found),
+        // A misspelt path must not send the run to the Pod's cluster instead.
+        None if is_named => Err(format!("KUBECONFIG={}: no such file", list.display()).into()),
+        None => Config::incluster().map_err(|_| {
+            "this is no Pod with a service account, and there is no kubeconfig \
+             (in KUBECONFIG or at ~/.kube/config)"
+                .into()
+        }),
     }
 }
 
-fn no_cluster(error: &dyn std::error::Error) -> ConnectError {
-    ConnectError::NoCluster(text::with_causes(error))
+fn no_cluster(error: impl Into<BoxError>) -> ConnectError {
+    ConnectError::NoCluster(text::with_causes(&*error.into()))
 }

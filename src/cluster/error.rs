@@ -1,11 +1,7 @@
 //! A request that did not succeed.
 
-use std::{error::Error as _, io};
-
 use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
-
-use crate::text;
 
 /// Keeps a proxy's error page from filling the log.
 const MOST_MESSAGE_CHARS: usize = 1000;
@@ -65,23 +61,8 @@ impl Error {
         Self::new(request, cause, format!("{message} ({code})").trim_start())
     }
 
-    pub(super) fn from_transport(request: &str, error: &kube::Error) -> Self {
-        // Waiting mends neither credentials nor a certificate.
-        let lasts =
-            matches!(error, kube::Error::Auth(_)) || error.source().is_some_and(is_bad_certificate);
-        let cause = if lasts { Cause::Refused } else { Cause::Transient };
-        Self::new(request, cause, text::with_causes(error))
-    }
-
     pub fn malformed(request: &str, error: impl std::fmt::Display) -> Self {
         let message = format!("the reply is not what an API server sends: {error}");
         Self::new(request, Cause::Refused, message)
     }
-}
-
-fn is_bad_certificate(error: &(dyn std::error::Error + 'static)) -> bool {
-    // An io::Error's `source` skips the error that it wraps.
-    let wrapped = error.downcast_ref().and_then(io::Error::get_ref).map(|inner| inner as _);
-    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
-        || wrapped.or(error.source()).is_some_and(is_bad_certificate)
 }

@@ -1,6 +1,7 @@
 //! Requests to the API server: discovery, paged lists, guarded writes, retries and the rate.
 
 mod access;
+mod client;
 mod connect;
 mod discovery;
 mod error;
@@ -8,6 +9,9 @@ mod kubeconfig;
 mod proxy;
 mod read;
 mod send;
+mod tls;
+mod token_file;
+mod transport;
 mod write;
 
 use std::{cell::Cell, num::NonZeroU32, rc::Rc};

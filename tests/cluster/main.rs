@@ -12,6 +12,7 @@ mod gate;
 mod harness;
 mod inventory;
 mod kills;
+mod kubeconfigs;
 mod live;
 mod load;
 mod output;

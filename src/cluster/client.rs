@@ -1,0 +1,83 @@
+//! Puts the HTTP client together. kube's own leaves Nagle's algorithm on, which stalls a
+//! connection's first request for 40 ms, and cannot be given another TLS configuration.
+
+use http::{Request, Uri};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_util::{
+    client::{
+        legacy::connect::{
+            Connect, HttpConnector,
+            proxy::{SocksV5, Tunnel},
+        },
+        proxy::matcher::{Intercept, Matcher},
+    },
+    rt::TokioExecutor,
+};
+use kube::{
+    Client, Config,
+    client::{Body, ConfigExt},
+};
+use tower::BoxError;
+
+use super::{tls, token_file::TokenFile, transport::USE_KUBECTL_PROXY};
+
+pub fn build(mut config: Config) -> Result<Client, BoxError> {
+    let token_file = TokenFile::take_from(&mut config.auth_info)?;
+    let tls = tls::configure(&config)?;
+    let server_name = config.tls_server_name.clone().map(TryInto::try_into).transpose();
+    let server_name = server_name.map_err(|why| format!("tls-server-name: {why}"))?;
+    let https = || {
+        let mut https = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+        if let Some(name) = server_name.clone() {
+            https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
+        }
+        https.enable_http1()
+    };
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+
+    let Some(url) = &config.proxy_url else {
+        return over(https().wrap_connector(tcp), &config, token_file);
+    };
+    let proxy = split_login(url, &config.cluster_url)?;
+    if matches!(proxy.uri().scheme_str(), Some("socks5" | "socks5h")) {
+        let mut socks = SocksV5::new(proxy.uri().clone(), tcp);
+        if let Some((user, password)) = proxy.raw_auth() {
+            socks = socks.with_auth(user.to_owned(), password.to_owned());
+        }
+        return over(https().wrap_connector(socks), &config, token_file);
+    }
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), https().wrap_connector(tcp));
+    if let Some(login) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(login.clone());
+    }
+    over(https().wrap_connector(tunnel), &config, token_file)
+}
+
+/// The proxy's address, apart from the user and password in its URL.
+fn split_login(proxy: &Uri, server: &Uri) -> Result<Intercept, &'static str> {
+    let is_known = matches!(proxy.scheme_str(), Some("http" | "https" | "socks5" | "socks5h"));
+    let split = Matcher::builder().all(proxy.to_string()).build().intercept(server);
+    split.filter(|_| is_known).ok_or("a proxy's URL must start with http://, https:// or socks5://")
+}
+
+fn over(
+    connector: impl Connect + Clone + Send + Sync + 'static,
+    config: &Config,
+    mut token_file: Option<TokenFile>,
+) -> Result<Client, BoxError> {
+    let login = config.auth_layer().map_err(|why| format!("{why}; {USE_KUBECTL_PROXY}"))?;
+    let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(connector);
+    let service = tower::ServiceBuilder::new()
+        .map_request(move |mut request: Request<Body>| {
+            request.headers_mut().extend(token_file.as_mut().map(TokenFile::header));
+            request
+        })
+        .layer(config.base_uri_layer())
+        .option_layer(login)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(http);
+    Ok(Client::new(service, &config.default_namespace))
+}
