@@ -113,9 +113,9 @@ pub fn pem_blocks(
     file: Option<&str>,
 ) -> Result<Option<Vec<pem::Pem>>, String> {
     let text = match (data, file) {
-        (Some(data), _) => {
-            BASE64_STANDARD.decode(data).map_err(|why| format!("{key}-data is not base64: {why}"))?
-        }
+        (Some(data), _) => BASE64_STANDARD
+            .decode(data)
+            .map_err(|why| format!("{key}-data is not base64: {why}"))?,
         (_, Some(file)) => std::fs::read(file).map_err(|why| format!("{key} {file}: {why}"))?,
         _ => return Ok(None),
     };

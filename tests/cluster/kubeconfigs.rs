@@ -1,17 +1,26 @@
 //! What works with kubectl works here, or fails at once with its cause.
 
-use std::{ffi::OsStr, os::unix::fs::PermissionsExt, process::Command};
+use std::{ffi::OsStr, net::SocketAddr, os::unix::fs::PermissionsExt, process::Command};
 
 use base64::prelude::*;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
+    net::{TcpListener, TcpStream},
+};
 
 use crate::{
     scenario::*,
     support::{
         faults::closed_url,
         plane::{
-            PlaneOptions, accounts::PRIVILEGED, kubeconfig, process::Scratch, tools::cluster_tools,
+            API_HOST_NAME, PlaneOptions,
+            accounts::PRIVILEGED,
+            kubeconfig,
+            process::{Process, Scratch},
+            tools::{cluster_tool, cluster_tools, free_port},
         },
         product::Sweep,
+        wait::RUNTIME,
     },
 };
 
@@ -120,7 +129,9 @@ fn empty_values_relative_paths_and_line_breaks_are_read_as_kubectl_reads_them() 
         assert_both_work(&cluster, folder.write("config", config.to_string()));
     }
     let backups = cluster.backups();
-    assert!(backups.len() == 2 && backups.iter().all(|one| one["metadata"]["namespace"] == "default"));
+    assert!(
+        backups.len() == 2 && backups.iter().all(|one| one["metadata"]["namespace"] == "default")
+    );
 }
 
 #[test]
@@ -157,6 +168,56 @@ fn a_proxy_url_wins_over_the_variables() {
 
     assert_sweeps(&cluster, run.env("HTTPS_PROXY", "not a URL").env("NO_PROXY", "*,<local>,/"));
     assert_eq!(proxy.targets()[0], cluster.plane().address.to_string());
+}
+
+/// Serves one client of a SOCKS5 proxy whose login is `me` and `pw`.
+async fn socks(mut client: TcpStream, plane: SocketAddr) -> std::io::Result<()> {
+    let name = API_HOST_NAME.as_bytes();
+    let connect = [&[5, 1, 0, 3, name.len() as u8], name, &plane.port().to_be_bytes()].concat();
+    for (expected, reply) in [
+        (&[5, 1, 2][..], &[5, 2][..]),
+        (b"\x01\x02me\x02pw", &[1, 0]),
+        (&connect, &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]),
+    ] {
+        let mut got = vec![0; expected.len()];
+        client.read_exact(&mut got).await?;
+        assert_eq!(got, expected);
+        client.write_all(reply).await?;
+    }
+    copy_bidirectional(&mut client, &mut TcpStream::connect(plane).await?).await.map(drop)
+}
+
+#[test]
+fn a_socks_proxy_gets_its_login_and_resolves_the_name() {
+    let (cluster, folder) = (Cluster::lease(), Scratch::new());
+    let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("socks5://me:pw@{}", listener.local_addr().unwrap());
+    let plane = cluster.plane().address;
+    let proxy = RUNTIME.spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            tokio::spawn(socks(client, plane));
+        }
+    });
+    let server = json!({"server": cluster.url_behind_proxy(), "proxy-url": url});
+    let config = config(&cluster, server, json!({"token": token(&cluster)}));
+
+    assert_sweeps(&cluster, sweep(&cluster, folder.write("config", config.to_string())));
+    proxy.abort();
+}
+
+#[test]
+fn kubectl_proxy_is_a_way_round() {
+    let (cluster, folder, port) = (Cluster::lease(), Scratch::new(), free_port());
+    let mut kubectl = cluster_tool("kubectl");
+    kubectl.env("KUBECONFIG", cluster.plane().admin_kubeconfig()).env("HOME", folder.path());
+    let _proxy =
+        Process::daemon(kubectl.args(["proxy", &format!("--port={port}")]), folder.join("log"));
+    wait_until("kubectl listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    let server =
+        json!({"server": format!("http://127.0.0.1:{port}"), "certificate-authority-data": null});
+    let config = config(&cluster, server, json!(null));
+
+    assert_sweeps(&cluster, sweep(&cluster, folder.write("config", config.to_string())));
 }
 
 #[test]
