@@ -1,9 +1,13 @@
 //! Resources: their names as RBAC and kubectl write them, and how a cluster serves them.
 
-use std::{any::TypeId, fmt};
+use std::{any::TypeId, fmt, sync::LazyLock};
 
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+/// A plural of 63 characters, a dot, and a group of 253.
+const LONGEST_NAME: usize = 317;
 
 /// The plural and the API group: deployments.apps. Core resources have no group: services.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
@@ -21,6 +25,20 @@ impl ResourceName {
 
     pub fn is(&self, plural: &str, group: &str) -> bool {
         self.plural == plural && self.group == group
+    }
+
+    /// What was meant, if the group's first word is a version, as kubectl takes one. A group may
+    /// also just start that way, so only the cluster can tell: keycloakclients.v1.edp.epam.com.
+    pub fn without_version(&self) -> Option<Self> {
+        static VERSION: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("^v[0-9]+((alpha|beta)[0-9]+)?$").expect("a valid regex"));
+        let (first, rest) = self.group.split_once('.').unwrap_or((&self.group, ""));
+        VERSION.is_match(first).then(|| Self::new(&self.plural, rest))
+    }
+
+    fn is_kubernetes_own(&self) -> bool {
+        matches!(&*self.group, "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy")
+            || self.group.ends_with(".k8s.io")
     }
 }
 
@@ -63,15 +81,16 @@ impl TryFrom<String> for ResourceName {
 
     fn try_from(text: String) -> Result<Self, String> {
         let (plural, group) = text.split_once('.').unwrap_or((&text, ""));
+        let name = Self::new(plural, group);
         // A version would pass for part of a group that is not served, and select nothing.
-        let version = regex::Regex::new(r"^v\d+((alpha|beta)\d+)?(\.|$)").expect("a valid regex");
-        if !is_dns_name(&text) || version.is_match(group) {
+        let has_version = name.without_version().is_some_and(|meant| meant.is_kubernetes_own());
+        if !is_dns_name(&text) || text.len() > LONGEST_NAME || has_version {
             return Err(format!(
                 "`{text}` is not a resource; write its plural and its API group in lower case, \
                  with no version, such as deployments.apps or services"
             ));
         }
-        Ok(Self::new(plural, group))
+        Ok(name)
     }
 }
 
@@ -80,6 +99,28 @@ impl fmt::Display for ResourceName {
         match self.group.as_str() {
             "" => write!(out, "{}", self.plural),
             group => write!(out, "{}.{group}", self.plural),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_may_start_like_a_version_unless_it_is_kubernetes_own() {
+        let meant = |text: &str| {
+            let name = ResourceName::try_from(text.to_owned()).unwrap();
+            name.without_version().map(|name| name.to_string())
+        };
+        assert_eq!(meant("clients.v1.edp.epam.com").unwrap(), "clients.edp.epam.com");
+        assert_eq!(meant("cohorts.v1beta2.kueue.x-k8s.io").unwrap(), "cohorts.kueue.x-k8s.io");
+        for plain in ["services", "deployments.apps", "backups.velero.io", "a.v1x.example.com"] {
+            assert_eq!(meant(plain), None, "{plain}");
+        }
+        for own in ["services.v1", "deployments.v1.apps", "ingresses.v1beta1.networking.k8s.io"] {
+            let message = ResourceName::try_from(own.to_owned()).unwrap_err();
+            assert!(message.contains("with no version"), "{message}");
         }
     }
 }
