@@ -1,10 +1,13 @@
 //! What is wrong in a plan, and where.
 
-use std::fmt;
+use granit_parser::Event;
 
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-
+use super::syntax;
 use crate::text;
+
+/// A message quotes the input, which may be one word of a megabyte.
+const MOST_QUOTED_CHARS: usize = 100;
+const MOST_MESSAGE_CHARS: usize = 500;
 
 #[derive(Debug)]
 pub struct Mistake {
@@ -15,13 +18,13 @@ pub struct Mistake {
 
 impl Mistake {
     pub fn at(place: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { place: place.into(), message: message.into() }
+        Self { place: place.into(), message: with_short_quotes(&message.into()) }
     }
 
     /// serde lists what it expected; this puts the likeliest first.
     pub fn from_serde(error: &serde_path_to_error::Error<serde_yaml::Error>) -> Self {
-        let message = error.inner().to_string().replace("unknown field", "unknown key");
-        let message = message
+        let message = with_short_quotes(&error.inner().to_string())
+            .replace("unknown field", "unknown key")
             .replace("unknown variant", "unknown value")
             .replace("missing field", "missing key");
         let mut quoted = message.split('`').skip(1).step_by(2);
@@ -45,52 +48,59 @@ impl Mistake {
         if place.is_empty() {
             return message.clone();
         }
-        let steps: Vec<_> = place.split(['.', '[', ']']).filter(|step| !step.is_empty()).collect();
-        let document = serde_yaml::Deserializer::from_str(source).next();
-        match document.and_then(|document| FailAt(&steps).deserialize(document).err()?.location()) {
-            Some(location) => format!("line {}, {place}: {message}", location.line()),
-            None => format!("{place}: {message}"),
+        let shown = shortened(place, MOST_QUOTED_CHARS);
+        match line_of(place, &syntax::mended(source)) {
+            Some(line) => format!("line {line}, {shown}: {message}"),
+            None => format!("{shown}: {message}"),
         }
     }
 }
 
-/// serde_yaml gives a position only in an error, so this walks to a place and fails there.
-struct FailAt<'a>(&'a [&'a str]);
-
-impl<'de> DeserializeSeed<'de> for FailAt<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
-        input.deserialize_any(self)
-    }
+fn with_short_quotes(message: &str) -> String {
+    // serde puts a string in double quotes. All other messages use backticks.
+    let mark = message.chars().find(|mark| matches!(mark, '`' | '"')).unwrap_or('`');
+    let pieces = message.split(mark).enumerate().map(|(index, piece)| {
+        shortened(piece, if index % 2 == 1 { MOST_QUOTED_CHARS } else { MOST_MESSAGE_CHARS })
+    });
+    let message = pieces.collect::<Vec<_>>().join(&mark.to_string());
+    shortened(&message, MOST_MESSAGE_CHARS)
 }
 
-impl<'de> Visitor<'de> for FailAt<'_> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("nothing")
+/// Cuts out the middle, because a message ends in its fix.
+fn shortened(text: &str, most: usize) -> String {
+    let count = text.chars().count();
+    if count <= most {
+        return text.to_owned();
     }
+    let end = text.chars().skip(count - (most / 2 - 1));
+    text.chars().take(most / 2).chain(['…']).chain(end).collect()
+}
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let [step, rest @ ..] = self.0
-            && let Some(key) = map.next_key::<String>()?
-        {
-            if key == *step {
-                return map.next_value_seed(FailAt(rest));
-            }
-            map.next_value::<IgnoredAny>()?;
+/// The line of the value at `place`, or of the nearest value around it that is written out.
+fn line_of(place: &str, source: &str) -> Option<usize> {
+    let mut depth = 0;
+    // Each value as it starts: its depth, its event and its line.
+    let mut values = syntax::parser(source).map_while(Result::ok).filter_map(|(event, span)| {
+        let own_depth = depth;
+        match event {
+            Event::MappingStart(..) | Event::SequenceStart(..) => depth += 1,
+            Event::MappingEnd | Event::SequenceEnd => depth -= 1,
+            _ => {}
         }
-        Err(de::Error::custom("here"))
+        event.is_node().then(|| (own_depth, event, span.start.line()))
+    });
+    let (mut level, mut event, mut line) = values.next()?;
+    for step in place.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
+        let inside = values.by_ref().take_while(|value| value.0 > level);
+        let mut children = inside.filter(|value| value.0 == level + 1);
+        let child = match event {
+            Event::SequenceStart(..) => step.parse().ok().and_then(|index| children.nth(index)),
+            _ => std::iter::from_fn(|| Some((children.next()?.1, children.next()?)))
+                .find(|(key, _)| key.scalar().is_some_and(|(key, _)| key == step))
+                .map(|(_, value)| value),
+        };
+        let Some(child) = child else { break };
+        (level, event, line) = child;
     }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        if let [step, rest @ ..] = self.0 {
-            for _ in 0..step.parse().unwrap_or(0) {
-                items.next_element::<IgnoredAny>()?;
-            }
-            items.next_element_seed(FailAt(rest))?;
-        }
-        Err(de::Error::custom("here"))
-    }
+    Some(line)
 }

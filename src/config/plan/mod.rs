@@ -5,10 +5,13 @@
 mod check;
 mod drain;
 mod field_path;
+#[cfg(test)]
+mod fuzz;
 mod labels;
 mod load;
 mod mistake;
 mod source;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod yaml;

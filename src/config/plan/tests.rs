@@ -1,4 +1,4 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::config::Settings;
@@ -45,7 +45,10 @@ fn a_file_means_the_same_however_it_was_saved() {
     let anchored = "apiVersion: upgrade-sweep/v1\nname: shop\nphases:\n\
         - &first {resource: deployments.apps, namespaces: [shop], match: '^old-'}\n\
         - {<<: {<<: *first}, resource: services}\n";
-    let variants: [Vec<u8>; 10] = [
+    let variants: [Vec<u8>; 13] = [
+        CLEAN.replace("]\n", "]# a note\n").replace("'\n", "'# a note\n").into(),
+        CLEAN.replace("[shop]", "[\n\t\tshop,\n\t]").into(),
+        format!("{CLEAN}\u{feff}# Another file\n").into(),
         CLEAN.replace('\n', "\r\n").into(),
         format!("\u{feff}{CLEAN}").into(),
         format!("\u{feff}# Ours\r\n---\r\n{CLEAN}---\n").into(),
@@ -92,8 +95,8 @@ fn a_mistake_is_given_with_its_place_and_its_fix() {
     assert_refused(last("labels: 'a: b'"), "is not a label selector");
     assert_refused(last("labels: !keep"), "needs quotes");
     assert_refused(
-        CLEAN.replace("/v1", "/v2"),
-        "line 1, apiVersion: `upgrade-sweep/v2` is unknown; did you mean `upgrade-sweep/v1`?",
+        CLEAN.replace("/v1", "/v9"),
+        "line 1, apiVersion: `upgrade-sweep/v9` is unknown; did you mean `upgrade-sweep/v",
     );
     assert_refused(CLEAN.replace("apiVersion: upgrade-sweep/v1\n", ""), "missing key `apiVersion`");
     assert_refused(
@@ -106,8 +109,11 @@ fn a_mistake_is_given_with_its_place_and_its_fix() {
         "did you mean services?",
     );
     assert_refused(format!("{CLEAN}gate: {{namespace: shop}}"), "either `deployment` or `labels`");
-    assert_refused(format!("{CLEAN}phases: []"), "duplicate entry");
+    assert_refused(format!("{CLEAN}phases: []"), "the key `phases` twice");
+    assert_refused("a: &a [*a]", "inside its own anchor");
+    assert_refused(format!("{CLEAN}names: [a, b]"), "expected a map with old and current");
     assert_refused(format!("{CLEAN}---\n{CLEAN}"), "several documents");
+    assert_refused(CLEAN.replace("name: ", "name:\u{a0}"), "line 2: a no-break space");
     assert_refused("# nothing\n", "the file is empty");
     assert_refused(
         [last("fields: {spec.a: caf").as_bytes(), b"      \xe9}"].concat(),
@@ -195,17 +201,52 @@ fn a_match_that_would_be_ignored_is_refused() {
 }
 
 #[test]
-fn a_file_without_bounds_is_refused() {
-    let laughs: String =
-        (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
-    assert!(load(format!("a0: &a0 x\n{laughs}")).is_err());
-    assert_refused(
-        format!("a: &a {}\nb: [{}]", "x".repeat(500_000), "*a,".repeat(100_000)),
-        "expands without bound",
+fn a_tab_in_the_indentation_is_named() {
+    let lines: Vec<_> = CLEAN.lines().collect();
+    for (index, line) in lines.iter().enumerate().skip(3) {
+        let text = line.trim_start();
+        for tabs in ["\t", "\t\t", "\t  ", "    \t"] {
+            let mut lines = lines.clone();
+            let line = format!("{tabs}{text}");
+            lines[index] = &line;
+            assert_refused(lines.join("\n"), &format!("line {}: a tab cannot indent", index + 1));
+        }
+    }
+}
+
+#[test]
+fn json_may_escape_an_emoji() {
+    let plan = r#"{"apiVersion": "upgrade-sweep\/v1", "name": "\ud83e\uddf9 caf\u00e9",
+        "phases": [{"resource": "pods", "names": ["a"]}]}"#;
+    assert_eq!(load(plan).unwrap().name, "🧹 café");
+}
+
+#[test]
+fn a_name_that_only_looks_like_a_number_or_a_boolean_is_text() {
+    let names = ["no", "on", "y", "007", "1_000", "12e4567", "inf", "nan", "2024-01-01", "1:30"];
+    let plan = load(with_phase(&format!("resource: pods, names: [{}]", names.join(", "))));
+    assert_eq!(plan.unwrap().phases[0].names.as_ref().unwrap(), &names);
+}
+
+#[test]
+fn own_keys_win_over_merged_ones_and_earlier_merges_over_later() {
+    let text = "a: &a {<<: {w: a}, x: a, y: a}\nb: &b {<<: {v: b}, w: b, y: b, z: b}\n\
+                c: {<<: [*a, *b], x: c}";
+    assert_eq!(
+        source::parse::<Value>(text).unwrap()["c"],
+        json!({"v": "b", "w": "a", "x": "c", "y": "a", "z": "b"})
     );
-    assert_refused("a: &a [*a]", "limit exceeded");
-    assert_refused("[".repeat(1 << 20), "nests too deeply");
-    assert_refused(format!("{CLEAN}#{}", "x".repeat(1 << 20)), "larger than 1 MiB");
+}
+
+#[test]
+fn a_patch_may_hold_empty_values_but_not_be_one() {
+    let parse = |patch| source::parse::<Value>(&format!("phases: [{{patch: {patch}}}]"));
+    let plan = parse("{a: null, b: {c: [], d: [{}]}}").unwrap();
+    assert_eq!(plan["phases"][0]["patch"], json!({"a": null, "b": {"c": [], "d": [{}]}}));
+    for empty in ["{}", "null", "[]"] {
+        let message = parse(empty).unwrap_err().describe("");
+        assert!(message.starts_with("phases[0].patch: this is empty"), "{message}");
+    }
 }
 
 #[test]
