@@ -1,13 +1,18 @@
 //! Requests to the API server: discovery, paged lists, guarded writes, retries and the rate.
 
 mod access;
+mod client;
 mod connect;
 mod discovery;
 mod error;
+mod kubeconfig;
 mod proxy;
 mod read;
 mod readiness;
 mod send;
+mod tls;
+mod token_file;
+mod transport;
 mod write;
 
 use std::{cell::Cell, num::NonZeroU32, rc::Rc};

@@ -16,6 +16,7 @@ mod harness;
 mod harness_work;
 mod inventory;
 mod kills;
+mod kubeconfigs;
 mod live;
 mod load;
 mod moving;
