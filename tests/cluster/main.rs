@@ -4,6 +4,7 @@
 mod support;
 
 mod backup;
+mod built_in_references;
 mod command;
 mod drain;
 mod faults;

@@ -1,0 +1,344 @@
+//! The references of the `in-use` guard, checked against the API server's OpenAPI schema.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use http::Method;
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+
+use crate::scenario::*;
+
+const USERS: [&str; 15] = [
+    "apiservices.apiregistration.k8s.io",
+    "clusterrolebindings.rbac.authorization.k8s.io",
+    "cronjobs.batch",
+    "daemonsets.apps",
+    "deployments.apps",
+    "ingresses.networking.k8s.io",
+    "jobs.batch",
+    "mutatingwebhookconfigurations.admissionregistration.k8s.io",
+    "persistentvolumeclaims",
+    "pods",
+    "replicasets.apps",
+    "rolebindings.rbac.authorization.k8s.io",
+    "serviceaccounts",
+    "statefulsets.apps",
+    "validatingwebhookconfigurations.admissionregistration.k8s.io",
+];
+
+/// Fields that only look like references to a guarded kind: what they hold, and how their paths end.
+const NAMES_OF_OTHER_THINGS: &[(&str, &[&str])] = &[
+    (
+        "an owner or a child, which the rules on ownership cover",
+        &["ownerReferences.name", "status.active.name"],
+    ),
+    (
+        "a volume of the same Pod",
+        &["volumes.name", "volumeMounts.name", "volumeDevices.name", "fileKeyRef.volumeName"],
+    ),
+    (
+        "a container or a port",
+        &["resourceFieldRef.containerName", "ports.name", "service.port.name"],
+    ),
+    (
+        "a claim on devices, which is not a guarded kind",
+        &[
+            "claims.name",
+            "claims.request",
+            "resourceClaims.name",
+            "resourceClaimName",
+            "resourceClaimTemplateName",
+            "resourceClaimStatuses.name",
+            "allocatedResourcesStatus.name",
+            "requestMappings.requestName",
+        ],
+    ),
+    (
+        "a custom resource that only an ingress controller reads",
+        &["backend.resource.name", "defaultBackend.resource.name"],
+    ),
+    ("a storage driver or an image", &["csi.driver", "flexVolume.driver", "image.reference"]),
+    (
+        "something inside a storage system",
+        &[
+            "iscsi.initiatorName",
+            "quobyte.volume",
+            "scaleIO.volumeName",
+            "storageos.volumeName",
+            "storageos.volumeNamespace",
+        ],
+    ),
+    (
+        "an address, or a service inside a gRPC server",
+        &["tls.hosts", "clientConfig.url", "grpc.service"],
+    ),
+    ("an SELinux setting", &["seLinuxOptions.role", "seLinuxChangePolicy"]),
+    ("a subject's type", &["subjects.apiGroup", "subjects.kind"]),
+    ("a directory", &["volumeMounts.subPathExpr", "gitRepo.directory"]),
+    ("free text", &["env.value", "matchConditions.expression", "ports.error"]),
+];
+
+#[test]
+fn every_path_ends_at_a_string() {
+    let cluster = Cluster::lease();
+    let users = users(&cluster);
+
+    for reference in references() {
+        let user = &users[reference.from.as_str()];
+        for path in reference.full_paths() {
+            assert_eq!(user.type_at(&path), Some("string"), "{}: {path}", reference.from);
+        }
+        for (path, pattern) in &reference.unless {
+            let found = user.type_at(path);
+            assert!(matches!(found, Some("string" | "integer")), "{}: {path}", reference.from);
+            Regex::new(pattern).unwrap();
+        }
+    }
+}
+
+#[test]
+fn every_path_names_the_kind_that_it_protects() {
+    let cluster = Cluster::lease();
+    let users = users(&cluster);
+
+    for reference in references() {
+        let used = Resource::discover(&cluster, &reference.to);
+        for path in reference.full_paths() {
+            let fits = if path.contains("[kind=") {
+                path.contains(&format!("[kind={}]", used.kind))
+            } else {
+                let field = &users[reference.from.as_str()].fields[&plain(&path)];
+                let words = format!("{path} {}", field.description).replace(['-', '.'], "");
+                let word = used.kind.replace("PersistentVolumeClaim", "VolumeClaim");
+                // The description of `subdomain` shows its Service only as part of a DNS name.
+                words.replace("svc", "service").to_lowercase().contains(&word.to_lowercase())
+            };
+            assert!(fits, "{}: {path} does not name a {}", reference.from, used.kind);
+        }
+    }
+}
+
+#[test]
+fn users_are_read_in_every_namespace_from_which_they_can_use_an_object() {
+    let cluster = Cluster::lease();
+    let users = users(&cluster);
+
+    for reference in references() {
+        let user = &users[reference.from.as_str()];
+        let both_are_namespaced =
+            user.resource.namespaced && Resource::discover(&cluster, &reference.to).namespaced;
+        let takes_a_namespace = reference.full_paths().any(|path| {
+            // Kubernetes ignores the namespace in a ServiceAccount's secrets, and a template's name
+            // is not a reference.
+            !["secrets[].name", "spec.volumeClaimTemplates[].metadata.name"].contains(&&*path)
+                && path.ends_with(".name")
+                && user.type_at(&format!("{path}space")).is_some()
+        });
+        let expected = both_are_namespaced && !takes_a_namespace;
+        assert_eq!(reference.same_namespace, expected, "{reference:?}");
+    }
+}
+
+#[test]
+fn no_field_that_names_a_guarded_kind_is_missed() {
+    let cluster = Cluster::lease();
+    let mut found = BTreeSet::new();
+    for (name, user) in users(&cluster) {
+        let fields = user.fields.iter().filter(|(path, field)| field.may_name_a_guarded_kind(path));
+        found.extend(fields.map(|(path, _)| format!("{name}: .{path}")));
+    }
+
+    let mut missed = found.clone();
+    for reference in references() {
+        for path in reference.full_paths() {
+            let field = format!("{}: .{}", reference.from, plain(&path));
+            // The search must find what is known to be there, or its silence would mean nothing.
+            // The next test covers the references in metadata.
+            assert!(found.contains(&field) || path.contains("metadata."), "not found: {field}");
+            missed.remove(&field);
+        }
+    }
+    for (reason, endings) in NAMES_OF_OTHER_THINGS {
+        for ending in *endings {
+            let before = missed.len();
+            missed.retain(|path| !path.ends_with(&format!(".{ending}")));
+            assert!(missed.len() < before, "{ending} needs no exception ({reason})");
+        }
+    }
+
+    assert!(missed.is_empty(), "add these to the file or to the exceptions: {missed:#?}");
+}
+
+/// The schema does not say which annotations Kubernetes reads, nor which kinds a `roleRef` takes.
+#[test]
+fn the_uses_that_the_schema_cannot_show_are_there() {
+    let storage_class = r#"metadata.annotations["volume.beta.kubernetes.io/storage-class"]"#;
+    let expected = [
+        ("persistentvolumeclaims", storage_class),
+        ("statefulsets.apps", &format!("spec.volumeClaimTemplates[].{storage_class}")),
+        ("pods", &format!("spec.volumes[].ephemeral.volumeClaimTemplate.{storage_class}")),
+        ("ingresses.networking.k8s.io", r#"metadata.annotations["kubernetes.io/ingress.class"]"#),
+        ("statefulsets.apps", "spec.volumeClaimTemplates[].metadata.name"),
+        ("rolebindings.rbac.authorization.k8s.io", "roleRef[kind=Role].name"),
+        ("rolebindings.rbac.authorization.k8s.io", "roleRef[kind=ClusterRole].name"),
+    ];
+
+    let references = references();
+    for (from, path) in expected {
+        let of_user = references.iter().filter(|reference| reference.from == from);
+        assert!(of_user.flat_map(Reference::full_paths).any(|p| p == path), "{from}: {path}");
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Reference {
+    from: String,
+    to: String,
+    under: Option<String>,
+    paths: Vec<String>,
+    #[serde(default)]
+    unless: BTreeMap<String, String>,
+    #[serde(default)]
+    same_namespace: bool,
+}
+
+impl Reference {
+    fn full_paths(&self) -> impl Iterator<Item = String> {
+        self.paths.iter().map(|path| match &self.under {
+            Some(prefix) => format!("{prefix}.{path}"),
+            None => path.clone(),
+        })
+    }
+}
+
+fn references() -> Vec<Reference> {
+    let mut file: serde_yaml::Value =
+        serde_yaml::from_str(&project_file("chart-hook/in-use.yaml")).unwrap();
+    file.apply_merge().unwrap();
+    serde_yaml::from_value(file["references"].clone()).unwrap()
+}
+
+/// A path as [`Schema::fields`] has it: without lists and filters, and with `*` for a map's key.
+fn plain(path: &str) -> String {
+    static MAP_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\["[^"]+"\]"#));
+    static LIST_OR_FILTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[(\w+=\w+)?\]"));
+    LIST_OR_FILTER.replace_all(&MAP_KEY.replace_all(path, ".*"), "").into_owned()
+}
+
+fn pattern(text: &str) -> Regex {
+    RegexBuilder::new(text).case_insensitive(true).build().unwrap()
+}
+
+/// A resource as discovery describes it. All of those in the file are served at v1.
+struct Resource {
+    group_path: String,
+    kind: String,
+    namespaced: bool,
+}
+
+impl Resource {
+    fn discover(cluster: &Cluster, name: &str) -> Self {
+        let (plural, group_path) = match name.split_once('.') {
+            Some((plural, group)) => (plural, format!("apis/{group}/v1")),
+            None => (name, "api/v1".to_owned()),
+        };
+        let list = cluster.request(Method::GET, &format!("/{group_path}"), None).expect(name);
+        let found = items(&list["resources"]).iter().find(|resource| resource["name"] == plural);
+        let found = found.unwrap_or_else(|| panic!("{name} is not served"));
+        let kind = text(&found["kind"]).to_owned();
+        Self { group_path, kind, namespaced: found["namespaced"] == true }
+    }
+}
+
+fn users(cluster: &Cluster) -> BTreeMap<&'static str, Schema> {
+    USERS.into_iter().map(|name| (name, Schema::read(cluster, name))).collect()
+}
+
+struct Schema {
+    resource: Resource,
+    /// Every scalar field, by its [`plain`] path.
+    fields: BTreeMap<String, Field>,
+}
+
+impl Schema {
+    fn read(cluster: &Cluster, name: &str) -> Self {
+        let resource = Resource::discover(cluster, name);
+        let path = format!("/openapi/v3/{}", resource.group_path);
+        // A server that has just started may not have gathered every group's schema yet.
+        let document = wait_for(&path, || cluster.request(Method::GET, &path, None).ok());
+        let types = &document["components"]["schemas"];
+        let is_the_kind = |schema: &&Value| {
+            schema["x-kubernetes-group-version-kind"][0]["kind"] == resource.kind.as_str()
+        };
+        let root = types.as_object().unwrap().values().find(is_the_kind).expect(name);
+        let mut schema = Self { resource, fields: BTreeMap::new() };
+        schema.add_fields(types, root, "", "", "");
+        schema
+    }
+
+    /// Adds the fields at and below `path`. `holder` is the name of the nearest named type.
+    fn add_fields(&mut self, types: &Value, node: &Value, path: &str, holder: &str, about: &str) {
+        let target = node["$ref"].as_str().or(node["allOf"][0]["$ref"].as_str());
+        if let Some(name) = target.and_then(|target| target.rsplit('/').next()) {
+            self.add_fields(types, &types[name], path, name.rsplit('.').next().unwrap(), about);
+        } else if let Some(item) = node.get("items") {
+            self.add_fields(types, item, path, holder, about);
+        } else if let Some(value) = node.get("additionalProperties") {
+            self.add_fields(types, value, &format!("{path}.*"), holder, about);
+        } else if let Some(properties) = node["properties"].as_object() {
+            for (key, child) in properties {
+                let about = text(&child["description"]);
+                self.add_fields(types, child, &format!("{path}.{key}"), holder, about);
+            }
+        } else {
+            let field = Field {
+                scalar: text(&node["type"]).to_owned(),
+                is_enum: node.get("enum").is_some(),
+                holder: holder.to_owned(),
+                description: about.to_owned(),
+            };
+            self.fields.insert(path[1..].to_owned(), field);
+        }
+    }
+
+    /// The type at a path, if the path exists and each of its filters is on a string.
+    fn type_at(&self, path: &str) -> Option<&str> {
+        static FILTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[(\w+)=\w+\]"));
+        for filter in FILTER.captures_iter(path) {
+            let filtered = &path[..filter.get(0).unwrap().start()];
+            self.type_at(&format!("{filtered}.{}", &filter[1])).filter(|t| *t == "string")?;
+        }
+        self.fields.get(&plain(path)).map(|field| field.scalar.as_str())
+    }
+}
+
+struct Field {
+    scalar: String,
+    is_enum: bool,
+    /// The type that has this field, such as `LocalObjectReference`.
+    holder: String,
+    description: String,
+}
+
+impl Field {
+    /// Errs towards yes, by any of three signs: the field's type, its key or its description.
+    fn may_name_a_guarded_kind(&self, path: &str) -> bool {
+        const KINDS: &str = "config ?map|secret|claim|pvc|volume|service|svc|account|role|class";
+        static HOLDER: LazyLock<Regex> =
+            LazyLock::new(|| pattern(&format!("{KINDS}|ref|subject|selector|source")));
+        static KEY: LazyLock<Regex> =
+            LazyLock::new(|| pattern(&format!(r"({KINDS})(\.?name|ref)?s?$")));
+        static KIND: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"({KINDS})(e?s)?\b")));
+        static NAMING: LazyLock<Regex> = LazyLock::new(|| pattern(r"names?\b|\brefer"));
+
+        // A link to the manual has words such as "volumes" and "names" whatever the field is.
+        let description = self.description.split("More info").next().unwrap();
+        self.scalar == "string"
+            && !self.is_enum
+            && ((path.ends_with(".name") && HOLDER.is_match(&self.holder))
+                || KEY.is_match(path)
+                || (KIND.is_match(description) && NAMING.is_match(description)))
+    }
+}
