@@ -5,6 +5,7 @@ mod support;
 
 mod answers;
 mod backup;
+mod built_in_references;
 mod command;
 mod drain;
 mod faults;
