@@ -51,6 +51,8 @@ qps: 0
 burst: 0
 # Save what will be deleted to ConfigMaps in the release's namespace first.
 backup: true
+# Refuse a run whose backup would be larger than this, since it takes room in etcd.
+maxBackup: 64Mi
 # Path for the full JSON report. The root filesystem is read-only: use /dev/stdout.
 report: ""
 # A log filter, such as info or debug.

@@ -2,8 +2,8 @@
 {{- define "upgrade-sweep.env" -}}
   {{- $settings := pick .Values
     "dryRun" "timeout" "workerDeployment" "busy" "forward" "drainTimeout" "finalizerGrace" "stripFinalizers"
-    "failOnResidue" "match" "protect" "maxDeletes" "concurrency" "qps" "burst" "backup" "report"
-    "log" "logFormat"
+    "failOnResidue" "match" "protect" "maxDeletes" "concurrency" "qps" "burst" "backup" "maxBackup"
+    "report" "log" "logFormat"
   -}}
   {{- $gate := include "upgrade-sweep.gate" . | fromJson -}}
   {{- $_ := set $settings "waitForWorker" $gate.waits -}}

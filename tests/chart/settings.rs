@@ -30,6 +30,7 @@ fn each_value_reaches_its_variable() {
         ("qps", json!(2.5), "SWEEP_QPS", "2.5"),
         ("burst", json!(0), "SWEEP_BURST", "0"),
         ("backup", json!(false), "SWEEP_BACKUP", "false"),
+        ("maxBackup", json!(100_000_000), "SWEEP_MAX_BACKUP", "100000000"),
         ("report", json!("/dev/stdout"), "SWEEP_REPORT", "/dev/stdout"),
         ("log", json!("off"), "SWEEP_LOG", "off"),
         ("logFormat", json!("json"), "SWEEP_LOG_FORMAT", "json"),
@@ -60,6 +61,7 @@ fn a_misspelt_or_mistyped_value_is_refused() {
         (json!({"successors": {"a": "b,c=d"}}), "successors"),
         (json!({"hook": "upgrade"}), "hook"),
         (json!({"drainTimeout": "soon"}), "drainTimeout"),
+        (json!({"maxBackup": "lots"}), "maxBackup"),
         (json!({"concurrency": 0}), "concurrency"),
     ] {
         assert_refused(values, complaint);

@@ -63,6 +63,8 @@ pub struct Settings {
     pub request_interval: Duration,
     pub burst: usize,
     pub backup: bool,
+    /// In bytes.
+    pub max_backup: u64,
     pub plan: Option<PathBuf>,
     pub report: Option<PathBuf>,
     pub log: Targets,
@@ -142,6 +144,7 @@ impl Settings {
             // The limiter multiplies this by the interval in nanoseconds, which must not overflow.
             "BURST" => self.burst = whole(text, 0, 1_000_000)?,
             "BACKUP" => self.backup = boolean(text)?,
+            "MAX_BACKUP" => self.max_backup = bytes(text)?,
             "PLAN" => self.plan = Some(text.into()),
             "REPORT" => self.report = Some(text.into()),
             "LOG" => self.log = log_filter(text)?,

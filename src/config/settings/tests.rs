@@ -41,6 +41,17 @@ fn numbers_are_read_as_typed() {
 }
 
 #[test]
+fn sizes_are_read_as_typed() {
+    assert_eq!(read(&[]).0.max_backup, 64 << 20);
+    for typed in ["512Mi", "512MiB", " 512 mib", "0.5Gi", "524288Ki", "536870912"] {
+        assert_eq!(accepted("SWEEP_MAX_BACKUP", typed).max_backup, 512 << 20, "{typed:?}");
+    }
+    for typed in ["1M", "1MB", "1m", "1000k", "1e+06", "1E6", "1_000_000"] {
+        assert_eq!(accepted("SWEEP_MAX_BACKUP", typed).max_backup, 1_000_000, "{typed:?}");
+    }
+}
+
+#[test]
 fn a_quoted_pattern_means_what_is_inside() {
     assert!(accepted("SWEEP_PROTECT", "'^a,b$'").protect.unwrap().is_match("a,b"));
 }
@@ -86,6 +97,11 @@ fn every_bad_value_is_named() {
         ("SWEEP_MATCH", "."),
         ("SWEEP_PROTECT", "*-prod"),
         ("SWEEP_MAX_DELETES", "1.5"),
+        ("SWEEP_MAX_BACKUP", "-1Mi"),
+        ("SWEEP_MAX_BACKUP", "Mi"),
+        ("SWEEP_MAX_BACKUP", "1,5Gi"),
+        ("SWEEP_MAX_BACKUP", "1e30"),
+        ("SWEEP_MAX_BACKUP", "unlimited"),
         ("SWEEP_CONCURRENCY", "0"),
         ("SWEEP_QPS", "-1"),
         ("SWEEP_BURST", "5"),

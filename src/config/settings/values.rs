@@ -70,6 +70,11 @@ pub fn whole(text: &str, least: u32, most: u32) -> Result<usize, String> {
     whole.ok_or_else(|| format!("expected a whole number from {least} to {most}"))
 }
 
+/// A Kubernetes quantity, except that `100m` is megabytes: nobody means a tenth of a byte.
+pub fn bytes(text: &str) -> Result<u64, &'static str> {
+    parse_size::parse_size(text).map_err(|_| "expected a size such as 64Mi, 100M or 1Gi")
+}
+
 /// The time between two requests, from a rate.
 pub fn interval(text: &str) -> Result<Duration, &'static str> {
     match number(text) {

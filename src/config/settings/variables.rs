@@ -35,6 +35,7 @@ pub const VARIABLES: &[Variable] = &[
     variable("QPS", "0", "Requests a second at most; 0 is no limit."),
     variable("BURST", "0", "Requests let through at once; 0 is one second's worth."),
     variable("BACKUP", "true", "Save what will be deleted in ConfigMaps first."),
+    variable("MAX_BACKUP", "64Mi", "Refuse a run whose backup would be larger."),
     variable("PLAN", "", "Path of a plan file, in place of the built-in plan."),
     variable("REPORT", "", "Path for the full report, in JSON."),
     variable("LOG", "info", "A level, or a filter such as warn,upgrade_sweep=debug."),
