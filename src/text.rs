@@ -44,6 +44,15 @@ pub fn duration(span: Duration) -> String {
     humantime::format_duration(rounded).to_string().replace(' ', "")
 }
 
+/// A size as `SWEEP_MAX_BACKUP` takes it, rounded up.
+pub fn bytes(size: u64) -> String {
+    match size {
+        0..1024 => format!("{size} bytes"),
+        1024..10_485_760 => format!("{}Ki", size.div_ceil(1 << 10)),
+        _ => format!("{}Mi", size.div_ceil(1 << 20)),
+    }
+}
+
 /// "1 pool", "2 pools".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,6 +1,8 @@
 # The Kueue objects that the GPUStack Operator leaves behind when it is upgraded from v0.5.x.
 apiVersion: upgrade-sweep/v1
 name: gpustack-v0.5
+# A Cohort controls its queues, which go even if a live queue keeps the Cohort.
+allow: [controlled]
 gate:
   namespace: gpustack-system
   # The worker's name follows the release's name. Its labels do not.

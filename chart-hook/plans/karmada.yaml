@@ -1,6 +1,8 @@
 # The components of the Karmada instance "karmada", in the order in which its operator removes them.
 apiVersion: upgrade-sweep/v1
 name: karmada
+# Their controller is the Karmada object, which this plan does not remove.
+allow: [controlled]
 phases:
   - resource: deployments.apps
     names: [karmada-metrics-adapter]

@@ -12,8 +12,10 @@ No namespaces means the whole cluster, and no names means any object. The binary
   {{- range $plan.phases -}}
     {{- /* Under nameFrom, `names` are values of that field and say nothing about the objects' own. */ -}}
     {{- $names := ternary list .names (hasKey . "nameFrom") -}}
-    {{- $reads = append $reads (dict "resource" .resource "namespaces" .namespaces) -}}
-    {{- $writes = append $writes (dict "resource" .resource "verbs" $remove "namespaces" .namespaces "names" $names) -}}
+    {{- $isReadByName := and (eq $plan.apiVersion "upgrade-sweep/v2") (eq .resource "secrets") -}}
+    {{- $verbs := ternary (list "patch") $remove (hasKey . "patch") -}}
+    {{- $reads = append $reads (dict "resource" .resource "namespaces" .namespaces "names" (ternary $names list $isReadByName)) -}}
+    {{- $writes = append $writes (dict "resource" .resource "verbs" $verbs "namespaces" .namespaces "names" $names) -}}
     {{- if .drain -}}
       {{- $drain := include "upgrade-sweep.drainNeeds" (dict "hook" $ "phase" . "names" $names) | fromJson -}}
       {{- $reads = concat $reads $drain.reads -}}
@@ -21,9 +23,7 @@ No namespaces means the whole cluster, and no names means any object. The binary
     {{- end -}}
   {{- end -}}
 
-  {{- range $plan.references -}}
-    {{- $reads = append $reads (dict "resource" .from "namespaces" .namespaces) -}}
-  {{- end -}}
+  {{- $reads = concat $reads (include "upgrade-sweep.userReads" . | fromJsonArray) -}}
 
   {{- with $plan.inventory -}}
     {{- $reads = append $reads (dict "resource" "configmaps" "namespaces" (list .namespace)) -}}

@@ -1,56 +1,110 @@
 //! The manifests of the orphans as they were read, kept compressed until they are backed up.
 
 use std::{
-    cell::RefCell,
-    collections::{BTreeMap, HashSet},
-    io::{BufRead, BufReader, Write},
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, HashMap, HashSet},
+    io::{Read, Write},
+    rc::Rc,
 };
 
-use flate2::{Compression, bufread::MultiGzDecoder, write::GzEncoder};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 
 use super::IN_MEMORY;
 use crate::model::Record;
 
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// By phase.
-#[derive(Default)]
-pub struct Archive(RefCell<BTreeMap<Option<usize>, Manifests>>);
+pub struct Archive {
+    phases: RefCell<BTreeMap<Option<usize>, Manifests>>,
+    digests: RefCell<HashSet<u64>>,
+    /// How many more compressed bytes it keeps.
+    room: Cell<u64>,
+    /// The compressed size of each manifest for which there was no room.
+    dropped: RefCell<HashMap<u64, u64>>,
+}
 
+/// Lines of a digest, a space and a manifest.
 #[derive(Default)]
 struct Manifests {
-    digests: HashSet<u64>,
-    /// Lines of a digest, a space and a manifest.
-    plain: Vec<u8>,
-    compressed: Vec<u8>,
+    plain: String,
+    chunks: Vec<Rc<[u8]>>,
 }
 
 impl Archive {
-    pub fn add(&self, record: &Record, manifest: &str) {
-        let mut phases = self.0.borrow_mut();
-        let Manifests { digests, plain, compressed } = phases.entry(record.phase).or_default();
-        if digests.insert(record.digest) {
-            writeln!(plain, "{} {manifest}", record.digest).expect(IN_MEMORY);
-        }
-        if plain.len() > CHUNK_BYTES {
-            let mut encoder = GzEncoder::new(compressed, Compression::fast());
-            encoder.write_all(plain).and_then(|()| encoder.try_finish()).expect(IN_MEMORY);
-            plain.clear();
-        }
+    /// It keeps a little more than a backup of `limit` bytes needs.
+    pub fn new(limit: u64) -> Self {
+        let (phases, digests, dropped) = Default::default();
+        Self { phases, digests, dropped, room: limit.saturating_add(limit / 8).into() }
     }
 
-    /// Visits the wanted manifests. Later phases come first, which is the order to restore in.
-    pub(super) fn each(&self, wanted: &HashSet<u64>, mut visit: impl FnMut(&str)) {
-        for Manifests { plain, compressed, .. } in self.0.borrow().values().rev() {
-            let older = (!compressed.is_empty())
-                .then(|| BufReader::new(MultiGzDecoder::new(&compressed[..])));
-            for line in older.into_iter().flat_map(BufRead::lines).chain(plain.lines()) {
-                let line = line.expect(IN_MEMORY);
-                let (digest, manifest) = line.split_once(' ').expect(IN_MEMORY);
-                if wanted.contains(&digest.parse().expect(IN_MEMORY)) {
-                    visit(manifest);
-                }
+    pub fn add(&self, record: &Record, manifest: &str) {
+        if !self.digests.borrow_mut().insert(record.digest) {
+            return;
+        }
+        let mut phases = self.phases.borrow_mut();
+        let Manifests { plain, chunks } = phases.entry(record.phases().max()).or_default();
+        plain.extend([&record.digest.to_string(), " ", manifest, "\n"]);
+        if plain.len() < CHUNK_BYTES {
+            return;
+        }
+        let plain = std::mem::take(plain);
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        let chunk =
+            encoder.write_all(plain.as_bytes()).and_then(|()| encoder.finish()).expect(IN_MEMORY);
+        match self.room.get().checked_sub(chunk.len() as u64) {
+            Some(left) => {
+                self.room.set(left);
+                chunks.push(chunk.into());
+            }
+            None => {
+                let share = |manifest: &str| (manifest.len() * chunk.len() / plain.len()) as u64;
+                let shares = lines(&plain).map(|(digest, manifest)| (digest, share(manifest)));
+                self.dropped.borrow_mut().extend(shares);
             }
         }
     }
+
+    pub fn has_dropped(&self, digest: u64) -> bool {
+        self.dropped.borrow().contains_key(&digest)
+    }
+
+    pub(super) fn dropped_bytes(&self, wanted: &HashSet<u64>) -> u64 {
+        let dropped = self.dropped.borrow();
+        wanted.iter().filter_map(|digest| dropped.get(digest)).sum()
+    }
+
+    /// Lets these manifests be added again, for when those of objects that stay took their room.
+    pub fn make_room_for(&self, wanted: impl Iterator<Item = u64>) {
+        for digest in wanted {
+            self.dropped.borrow_mut().remove(&digest);
+            self.digests.borrow_mut().remove(&digest);
+        }
+        self.room.set(u64::MAX);
+    }
+
+    /// The wanted manifests. Later phases come first, which is the order to restore in.
+    pub(super) fn manifests(&self, wanted: &HashSet<u64>) -> impl Iterator<Item = String> {
+        let phases = self.phases.borrow();
+        let phases = phases.values().rev().map(|one| (one.chunks.clone(), one.plain.clone()));
+        let texts = Vec::from_iter(phases).into_iter().flat_map(|(chunks, plain)| {
+            chunks.into_iter().map(|chunk| decompress(&chunk)).chain([plain])
+        });
+        texts.flat_map(|text| {
+            let own = lines(&text).filter(|(digest, _)| wanted.contains(digest));
+            Vec::from_iter(own.map(|(_, manifest)| manifest.to_owned()))
+        })
+    }
+}
+
+fn decompress(chunk: &[u8]) -> String {
+    let mut text = String::new();
+    GzDecoder::new(chunk).read_to_string(&mut text).expect(IN_MEMORY);
+    text
+}
+
+fn lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
+    text.lines().map(|line| {
+        let (digest, manifest) = line.split_once(' ').expect(IN_MEMORY);
+        (digest.parse().expect(IN_MEMORY), manifest)
+    })
 }

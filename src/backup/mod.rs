@@ -32,6 +32,12 @@ pub enum Error {
          save it by hand and set `backup: false` on its phase"
     )]
     ObjectTooLarge,
+    #[error(
+        "it would take {}, and SWEEP_MAX_BACKUP is {}; raise that if etcd has the room, remove \
+         fewer objects in one run, or save them by hand and set `backup: false` on their phase",
+        text::bytes(*size), text::bytes(*limit)
+    )]
+    OverLimit { size: u64, limit: u64 },
 }
 
 /// Where a run's backup is, as the report gives it.
@@ -49,14 +55,16 @@ pub struct Backup<'a> {
     run: String,
     config_maps: Vec<String>,
     saved: HashSet<u64>,
+    saved_bytes: u64,
+    limit: u64,
 }
 
 impl<'a> Backup<'a> {
-    pub fn new(cluster: &'a Cluster) -> Self {
+    pub fn new(cluster: &'a Cluster, limit: u64) -> Self {
         let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         let time = time.replace(['-', ':', 'Z'], "").replace('T', "-");
         let run = format!("{time}-{:08x}", fastrand::u32(..));
-        Self { cluster, run, config_maps: Vec::new(), saved: HashSet::new() }
+        Self { cluster, run, config_maps: Vec::new(), saved: HashSet::new(), saved_bytes: 0, limit }
     }
 
     pub fn run(&self) -> &str {
@@ -65,6 +73,27 @@ impl<'a> Backup<'a> {
 
     pub fn has(&self, digest: u64) -> bool {
         self.saved.contains(&digest)
+    }
+
+    /// For an object that the run has saved and then changed itself.
+    pub fn note_change(&mut self, before: u64, after: u64) {
+        self.saved.extend(self.has(before).then_some(after));
+    }
+
+    /// The size that the backup would have with these manifests too, if it can hold them.
+    pub fn check_size(&self, archive: &Archive, digests: &HashSet<u64>) -> Result<u64, Error> {
+        let mut size = self.saved_bytes + archive.dropped_bytes(digests);
+        for part in parts::of(archive.manifests(digests)) {
+            if part.len() > parts::MOST_BYTES {
+                return Err(Error::ObjectTooLarge);
+            }
+            size += part.len() as u64;
+        }
+        if size > self.limit { Err(Error::OverLimit { size, limit: self.limit }) } else { Ok(size) }
+    }
+
+    pub fn saved_bytes(&self) -> u64 {
+        self.saved_bytes
     }
 
     /// `None` until a part has been saved.
@@ -83,9 +112,9 @@ impl<'a> Backup<'a> {
         window: impl Fn() -> RetryWindow,
     ) -> Result<(), Error> {
         let (namespace, run) = (self.cluster.own_namespace(), &self.run);
-        let mut parts = parts::Parts::new();
-        archive.each(&digests, |manifest| parts.add(manifest));
-        for part in parts.finish().ok_or(Error::ObjectTooLarge)? {
+        self.check_size(archive, &digests)?;
+        for part in parts::of(archive.manifests(&digests)) {
+            self.saved_bytes += part.len() as u64;
             let name = format!("upgrade-sweep-backup-{run}-{:03}", self.config_maps.len() + 1);
             let labels =
                 json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: "backup", RUN_LABEL: run});

@@ -6,6 +6,8 @@ mod connect;
 mod discovery;
 mod error;
 mod kubeconfig;
+mod openapi;
+mod page;
 mod proxy;
 mod read;
 mod readiness;
@@ -25,6 +27,7 @@ pub use self::{
     connect::{ConnectError, Connection},
     discovery::Served,
     error::{Cause, Error},
+    openapi::Schemas,
     read::Query,
     write::{Change, Reply, Target},
 };

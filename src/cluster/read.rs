@@ -3,13 +3,16 @@
 use std::time::Duration;
 
 use http::{HeaderValue, header};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::core::params::ListParams;
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::{Cause, Cluster, Error, collection, discovery::DISCOVERY_LAG, send::Request};
+use super::{
+    Cause, Cluster, Error, collection,
+    discovery::DISCOVERY_LAG,
+    page::Page,
+    send::{Request, Sink},
+};
 use crate::{budget::Backoff, model::Resource};
 
 /// Unlike kube's own header, this also accepts whole objects from a server that has nothing else.
@@ -17,7 +20,9 @@ const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// The first page is small, since the size of the objects is not known yet.
 const FIRST_PAGE_ITEMS: usize = 250;
-const PAGE_BYTES: usize = 2 << 20;
+const LEAST_PAGE_ITEMS: usize = 10;
+/// The API server builds a page in its own memory.
+const PAGE_BYTES: usize = 8 << 20;
 
 /// Which objects to list. Even one object is read by a list: that needs no `get` permission, and
 /// an empty list, unlike a 404, can only mean that the object is gone.
@@ -30,12 +35,51 @@ pub struct Query<'a> {
     pub metadata_only: bool,
 }
 
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: ListMeta,
-    /// May be null, but a reply without it is no list.
-    #[serde(borrow, deserialize_with = "Option::deserialize")]
-    items: Option<Vec<&'a RawValue>>,
+/// Folds the items of one list as they arrive.
+struct Folding<T, E, F> {
+    folded: T,
+    add: F,
+    page: Page,
+    is_first_page: bool,
+    /// In the present attempt at this page.
+    items: usize,
+    bytes: usize,
+    /// In any attempt at it.
+    items_added: usize,
+    failure: Option<E>,
+    malformed: Option<serde_json::Error>,
+}
+
+impl<T: Default, E, F: FnMut(&mut T, &str) -> Result<(), E>> Folding<T, E, F> {
+    fn visitor(&mut self) -> (&mut Page, impl FnMut(&str)) {
+        let Self { folded, add, page, items, items_added, failure, .. } = self;
+        let visit = move |json: &str| {
+            *items += 1;
+            if *items > *items_added && failure.is_none() {
+                (*items_added, *failure) = (*items, add(folded, json).err());
+            }
+        };
+        (page, visit)
+    }
+}
+
+impl<T: Default, E, F: FnMut(&mut T, &str) -> Result<(), E>> Sink for Folding<T, E, F> {
+    /// A page token fixes the page, so a new attempt skips what it has had. The first has no token.
+    fn restart(&mut self) {
+        (self.page, self.items, self.bytes) = (Page::default(), 0, 0);
+        if self.is_first_page {
+            (self.folded, self.items_added) = (T::default(), 0);
+        }
+    }
+
+    fn take(&mut self, bytes: &[u8]) -> bool {
+        self.bytes += bytes.len();
+        let (page, mut visit) = self.visitor();
+        let taken = page.take(bytes, &mut visit);
+        drop(visit);
+        self.malformed = taken.err();
+        self.failure.is_none() && self.malformed.is_none()
+    }
 }
 
 impl<'a> Query<'a> {
@@ -63,25 +107,37 @@ impl<'a> Query<'a> {
 }
 
 impl Cluster {
-    /// Folds the JSON of each object into a `T`. A page is dropped before the next is read, and
-    /// the fold starts afresh if the list has to.
+    /// Folds the JSON of each object into a `T`. The fold starts afresh if the list has to.
     pub async fn fold<T: Default, E: From<Error>>(
         &self,
         query: Query<'_>,
-        mut add: impl FnMut(&mut T, &str) -> Result<(), E>,
+        add: impl FnMut(&mut T, &str) -> Result<(), E>,
     ) -> Result<T, E> {
-        let (mut folded, mut token, mut limit) = (T::default(), None, FIRST_PAGE_ITEMS);
+        let (mut token, mut limit) = (None, FIRST_PAGE_ITEMS);
+        let (folded, page, is_first_page, items, bytes, items_added, failure, malformed) =
+            Default::default();
+        let mut folding = Folding {
+            folded,
+            add,
+            page,
+            is_first_page,
+            items,
+            bytes,
+            items_added,
+            failure,
+            malformed,
+        };
         let (mut restarts, mut lag_ends) = (Backoff::default(), None);
         loop {
+            (folding.is_first_page, folding.items_added) = (token.is_none(), 0);
             let request = query.request(limit, token.take())?;
-            let body = match self.send(&request).await {
+            match self.send_to(&request, &mut folding).await {
                 Err(mut error) if error.cause == Cause::Expired => {
                     restarts.pause(Duration::ZERO, self.budget.deadline()).await;
                     if self.budget.left().is_zero() {
                         error.cause = Cause::Transient;
                         return Err(error.into());
                     }
-                    folded = T::default();
                     continue;
                 }
                 Err(error) if error.cause == Cause::NotServed => {
@@ -96,20 +152,29 @@ impl Cluster {
                         return Err(error.into());
                     }
                     restarts.pause(Duration::ZERO, until).await;
-                    folded = T::default();
                     continue;
                 }
                 reply => reply?,
-            };
-            let page: Page = serde_json::from_slice(&body)
-                .map_err(|error| Error::malformed(&request.what, error))?;
-            let items = page.items.unwrap_or_default();
-            items.iter().try_for_each(|item| add(&mut folded, item.get()))?;
-            token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if token.is_none() {
-                return Ok(folded);
             }
-            limit = (PAGE_BYTES * items.len() / body.len()).max(10);
+            let malformed = folding.malformed.take();
+            let (page, mut visit) = folding.visitor();
+            let next = malformed.map_or_else(|| std::mem::take(page).finish(&mut visit), Err);
+            drop(visit);
+            folding.failure.take().map_or(Ok(()), Err)?;
+            token = next.map_err(|error| Error::malformed(&request.what, error))?;
+            if token.is_none() {
+                return Ok(folding.folded);
+            }
+            limit = (PAGE_BYTES * folding.items / folding.bytes).max(LEAST_PAGE_ITEMS);
+        }
+    }
+
+    /// Stops reading at the first object.
+    pub async fn has_any(&self, query: Query<'_>) -> Result<bool, Error> {
+        match self.fold(query, |(), _| Err(None)).await {
+            Ok(()) => Ok(false),
+            Err(None) => Ok(true),
+            Err(Some(error)) => Err(error),
         }
     }
 

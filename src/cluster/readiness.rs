@@ -65,7 +65,8 @@ impl Cluster {
     async fn is_ready(&self) -> bool {
         let Readiness { denied_since, has_had_outage } = &self.readiness;
         let request = Request::get("read /readyz".to_owned(), "/readyz").expect("a valid request");
-        let reply = self.attempt(&request, LONGEST_PROBE.min(self.budget.left())).await;
+        let reply =
+            self.attempt(&request, LONGEST_PROBE.min(self.budget.left()), &mut Vec::new()).await;
         match reply.map_err(|(error, _)| error) {
             Err(error) if error.cause == Cause::Denied => {
                 let since = denied_since.get().unwrap_or_else(Instant::now);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use http::{HeaderValue, header};
+use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -41,6 +42,26 @@ impl Request {
     }
 }
 
+/// Where the body of a successful reply goes, piece by piece.
+pub trait Sink {
+    /// Before each reply, since one that broke off is asked for again.
+    fn restart(&mut self);
+
+    /// Returns whether it wants the rest.
+    fn take(&mut self, bytes: &[u8]) -> bool;
+}
+
+impl Sink for Vec<u8> {
+    fn restart(&mut self) {
+        self.clear();
+    }
+
+    fn take(&mut self, bytes: &[u8]) -> bool {
+        self.extend_from_slice(bytes);
+        true
+    }
+}
+
 /// With the server's `Retry-After`, if it sent one.
 type FailedAttempt = (Error, Option<Duration>);
 
@@ -51,15 +72,24 @@ impl Cluster {
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<Vec<u8>, Error> {
+        let mut body = Vec::new();
+        self.send_to(request, &mut body).await.map(|()| body)
+    }
+
+    pub(super) async fn send_to(
+        &self,
+        request: &Request,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Error> {
         let (started, deadline) = (Instant::now(), self.budget.deadline());
         let window = request.window.unwrap_or(RetryWindow { since: started, until: deadline });
         let until = window.until.min(deadline);
         let mut backoff = Backoff::default();
         let (mut last, mut doubt) = (None, Doubt::default());
         loop {
-            let attempt = self.attempt(request, self.budget.for_attempt(window));
+            let attempt = self.attempt(request, self.budget.for_attempt(window), sink);
             let (error, retry_after) = match timeout_at(self.budget.deadline(), attempt).await {
-                Ok(Ok(body)) => return Ok(body),
+                Ok(Ok(())) => return Ok(()),
                 Ok(Err((error, _))) if error.cause == Cause::Denied => {
                     if doubt.is_settled(self).await {
                         return Err(error);
@@ -95,28 +125,35 @@ impl Cluster {
         &self,
         request: &Request,
         limit: Duration,
-    ) -> Result<Vec<u8>, FailedAttempt> {
+        sink: &mut dyn Sink,
+    ) -> Result<(), FailedAttempt> {
         // Undoing a stop matters more than the rate.
         if let Some(rate) = self.rate.as_ref().filter(|_| self.budget.stage() != Stage::Shutdown) {
             rate.until_ready().await;
         }
         let _turn = self.in_flight.acquire().await.expect("the semaphore is never closed");
-        timeout(limit, self.exchange(request)).await.unwrap_or_else(|_| {
+        timeout(limit, self.exchange(request, sink)).await.unwrap_or_else(|_| {
             let message = format!("no reply within {}", text::duration(limit));
             Err((Error::new(&request.what, Cause::Transient, message), None))
         })
     }
 
-    async fn exchange(&self, request: &Request) -> Result<Vec<u8>, FailedAttempt> {
+    async fn exchange(&self, request: &Request, sink: &mut dyn Sink) -> Result<(), FailedAttempt> {
         let Request { what, http, .. } = request;
         let broken = |error| (Error::from_transport(what, &error), None);
         let reply = self.client.send(http.clone().map(Into::into)).await.map_err(broken)?;
-        let (head, body) = reply.into_parts();
-        let body = body.collect_bytes().await.map_err(broken)?;
+        let (head, mut body) = reply.into_parts();
         tracing::trace!("{} {}: {}", http.method(), http.uri(), head.status);
         if head.status.is_success() {
-            return Ok(body.into());
+            sink.restart();
+            while let Some(frame) = body.frame().await {
+                if frame.map_err(broken)?.data_ref().is_some_and(|bytes| !sink.take(bytes)) {
+                    break;
+                }
+            }
+            return Ok(());
         }
+        let body = body.collect_bytes().await.map_err(broken)?;
         let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
         let seconds = seconds.and_then(|seconds| seconds.parse::<u32>().ok());
         let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.into()));

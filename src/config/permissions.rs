@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use super::{Busy, Forward, Plan, Settings};
+use super::{Busy, Forward, Plan, Settings, plan::each_or_any};
 use crate::model::{Key, ResourceName};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +22,7 @@ pub enum Purpose {
     /// Without it, the run goes on with a warning.
     Optional,
     Delete,
+    Patch,
     StripFinalizers,
     Drain,
     Forward,
@@ -46,9 +47,11 @@ impl fmt::Display for Permission {
 
 pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet<Permission> {
     let mut all = BTreeSet::new();
-    let mut add = |purpose, verb, resource: &ResourceName, namespaces: &Option<_>, names| {
-        for (namespace, name) in each(namespaces).flat_map(|a| each(names).map(move |b| (a, b))) {
-            let (namespace, name) = (namespace.cloned(), name.cloned());
+    let mut add = |purpose, verb, resource: &ResourceName, namespaces: &Option<Vec<_>>, names| {
+        for (namespace, name) in
+            each_or_any(namespaces.as_deref()).flat_map(|a| each_or_any(names).map(move |b| (a, b)))
+        {
+            let (namespace, name) = (namespace.map(str::to_owned), name.map(str::to_owned));
             all.insert(Permission { verb, resource: resource.clone(), namespace, name, purpose });
         }
     };
@@ -56,44 +59,50 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
     let (config_maps, home) = (ResourceName::new("configmaps", ""), only(own_namespace));
     let record = only(&plan.forwarding_record());
     // For the saved report.
-    add(Purpose::Optional, "create", &config_maps, &home, &None);
+    add(Purpose::Optional, "create", &config_maps, &home, None);
     for phase in &plan.phases {
         let (resource, namespaces) = (&phase.resource, &phase.namespaces);
-        // Under `nameFrom`, `names` are values of that field and not the objects' own names.
-        let names = if phase.name_from.is_some() { &None } else { &phase.names };
-        add(Purpose::Read, "list", resource, namespaces, &None);
-        add(Purpose::Delete, "delete", resource, namespaces, names);
-        if settings.strip_finalizers && !plan.finalizers.is_empty() {
-            add(Purpose::StripFinalizers, "patch", resource, namespaces, names);
+        let names = phase.own_names();
+        add(Purpose::Read, "list", resource, namespaces, plan.names_to_read(phase));
+        if phase.patch.is_some() {
+            add(Purpose::Patch, "patch", resource, namespaces, names);
+        } else {
+            add(Purpose::Delete, "delete", resource, namespaces, names);
+            if settings.strip_finalizers && !plan.finalizers.is_empty() {
+                add(Purpose::StripFinalizers, "patch", resource, namespaces, names);
+            }
         }
         if settings.backup && phase.is_backed_up() {
-            add(Purpose::Backup, "create", &config_maps, &home, &None);
+            add(Purpose::Backup, "create", &config_maps, &home, None);
         }
         if let Some(drain) = phase.drain {
             for (read, _) in drain.reads() {
-                add(Purpose::Read, "list", &read, &None, &None);
+                add(Purpose::Read, "list", &read, &None, None);
             }
             // Whatever SWEEP_BUSY is, since any run undoes the stops of an earlier one.
             add(Purpose::Drain, "patch", resource, &None, names);
-            add(Purpose::Drain, "patch", &drain.work(), &None, &None);
+            add(Purpose::Drain, "patch", &drain.work(), &None, None);
         }
     }
     if let Some(drain) = plan.drain() {
         let forwards = settings.forward() != Forward::None;
         let purpose = if forwards { Purpose::Forward } else { Purpose::Optional };
-        add(purpose, "create", &config_maps, &home, &None);
+        add(purpose, "create", &config_maps, &home, None);
         for verb in ["list", "patch", "delete"] {
-            add(purpose, verb, &config_maps, &home, &record);
+            add(purpose, verb, &config_maps, &home, record.as_deref());
         }
         if forwards {
-            add(purpose, "create", &drain.resource("localqueues"), &None, &None);
+            add(purpose, "create", &drain.resource("localqueues"), &None, None);
         }
         for plural in ["pods", "namespaces"].into_iter().filter(|_| settings.busy == Busy::Move) {
-            add(Purpose::Read, "list", &ResourceName::new(plural, ""), &None, &None);
+            add(Purpose::Read, "list", &ResourceName::new(plural, ""), &None, None);
         }
     }
     for reference in &plan.references {
-        add(Purpose::Read, "list", &reference.from, &reference.namespaces, &None);
+        add(Purpose::Read, "list", &reference.from, &reference.namespaces, None);
+    }
+    for (resource, namespaces) in plan.owners_of_pods() {
+        add(Purpose::Optional, "list", &resource, &namespaces, None);
     }
     if let Some(gate) = &plan.gate
         && (settings.wait_for_worker || gate.old_tags.is_some())
@@ -101,16 +110,11 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
         let waits = settings.wait_for_worker && !settings.dry_run;
         let purpose = if waits { Purpose::Read } else { Purpose::Optional };
         let namespace = only(gate.namespace.as_deref().unwrap_or(own_namespace));
-        add(purpose, "list", &ResourceName::new("deployments", "apps"), &namespace, &None);
+        add(purpose, "list", &ResourceName::new("deployments", "apps"), &namespace, None);
     }
     if plan.stale_node_labels.is_some() {
-        add(Purpose::Optional, "list", &ResourceName::new("nodes", ""), &None, &None);
+        add(Purpose::Optional, "list", &ResourceName::new("nodes", ""), &None, None);
     }
     all.retain(|permission| permission.verb == "list" || !settings.dry_run);
     all
-}
-
-/// Each item of a list, or a single `None` if there is no list.
-fn each(list: &Option<Vec<String>>) -> impl Iterator<Item = Option<&String>> {
-    list.iter().flatten().map(Some).chain(list.is_none().then_some(None))
 }

@@ -1,6 +1,7 @@
 //! The one place that decides what stays and what goes. Pure: a graph in, a fate for each node out.
 
 mod order;
+mod precedence;
 #[cfg(test)]
 mod properties;
 mod spread;
@@ -21,6 +22,15 @@ pub struct Graph {
 pub struct Node {
     pub role: Role,
     pub reason: Option<StayReason>,
+    pub life: Life,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    Alive,
+    Terminating,
+    /// Terminating in the foreground: it goes only after what it owns.
+    AwaitsChildren,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +42,11 @@ pub enum Role {
     },
     /// Not an orphan, but it leaves by itself unless something makes it stay: work to be drained.
     Leaving,
+    /// As `Leaving`, with no help from the run: it is Terminating, or goes with its owners.
+    Departing,
 }
 
-/// `used` goes only after `user` is gone.
+/// `used` stays if `user` does. Unless the relation says otherwise, it also goes after `user`.
 #[derive(Clone, Copy, Debug)]
 pub struct Use {
     pub user: NodeId,
@@ -52,7 +64,14 @@ pub struct Group {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Relation {
     Reference,
+    /// A reference that only the `in-use` guard knows of.
+    GuardedReference,
+    /// The user is owned by the used. If both go, their phases give the order.
     Owner,
+    /// The user controls the used. This gives no order.
+    Controller,
+    /// The user belongs to an earlier phase. One that is kept on purpose does not hold.
+    Phase,
     /// The user is listed in the inventory. A user that is kept on purpose does not hold it.
     Inventory,
     /// They are parts of one whole.
@@ -65,8 +84,11 @@ pub enum Relation {
 pub enum Fate {
     Stay(Stay),
     Remove(Removal),
-    /// A leaving node that nothing makes stay.
-    Leave,
+    /// A leaving or departing node that nothing makes stay.
+    Leave {
+        /// If it is departing now, the first phase that waits for it.
+        awaited_in: Option<usize>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,17 +105,19 @@ pub struct Stay {
 pub struct Removal {
     /// The first phase in which it may go.
     pub phase: usize,
-    /// Nothing uses it now, apart from a cycle that goes with it.
-    pub ready: bool,
+    /// 0 if nothing must go before it, apart from a cycle that goes with it. A higher level is free
+    /// once the lower ones of its phase are gone. `None` if it waits for anything else.
+    pub level: Option<usize>,
     /// The same for all nodes that groups join.
     pub unit: usize,
 }
 
+impl Removal {
+    pub fn is_ready(self) -> bool {
+        self.level == Some(0)
+    }
+}
+
 pub fn decide(graph: &Graph) -> Vec<Fate> {
-    let stays = spread::stays(graph);
-    let removals = order::removals(graph, &stays);
-    let fate = |(stay, removal): (Option<Stay>, Option<Removal>)| {
-        stay.map(Fate::Stay).or(removal.map(Fate::Remove)).unwrap_or(Fate::Leave)
-    };
-    stays.into_iter().zip(removals).map(fate).collect()
+    order::fates(graph, &spread::stays(graph))
 }

@@ -1,40 +1,78 @@
-//! When each orphan that does not stay may go.
+//! When each node that does not stay may go.
 
 use petgraph::{algo::kosaraju_scc, graph::DiGraph, unionfind::UnionFind};
 
-use super::{Graph, Removal, Role, Stay};
+use super::{Fate, Graph, Removal, Role, Stay, precedence};
 
-pub fn removals(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Option<Removal>> {
-    let phase_of = |node: usize| match graph.nodes[node].role {
-        Role::Orphan { phase } if stays[node].is_none() => Some(phase),
-        _ => None,
-    };
-    let pending_uses = || graph.uses.iter().filter(|edge| stays[edge.user].is_none());
+/// Nodes that each wait for the others, and so go together. Most cycles have one node.
+#[derive(Clone, Default)]
+struct Cycle {
+    /// That of its last member. `None` if it has no orphan.
+    phase: Option<usize>,
+    level: Option<usize>,
+    is_grouped: bool,
+    /// The first phase of an orphan that waits for it.
+    awaited_in: Option<usize>,
+}
 
-    let mut order = DiGraph::<(), ()>::new();
-    let vertices: Vec<_> = graph.nodes.iter().map(|_| order.add_node(())).collect();
-    for edge in pending_uses().filter(|edge| phase_of(edge.user).is_some()) {
-        order.add_edge(vertices[edge.user], vertices[edge.used], ());
-    }
-    // A node that is in no cycle is a cycle of one. A cycle goes in the phase of its last member.
-    let mut cycle_of = vec![0; graph.nodes.len()];
-    let mut cycle_phases = Vec::new();
-    for (cycle, members) in kosaraju_scc(&order).into_iter().enumerate() {
-        members.iter().for_each(|member| cycle_of[member.index()] = cycle);
-        cycle_phases.push(members.iter().filter_map(|member| phase_of(member.index())).max());
-    }
-    let mut is_used = vec![false; cycle_phases.len()];
-    for edge in pending_uses().filter(|edge| cycle_of[edge.user] != cycle_of[edge.used]) {
-        is_used[cycle_of[edge.used]] = true;
-    }
-
+pub fn fates(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Fate> {
     let mut units = UnionFind::new(graph.nodes.len());
-    for pair in graph.groups.iter().flat_map(|group| group.members.windows(2)) {
-        units.union(pair[0], pair[1]);
+    let mut is_grouped = vec![false; graph.nodes.len()];
+    for group in &graph.groups {
+        for &member in &group.members {
+            units.union(group.members[0], member);
+            is_grouped[member] = true;
+        }
     }
-    let removal = |(node, unit): (usize, usize)| {
-        let cycle = cycle_of[node];
-        Some(Removal { phase: cycle_phases[cycle]?, ready: !is_used[cycle], unit })
+    let mut edges = precedence::edges(graph, stays, &is_grouped);
+    let cycle_of = number_cycles(graph, &edges);
+
+    let mut cycles = vec![Cycle { level: Some(0), ..Cycle::default() }; graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate() {
+        let cycle = &mut cycles[cycle_of[id]];
+        cycle.is_grouped |= is_grouped[id];
+        if let Role::Orphan { phase } = node.role {
+            cycle.phase = cycle.phase.max(Some(phase));
+        }
+    }
+    edges.iter_mut().for_each(|edge| *edge = (cycle_of[edge.0], cycle_of[edge.1]));
+    edges.retain(|(first, then)| first != then);
+    edges.sort_unstable();
+    for &(first, then) in &edges {
+        let (before, after) = (cycles[first].clone(), &mut cycles[then]);
+        // A group is deleted only after its drain, so no level can count on that.
+        let is_chain = before.phase == after.phase && !before.is_grouped && !after.is_grouped;
+        let levels = before.level.zip(after.level).filter(|_| is_chain);
+        after.level = levels.map(|(lower, own)| own.max(lower + 1));
+    }
+    for &(first, then) in edges.iter().rev() {
+        let phases = [cycles[first].awaited_in, cycles[then].awaited_in, cycles[then].phase];
+        cycles[first].awaited_in = phases.into_iter().flatten().min();
+    }
+
+    let fate = |(id, unit): (usize, usize)| {
+        let Cycle { phase, level, awaited_in, .. } = cycles[cycle_of[id]];
+        match (stays[id], graph.nodes[id].role, phase) {
+            (Some(stay), ..) => Fate::Stay(stay),
+            (_, Role::Orphan { .. }, Some(phase)) => Fate::Remove(Removal { phase, level, unit }),
+            (_, Role::Departing, None) if level == Some(0) => Fate::Leave { awaited_in },
+            _ => Fate::Leave { awaited_in: None },
+        }
     };
-    units.into_labeling().into_iter().enumerate().map(removal).collect()
+    units.into_labeling().into_iter().enumerate().map(fate).collect()
+}
+
+/// Each node's cycle. A cycle has a lower number than those that wait for it.
+fn number_cycles(graph: &Graph, edges: &[precedence::Edge]) -> Vec<usize> {
+    let mut order = DiGraph::<(), ()>::with_capacity(graph.nodes.len(), edges.len());
+    let vertices: Vec<_> = graph.nodes.iter().map(|_| order.add_node(())).collect();
+    // Work that is drained is always waited for, even by what it waits for itself.
+    for &(first, then) in edges.iter().filter(|edge| graph.nodes[edge.1].role != Role::Leaving) {
+        order.add_edge(vertices[first], vertices[then], ());
+    }
+    let mut cycle_of = vec![0; graph.nodes.len()];
+    for (cycle, members) in kosaraju_scc(&order).into_iter().rev().enumerate() {
+        members.iter().for_each(|member| cycle_of[member.index()] = cycle);
+    }
+    cycle_of
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::*;
+use crate::model::KeepMarker;
 
 const SEEDS: u64 = 3000;
 const PHASES: usize = 3;
@@ -19,18 +20,22 @@ fn random_graph(seed: u64) -> Graph {
         let role =
             if rng.u8(..7) == 0 { Role::Live } else { Role::Orphan { phase: rng.usize(..PHASES) } };
         let reasons = [
-            StayReason::KeepMarker("marker"),
+            StayReason::KeepMarker(KeepMarker::Label("marker")),
             StayReason::Protected,
             StayReason::KeepsChanging,
             StayReason::NoTime,
         ];
-        graph.nodes.push(Node { role, reason: reasons.get(rng.usize(..40)).cloned() });
+        graph.nodes.push(Node {
+            role,
+            reason: reasons.get(rng.usize(..40)).cloned(),
+            life: Life::Alive,
+        });
     }
     for _ in 0..rng.usize(..3) {
         let mut members: Vec<_> = (0..rng.usize(1..4)).map(|_| rng.usize(..size)).collect();
         if rng.bool() {
             members.push(graph.nodes.len());
-            graph.nodes.push(Node { role: Role::Leaving, reason: None });
+            graph.nodes.push(Node { role: Role::Leaving, reason: None, life: Life::Alive });
         }
         graph.groups.push(Group {
             members,
@@ -38,8 +43,9 @@ fn random_graph(seed: u64) -> Graph {
         });
     }
     for _ in 0..rng.usize(..=size + 2) {
-        let relation =
-            rng.choice([Relation::Reference, Relation::Owner, Relation::Inventory]).unwrap();
+        let relation = rng
+            .choice([Relation::Reference, Relation::GuardedReference, Relation::Inventory])
+            .unwrap();
         graph.uses.push(Use {
             user: rng.usize(..graph.nodes.len()),
             used: rng.usize(..size),
@@ -97,7 +103,8 @@ fn nothing_that_a_survivor_uses_is_removed() {
                 "{case}"
             );
             assert!(
-                is_staying(*fate) || (*fate == Fate::Leave) == (node.role == Role::Leaving),
+                is_staying(*fate)
+                    || matches!(fate, Fate::Leave { .. }) == (node.role == Role::Leaving),
                 "{case}"
             );
         }
@@ -164,7 +171,7 @@ fn an_orphan_is_ready_when_only_its_own_cycle_uses_it() {
     for_each_graph(|graph, fates, case| {
         let steps = use_steps(graph, |edge| matches!(fates[edge.user], Fate::Remove(_)));
         for (node, fate) in fates.iter().enumerate() {
-            let Fate::Remove(Removal { phase, ready, .. }) = *fate else { continue };
+            let Fate::Remove(Removal { phase, level, .. }) = *fate else { continue };
             let reaches = |from, to| reach([from].into(), &steps).contains(&to);
             let cycle = those(graph, |other| reaches(node, other) && reaches(other, node));
             let is_used = graph.uses.iter().any(|edge| {
@@ -172,7 +179,7 @@ fn an_orphan_is_ready_when_only_its_own_cycle_uses_it() {
                     && !cycle.contains(&edge.user)
                     && !is_staying(fates[edge.user])
             });
-            assert_eq!(ready, !is_used, "{case}");
+            assert_eq!(level == Some(0), !is_used, "{case}");
             let phases = cycle.iter().map(|&member| {
                 if let Role::Orphan { phase } = graph.nodes[member].role { phase } else { 0 }
             });
@@ -195,17 +202,34 @@ fn a_unit_is_what_groups_join() {
     });
 }
 
+#[test]
+fn a_level_is_free_once_the_lower_ones_of_its_phase_are_gone() {
+    for_each_graph(|graph, fates, case| {
+        let rank = |node: NodeId| match fates[node] {
+            Fate::Remove(Removal { phase, level: Some(level), .. }) => Some((phase, level)),
+            _ => None,
+        };
+        for (node, (phase, level)) in (0..fates.len()).filter_map(|node| Some((node, rank(node)?)))
+        {
+            let mut left = graph.clone();
+            left.uses
+                .retain(|edge| !rank(edge.user).is_some_and(|its| its.0 == phase && its.1 < level));
+            assert!(matches!(decide(&left)[node], Fate::Remove(now) if now.is_ready()), "{case}");
+        }
+    });
+}
+
 /// Plays the run: lets the leaving nodes go, then deletes what is ready, phase by phase.
 #[test]
 fn removing_what_is_ready_removes_everything_in_the_order_of_use() {
     for_each_graph(|graph, first, case| {
-        let mut gone = those(graph, |node| first[node] == Fate::Leave);
+        let mut gone = those(graph, |node| matches!(first[node], Fate::Leave { .. }));
         for phase in 0..PHASES {
             loop {
                 let mut left = graph.clone();
                 left.uses.retain(|edge| !gone.contains(&edge.user));
                 let fates = decide(&left);
-                let is_due = |fate| matches!(fate, Fate::Remove(removal) if removal.ready && removal.phase <= phase);
+                let is_due = |fate| matches!(fate, Fate::Remove(removal) if removal.is_ready() && removal.phase <= phase);
                 let batch = those(graph, |node| !gone.contains(&node) && is_due(fates[node]));
                 let mut users = left.uses.iter().filter(|edge| batch.contains(&edge.used));
                 assert!(

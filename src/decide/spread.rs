@@ -51,9 +51,9 @@ impl<'a> Spread<'a> {
     }
 
     fn held_by(&mut self, node: NodeId, kept: bool) -> Vec<(NodeId, Relation)> {
-        let binding = self.uses_by_user[node]
-            .iter()
-            .filter(|edge| !(kept && edge.relation == Relation::Inventory));
+        let binding = self.uses_by_user[node].iter().filter(|edge| {
+            !(kept && matches!(edge.relation, Relation::Inventory | Relation::Phase))
+        });
         let mut held: Vec<_> = binding.map(|edge| (edge.used, edge.relation)).collect();
         for &index in &self.groups_by_member[node] {
             if !std::mem::replace(&mut self.group_stays[index], true) {

@@ -1,23 +1,39 @@
 //! Works out the result of a run from its journal and its last read.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+    time::Duration,
+};
 
 use super::{Ending, Engine, Extension, Holder, ObjectFate, ObjectResult, RunResult};
 use crate::{
     config::plan::Inventory,
     decide::{Fate, Relation, Stay},
     model::{ObjectName, Record, ResourceName, StayReason},
-    select::{Decisions, PassState},
+    select::{Decisions, PassState, PatchDecision},
     store::{Catalog, Entry},
 };
 
 impl Engine<'_> {
     pub(super) fn result(&self, ending: Ending) -> RunResult {
         let super::Context { settings, plan, budget, catalog, .. } = self.context;
-        let decisions = self.next_decisions();
+        let (enough_time, decisions) = (self.enough_time(), self.next_decisions());
         let (mut objects, holders) = orphans(&decisions, catalog, self.extension, &ending);
         let gone = self.journal.planned().filter(|one| self.last_seen().latest(one).is_none());
         objects.extend(gone.map(|record| object(catalog, record, ObjectFate::Deleted)));
+        let unsettled: HashSet<_> =
+            decisions.patches.iter().map(|one| (&one.record.uid, one.phase)).collect();
+        for (record, phases) in self.pass.patched.values() {
+            let settled =
+                phases.iter().filter(|&&phase| !unsettled.contains(&(&record.uid, phase)));
+            let patched = |&phase| ObjectResult {
+                phase: Some(phase),
+                group: None,
+                ..object(catalog, record, ObjectFate::Patched)
+            };
+            objects.extend(settled.map(patched));
+        }
         objects.sort_by(|a, b| (a.phase, &a.name.key).cmp(&(b.phase, &b.name.key)));
         let resources = plan.phases.iter().map(|phase| phase.resource.to_string());
         let mut result = RunResult {
@@ -27,7 +43,8 @@ impl Engine<'_> {
             phases: resources.zip(self.journal.phase_times.iter().copied()).collect(),
             warnings: self.warnings(&ending, &objects),
             backup: self.backup.location(),
-            enough_time: self.enough_time(),
+            backup_bytes: self.backup.saved_bytes().max(self.journal.previewed_backup),
+            enough_time,
             objects,
             holders,
             ..RunResult::unstarted(&plan.name, ending)
@@ -38,7 +55,7 @@ impl Engine<'_> {
 
     fn enough_time(&self) -> Duration {
         let super::Context { settings, plan, budget, .. } = self.context;
-        let decisions = self.decide(&PassState::default());
+        let decisions = self.decide(&PassState::default(), false);
         let ungrouped = decisions.to_remove().filter(|record| record.group().is_none()).count();
         let graces = settings.finalizer_grace * plan.phases.len().min(2) as u32;
         let groups = self.extension.time_needed(self, &decisions);
@@ -46,7 +63,7 @@ impl Engine<'_> {
     }
 
     fn warnings(&self, ending: &Ending, objects: &[ObjectResult]) -> Vec<String> {
-        let mut warnings = self.journal.warnings.clone();
+        let mut warnings = [&self.context.catalog.warnings[..], &self.journal.warnings].concat();
         if let Ending::NotUpgraded(why) = ending {
             warnings.insert(0, why.clone());
         }
@@ -94,30 +111,43 @@ fn orphans(
             (Some(reason @ (StayReason::NoTime | StayReason::NextPass)), _) => {
                 return own_doing(reason.clone());
             }
+            (reason, Some(Relation::Phase)) => {
+                StayReason::UnfinishedPhase(reason.cloned().map(Rc::new))
+            }
             (Some(reason), _) => reason.clone(),
+            (None, Some(Relation::GuardedReference)) => StayReason::InUseByGuard,
             (None, Some(Relation::Owner)) => StayReason::OwnedByOrphan,
             (None, how) => extension.explain(holder, how).map_or(StayReason::InUse, Into::into),
         };
         Holder { object: Some(catalog.name_of(holder)), reason, keeps: stay.kept }
     };
     let (mut holders, mut by_name) = (Vec::<Holder>::new(), BTreeMap::<_, Vec<usize>>::new());
+    let mut fate_of = |holder: Option<Holder>, otherwise: ObjectFate| {
+        let holder = match (holder, ending.leftover()) {
+            (_, Some(reason @ StayReason::WorkerIsOld)) | (None, Some(reason)) => own_doing(reason),
+            (Some(holder), _) => holder,
+            (None, None) => return otherwise,
+        };
+        let alike = by_name.entry(holder.object.clone()).or_default();
+        let known = alike.iter().copied().find(|&index| holders[index].reason == holder.reason);
+        ObjectFate::Stays(known.unwrap_or_else(|| {
+            alike.push(holders.len());
+            holders.push(holder);
+            holders.len() - 1
+        }))
+    };
     let mut objects: Vec<_> = decisions.uncovered.iter().map(uncovered).collect();
     for (record, fate) in decisions.orphans() {
-        let holder = match (fate, ending.leftover()) {
-            (_, Some(reason @ StayReason::WorkerIsOld)) => Some(own_doing(reason)),
-            (Fate::Stay(stay), _) => Some(holder_of(stay)),
-            (_, leftover) => leftover.map(own_doing),
-        };
-        let fate = holder.map_or(ObjectFate::WouldDelete, |holder| {
-            let alike = by_name.entry(holder.object.clone()).or_default();
-            let known = alike.iter().copied().find(|&index| holders[index].reason == holder.reason);
-            ObjectFate::Stays(known.unwrap_or_else(|| {
-                alike.push(holders.len());
-                holders.push(holder);
-                holders.len() - 1
-            }))
+        let holder = if let Fate::Stay(stay) = fate { Some(holder_of(stay)) } else { None };
+        objects.push(object(catalog, record, fate_of(holder, ObjectFate::WouldDelete)));
+    }
+    for PatchDecision { record, phase, hold } in &decisions.patches {
+        let holder = hold.as_ref().map(|(holder, reason)| Holder {
+            object: Some(catalog.name_of(holder)),
+            ..own_doing(reason.clone())
         });
-        objects.push(object(catalog, record, fate));
+        let entry = object(catalog, record, fate_of(holder, ObjectFate::WouldPatch));
+        objects.push(ObjectResult { phase: Some(*phase), group: None, ..entry });
     }
     (objects, holders)
 }

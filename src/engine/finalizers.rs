@@ -9,6 +9,8 @@ use super::{Context, Engine, Halt};
 use crate::{
     budget::Backoff,
     cluster::Change,
+    config::plan::Version,
+    decide::Removal,
     model::{Finalizers, Record, StayReason},
     terminal::Waiting,
     text,
@@ -33,9 +35,22 @@ impl Engine<'_> {
         // A finalizer is stripped only after the whole grace. With less time, the run only waits.
         let grace_fits = grace + self.pace.for_removal(held.len()) < budget.left();
         let until = if grace_fits { started + grace } else { budget.end_of_wait(grace) };
-        self.wait_until_gone(&mut held, until).await?;
-        if grace_fits {
-            self.strip(&mut held).await?;
+        if plan.version == Version::V1
+            || held.iter().any(|one| self.context.stripping(one).is_some())
+        {
+            self.wait_until_gone(&mut held, until).await?;
+            if grace_fits {
+                self.strip(&mut held).await?;
+            }
+        }
+        let mut limit = if grace_fits { "SWEEP_FINALIZER_GRACE" } else { "SWEEP_TIMEOUT" };
+        // Only its controller can release what is left, and that may be a whole drain.
+        if plan.version == Version::V2
+            && held.iter().all(|one| self.context.stripping(one).is_none())
+        {
+            let until;
+            (until, limit) = self.end_of_drain_wait();
+            self.wait_until_gone(&mut held, until).await?;
         }
         // An object that is stuck for good says nothing about how long the next one will take.
         if are_grouped && held.is_empty() {
@@ -43,7 +58,8 @@ impl Engine<'_> {
         }
         for record in held {
             let are_in_plan = record.finalizers.iter().all(|one| plan.finalizers.contains(one));
-            let finalizers = Rc::new(Finalizers { names: record.finalizers.to_vec(), are_in_plan });
+            let finalizers =
+                Rc::new(Finalizers { names: record.finalizers.to_vec(), are_in_plan, limit });
             let reason = match self.context.stripping(&record) {
                 Some(_) if !grace_fits => StayReason::NoTimeForGrace(finalizers),
                 _ => StayReason::Terminating(finalizers),
@@ -68,7 +84,7 @@ impl Engine<'_> {
             let finalizers = first.finalizers.join(", ");
             waiting.say(&format!("{objects} to finish terminating ({finalizers})"), until);
             self.pause(&mut backoff, until).await;
-            self.read(&catalog.scopes(|kind| held.iter().any(|one| one.kind == kind))).await?;
+            self.read(&self.scopes_of(held)).await?;
             self.retain_terminating(held);
             if !held.is_empty() && last_full_read.elapsed() > self.pace.between_full_reads() {
                 self.retain_unused(held).await?;
@@ -100,9 +116,9 @@ impl Engine<'_> {
     }
 
     async fn retain_unused(&mut self, held: &mut Vec<Rc<Record>>) -> Result<(), Halt> {
-        let decisions = self.refresh(&self.holders_of(held.iter())).await?;
+        let decisions = self.refresh_holders_of(held.iter()).await?;
         self.retain_terminating(held);
-        held.retain(|record| decisions.removal(record).is_some_and(|removal| removal.ready));
+        held.retain(|record| decisions.removal(record).is_some_and(Removal::is_ready));
         Ok(())
     }
 }

@@ -15,6 +15,9 @@ pub struct Journal {
     pub planned: HashMap<Uid, Rc<Record>>,
     /// Groups that have already lost something. They are finished before another is begun.
     pub begun_groups: HashSet<Rc<str>>,
+    pub patched_phases: HashSet<usize>,
+    /// In a dry run, the size that the backup would have.
+    pub previewed_backup: u64,
     pub phase_times: Vec<Duration>,
     pub warnings: Vec<String>,
 }

@@ -1,16 +1,20 @@
 //! A run in progress: the gate, the passes and their rounds of guarded writes.
 
 mod account;
+mod backing_up;
+mod departures;
 mod ending;
 mod extension;
 mod finalizers;
 mod gate;
 mod guarded;
 mod halt;
+mod holders;
 mod journal;
 mod node_labels;
 mod pace;
 mod pass;
+mod patching;
 mod permissions;
 mod preview;
 mod removal;
@@ -96,18 +100,19 @@ impl<'a> Engine<'a> {
 
     /// The decisions of the present pass, on what was last seen.
     pub fn decisions(&self) -> Decisions {
-        self.decide(&self.pass)
+        self.decide(&self.pass, self.pass.remaining.is_some())
     }
 
     /// The decisions with which a new pass would begin, on what was last seen.
     pub fn next_decisions(&self) -> Decisions {
-        self.decide(&PassState { remaining: None, given_up: self.pass.given_up.clone() })
+        self.decide(&self.pass, false)
     }
 
-    fn decide(&self, pass: &PassState) -> Decisions {
-        let mut graph = GraphBuilder::new(self.last_seen(), self.context.catalog, pass);
-        self.extension.add_to_graph(&mut graph, pass.remaining.is_some());
-        graph.decide(self.context.plan)
+    fn decide(&self, pass: &PassState, in_pass: bool) -> Decisions {
+        let Context { catalog, plan, .. } = self.context;
+        let mut graph = GraphBuilder::new(self.last_seen(), catalog, plan, pass, in_pass);
+        self.extension.add_to_graph(&mut graph, in_pass);
+        graph.decide()
     }
 
     /// Reads `scopes` and decides on them. What no longer goes then leaves the pass for good.

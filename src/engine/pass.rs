@@ -1,9 +1,9 @@
 //! One pass: check the limit and the permissions, save the backup, then remove phase by phase.
 
-use std::{collections::HashSet, rc::Rc, time::Duration};
+use std::time::Duration;
 
-use super::{Context, Engine, Halt};
-use crate::{cluster::Cause, model::Record, select::Decisions, text};
+use super::{Engine, Halt};
+use crate::{cluster::Cause, select::Decisions, text};
 
 /// How often the worker is checked for a rollback, besides before each round of writes.
 const WATCH_EVERY: Duration = Duration::from_millis(250);
@@ -34,22 +34,47 @@ impl Engine<'_> {
     async fn prepare_and_remove(&mut self, decisions: Decisions) -> Result<(), Halt> {
         self.check_limit(&decisions)?;
         tracing::info!("{} to remove", text::count(decisions.to_remove().count(), "orphan"));
+        self.warn_of_guards_left_off(&decisions);
         self.check_permissions(&decisions).await?;
         self.pass.remaining = Some(decisions.to_remove().map(|one| one.uid.clone()).collect());
         self.attempts = Default::default();
         self.journal
             .planned
             .extend(decisions.to_remove().map(|one| (one.uid.clone(), one.clone())));
-        // A Terminating orphan that stays will go by itself later, and a restore needs it too.
-        let orphans = decisions.orphans().map(|(record, _)| record);
-        self.back_up(orphans.filter(|one| one.is_terminating || decisions.removal(one).is_some()))
-            .await?;
+        // An owner that was listed before it was made would pass for gone.
+        let owners = || decisions.to_remove().flat_map(|record| &record.owners);
+        if owners().any(|owner| owner.controller.is_some()) {
+            self.store.forget();
+        }
+        let unsaved = self.to_back_up(&decisions);
         drop(decisions);
-        for phase in 0..self.context.plan.phases.len() {
-            self.extension.before_phase(self, phase).await?;
-            self.remove_phase(phase).await?;
+        self.back_up(&unsaved).await?;
+        drop(unsaved);
+        for (index, phase) in self.context.plan.phases.iter().enumerate() {
+            self.extension.before_phase(self, index).await?;
+            self.remove_phase(index).await?;
+            // A patch can change what the later phases select, so the first one ends the pass.
+            if phase.patch.is_some()
+                && self.patch_phase(index).await?
+                && self.journal.patched_phases.insert(index)
+            {
+                break;
+            }
         }
         Ok(())
+    }
+
+    pub(super) fn warn_of_guards_left_off(&mut self, decisions: &Decisions) {
+        for word in ["controlled", "helm-managed"] {
+            let unguarded = decisions.unguarded.iter().filter(|(guard, _)| *guard == word);
+            let names =
+                text::some_of(unguarded.map(|(_, one)| self.context.catalog.name_of(one)), 3);
+            if !names.is_empty() {
+                self.warn(format!(
+                    "the `{word}` guard of version 2 would keep {names}; if they should go, add `allow: [{word}]`"
+                ));
+            }
+        }
     }
 
     pub(super) fn check_limit(&self, decisions: &Decisions) -> Result<(), Halt> {
@@ -59,26 +84,5 @@ impl Engine<'_> {
             total if total > limit => Err(Halt::TooMany { found: total.to_string(), limit }),
             _ => Ok(()),
         }
-    }
-
-    pub(super) fn needs_backup(&self, record: &Record) -> bool {
-        let Context { settings, plan, .. } = self.context;
-        record.phase.is_some_and(|phase| settings.backs_up(&plan.phases[phase]))
-            && !self.backup.has(record.digest)
-    }
-
-    /// Saves those of `records` that this run has not yet saved as they are now.
-    pub(super) async fn back_up(
-        &mut self,
-        records: impl Iterator<Item = &Rc<Record>>,
-    ) -> Result<(), Halt> {
-        let Context { settings, budget, .. } = self.context;
-        let unsaved = records.filter(|record| self.needs_backup(record));
-        let digests: HashSet<_> = unsaved.map(|record| record.digest).collect();
-        if !digests.is_empty() {
-            let window = || budget.retry_window(settings.drain_timeout);
-            self.backup.save(self.store.archive(), digests, window).await?;
-        }
-        Ok(())
     }
 }

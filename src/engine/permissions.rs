@@ -31,15 +31,21 @@ impl Engine<'_> {
         let (context, needed) = (self.context, self.needed_permissions());
         let drained = self.extension.drained(self, decisions);
         let to_remove = || decisions.to_remove().map(|record| &**record);
+        let to_patch = || decisions.to_patch().map(|patch| &*patch.record);
         let mut questions = Questions::default();
         for permission in &needed {
             let objects: Vec<&Record> = match permission.purpose {
                 Purpose::Delete => to_remove().filter(|one| !one.is_terminating).collect(),
+                Purpose::Patch => to_patch().collect(),
                 Purpose::StripFinalizers => {
                     to_remove().filter(|one| context.stripping(one).is_some()).collect()
                 }
                 Purpose::Drain => drained.iter().map(|record| &**record).collect(),
-                Purpose::Backup if !to_remove().any(|one| self.needs_backup(one)) => continue,
+                Purpose::Backup
+                    if !to_remove().chain(to_patch()).any(|one| self.needs_backup(one)) =>
+                {
+                    continue;
+                }
                 Purpose::Forward if drained.is_empty() => continue,
                 Purpose::Backup | Purpose::Forward => {
                     questions.add_whole(permission);

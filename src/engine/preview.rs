@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{Context, Engine, gate::GateStatus};
-use crate::text;
+use crate::{backup, text};
 
 /// A dry run does not wait at the gate, and waits only this long for the worker to be read.
 const TIME_FOR_THE_GATE: Duration = Duration::from_secs(5);
@@ -29,6 +29,16 @@ impl Engine<'_> {
         if let Err(halt) = self.check_limit(&decisions) {
             self.warn(format!("a real run would be refused: {halt}"));
         }
+        match self.check_backup_size(&self.to_back_up(&decisions)) {
+            Ok(size) => self.journal.previewed_backup = size,
+            Err(error) => {
+                if let backup::Error::OverLimit { size, .. } = error {
+                    self.journal.previewed_backup = size;
+                }
+                self.warn(format!("a real run would be refused, for its backup: {error}"));
+            }
+        }
+        self.warn_of_guards_left_off(&decisions);
         let needed = self.extension.time_needed(self, &decisions);
         if needed > budget.left() {
             let enough = text::duration(budget.timeout_for(needed));

@@ -26,6 +26,8 @@ pub struct RunResult {
     pub forwarders: Vec<Key>,
     pub warnings: Vec<String>,
     pub backup: Option<backup::Location>,
+    /// The size of the backup or, in a dry run, the size that it would have.
+    pub backup_bytes: u64,
     /// A `SWEEP_TIMEOUT` that would be enough for what is left.
     pub enough_time: Duration,
 }
@@ -41,6 +43,8 @@ pub struct ObjectResult {
 pub enum ObjectFate {
     Deleted,
     WouldDelete,
+    Patched,
+    WouldPatch,
     /// An index into [`RunResult::holders`].
     Stays(usize),
     /// The inventory lists it, and no phase covers it.
@@ -77,6 +81,7 @@ impl RunResult {
             forwarders,
             warnings,
             backup,
+            backup_bytes: 0,
             enough_time,
         }
     }

@@ -31,12 +31,16 @@ pub async fn connect(
     let cluster = connection.open(settings, budget).await?;
     let mut served = cluster.discover(&Catalog::wanted(plan)).await?;
     let mut catalog = Catalog::new(plan, &served);
-    if catalog.is_err() {
+    if !catalog.as_ref().is_ok_and(|catalog| catalog.warnings.is_empty()) {
         // With all groups known, the error can say what was probably meant.
         served.resources.extend(cluster.discover_all().await);
         catalog = Catalog::new(plan, &served);
     }
-    Ok((cluster, catalog.map_err(|why| Halt::Invalid(format!("plan {}: {why}", plan.name)))?))
+    let invalid = |why| Halt::Invalid(format!("plan {}: {why}", plan.name));
+    let mut catalog = catalog.map_err(invalid)?;
+    catalog.check_paths(plan, &cluster).await.map_err(invalid)?;
+    catalog.add_owners_of_pods(plan, &served, &cluster).await?;
+    Ok((cluster, catalog))
 }
 
 pub async fn run(
@@ -57,7 +61,7 @@ pub async fn run(
         gate: gate.as_ref(),
         is_past_the_gate: false,
         store: Store::new(Reader::new(cluster, catalog, plan, settings, &reducer)),
-        backup: Backup::new(cluster),
+        backup: Backup::new(cluster, settings.max_backup),
         pass: Default::default(),
         attempts: Default::default(),
         journal: Journal { phase_times, ..Journal::default() },
@@ -102,10 +106,11 @@ impl Engine<'_> {
         let budget = self.context.budget;
         self.survey().await?;
         let mut passes = 0;
-        while passes < MOST_PASSES {
+        // The pass that ends at a phase's first patch does not count.
+        while passes < MOST_PASSES + self.journal.patched_phases.len() {
             passes += usize::from(!self.extension.before_pass(self).await?);
             let decisions = self.decisions();
-            if decisions.to_remove().next().is_none() {
+            if !decisions.has_writes() {
                 break;
             }
             let had_time = self.run_pass(decisions).await?;
@@ -120,11 +125,10 @@ impl Engine<'_> {
         Ok(StayReason::NextPass)
     }
 
-    /// Reads the kinds that the plan removes. If there are orphans, reads what could hold them.
+    /// Looks for what the phases select. If there is any, reads all that could hold it.
     pub async fn survey(&mut self) -> Result<(), Halt> {
-        let catalog = self.context.catalog;
-        self.read(&catalog.scopes(|kind| !catalog.kinds[kind].phases.is_empty())).await?;
-        if self.last_seen().records().any(|record| record.is_orphan()) {
+        let Context { catalog, settings, .. } = self.context;
+        if self.store.read_selected().await.map_err(|error| Halt::from_read(error, settings))? {
             self.read(&catalog.everything()).await?;
         }
         Ok(())

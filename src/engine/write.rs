@@ -53,10 +53,14 @@ impl Engine<'_> {
         if records.is_empty() {
             return Ok(Vec::new());
         }
+        if self.context.budget.stage() != Stage::Shutdown {
+            self.check_worker().await?;
+        }
         self.write_units(records.into_iter().enumerate(), change, |_| {}).await
     }
 
     /// One round of writes. It may leave some unwritten, so the caller decides again and repeats.
+    /// The caller has just checked the worker.
     ///
     /// After a failed write, the rest of that unit is skipped. An object that has changed ends the
     /// round, since it may now hold any of the others.
@@ -68,9 +72,6 @@ impl Engine<'_> {
     ) -> Result<Failed, Halt> {
         let context @ super::Context { settings, budget, catalog, .. } = self.context;
         let is_shutting_down = budget.stage() == Stage::Shutdown;
-        if !is_shutting_down {
-            self.check_worker().await?;
-        }
         let (reader, failing) = (self.store.reader(), self.attempts.failing.clone());
         let (is_ended, skipped_units) = (Cell::new(false), RefCell::new(HashSet::new()));
         let writes = targets

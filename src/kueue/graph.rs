@@ -47,6 +47,10 @@ impl Kueue<'_> {
                 .for_each(|used| graph.add_use(record, used, Relation::Reference));
         }
         let Some(part) = pool.parts().find(|part| part.is_orphan()) else { return };
+        // A live part that is Terminating may never go, and then the drain would have been in vain.
+        for live in pool.parts().filter(|part| !part.is_orphan()) {
+            graph.node(live).role = Role::Live;
+        }
         let has_work = pool.work().next().is_some();
         let reason = &mut graph.node(part).reason;
         if self.busy == Busy::Skip

@@ -124,11 +124,12 @@ impl Extension for Kueue<'_> {
         self.add_pools(graph, in_pass);
     }
 
-    /// Workloads are the longest list by far, and they have no way to hold a Cohort.
+    /// Workloads are the longest list by far. They have no way to hold a Cohort, and a new
+    /// reservation on a flavor takes a queue that names the flavor, which holds it already.
     fn can_hold(&self, user: KindId, removed: KindId) -> bool {
         user != self.kinds.workloads
             || self.catalog.kinds[user].is_in_plan()
-            || Some(removed) != self.kinds.cohorts
+            || ![self.kinds.cohorts, self.kinds.flavors].contains(&Some(removed))
     }
 
     fn drained(&self, engine: &Engine<'_>, decisions: &Decisions) -> Vec<Rc<Record>> {

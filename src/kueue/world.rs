@@ -70,7 +70,7 @@ impl World {
     pub fn decisions(&self) -> Decisions {
         let mut graph = self.inner.graph();
         self.kueue().add_to_graph(&mut graph, true);
-        graph.decide(&self.inner.plan)
+        graph.decide()
     }
 
     pub fn pools(&self) -> Pools {

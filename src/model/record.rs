@@ -20,17 +20,23 @@ pub struct Record {
     pub key: Key,
     pub uid: Uid,
     pub version: Box<str>,
-    /// The first phase that selects it.
+    /// The first phase that selects it to delete it.
     pub phase: Option<usize>,
+    /// The phases that select it, and whose patch would change it.
+    pub patches: Box<[DuePatch]>,
+    pub is_protected: bool,
+    pub is_helm_managed: bool,
+    /// Its controller made it and would make it again, so it has no life of its own.
+    pub goes_with_owner: bool,
     pub has_current_name: bool,
     /// Set if the object itself says that it must stay.
     pub reason: Option<StayReason>,
     pub is_terminating: bool,
     pub finalizers: Box<[String]>,
-    /// Only those of a kind that the plan removes.
-    pub owners: Box<[Uid]>,
+    /// Empty for a live object that has no owner of a kind that the run reads.
+    pub owners: Box<[OwnerLink]>,
     pub links: Box<[Link]>,
-    /// For an orphan, a hash of its UID and its manifest.
+    /// For a selected object, a hash of its UID and its manifest.
     pub digest: u64,
     pub facts: Option<Box<dyn Facts>>,
 }
@@ -49,6 +55,26 @@ pub trait Facts: Any + Debug {
 pub struct Link {
     pub kind: KindId,
     pub key: Key,
+    /// It means every name that is this one with a number after it.
+    pub is_numbered: bool,
+    /// Only the `in-use` guard knows of it.
+    pub is_guard: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct OwnerLink {
+    pub uid: Uid,
+    /// `None` for a kind that the run does not read.
+    pub kind: Option<KindId>,
+    /// The kind and the name of an orphan's controller, unless its phase allows `controlled`.
+    pub controller: Option<Rc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DuePatch {
+    pub phase: usize,
+    /// The object differs from the patch only as the server's defaults can make it differ.
+    pub is_close: bool,
 }
 
 /// The part of an object's metadata that a record is made from.
@@ -87,6 +113,23 @@ impl Record {
         self.phase.is_some()
     }
 
+    /// The phases that would write to it.
+    pub fn phases(&self) -> impl Iterator<Item = usize> {
+        self.patches.iter().map(|patch| patch.phase).chain(self.phase)
+    }
+
+    pub fn is_selected(&self) -> bool {
+        self.phases().next().is_some()
+    }
+
+    pub fn due_patch(&self, phase: usize) -> Option<DuePatch> {
+        self.patches.iter().copied().find(|patch| patch.phase == phase)
+    }
+
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+
     pub fn group(&self) -> Option<&Rc<str>> {
         self.facts.as_ref()?.group()
     }
@@ -96,8 +139,15 @@ impl Record {
         let mut facts = self.facts.iter().zip(&newer.facts);
         (&self.uid, self.digest, self.phase, &self.reason)
             == (&newer.uid, newer.digest, newer.phase, &newer.reason)
-            && (&self.owners, &self.links) == (&newer.owners, &newer.links)
+            && (&self.owners, &self.links, &self.patches)
+                == (&newer.owners, &newer.links, &newer.patches)
             && facts.all(|(old, new)| old.is_judged_like(&**new))
+    }
+}
+
+impl Owner {
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 }
 

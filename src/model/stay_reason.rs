@@ -4,8 +4,10 @@ use std::rc::Rc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StayReason {
-    /// It has this annotation.
-    KeepMarker(&'static str),
+    KeepMarker(KeepMarker),
+    /// This controller neither goes nor is known to be gone.
+    Controlled(Rc<str>),
+    HelmManaged,
     /// `SWEEP_PROTECT` matches it.
     Protected,
     /// The inventory's policy spares it. Names the inventory that does own it, if any.
@@ -14,6 +16,12 @@ pub enum StayReason {
 
     /// It is live and refers to an orphan.
     InUse,
+    /// The same, as only the `in-use` guard knows.
+    InUseByGuard,
+    /// It refers to an orphan, was on its way out, and did not go within this setting's time.
+    Lingers(&'static str),
+    /// Its phase is unfinished because of this reason, so later phases wait.
+    UnfinishedPhase(Option<Rc<StayReason>>),
     /// It is live, and the garbage collector would take it with its owner.
     OwnedByOrphan,
     /// A write to it failed, with this message.
@@ -35,11 +43,21 @@ pub enum StayReason {
     Other(Rc<Explanation>),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeepMarker {
+    Annotation(&'static str),
+    Label(&'static str),
+    /// One item of the list in this annotation.
+    InList(&'static str),
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Finalizers {
     pub names: Vec<String>,
     /// The plan names them all, so they may be stripped.
     pub are_in_plan: bool,
+    /// The setting that limited the wait.
+    pub limit: &'static str,
 }
 
 /// A reason to stay, in words.
@@ -60,6 +78,7 @@ impl StayReason {
     pub fn is_on_purpose(&self) -> bool {
         match self {
             Self::KeepMarker(_) | Self::Protected | Self::NotOwned(_) | Self::WorkerIsOld => true,
+            Self::Controlled(_) | Self::HelmManaged => true,
             Self::Other(explanation) => explanation.is_on_purpose,
             _ => false,
         }

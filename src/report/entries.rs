@@ -27,6 +27,8 @@ pub struct ObjectEntry {
 pub enum Fate {
     Deleted,
     WouldDelete,
+    Patched,
+    WouldPatch,
     Kept,
     Residue,
 }
@@ -63,6 +65,8 @@ pub struct PhaseEntry {
 pub struct Counts {
     pub deleted: usize,
     pub would_delete: usize,
+    pub patched: usize,
+    pub would_patch: usize,
     pub kept: usize,
     pub residue: usize,
 }
@@ -75,10 +79,13 @@ pub fn of(
 ) -> (Vec<ObjectEntry>, Vec<HoldEntry>) {
     let mut holds: Vec<_> = holders.iter().map(|one| HoldEntry::new(one, enough_time)).collect();
     let unused: Rc<str> = "an orphan that nothing uses".into();
+    let differs: Rc<str> = "it differed from its phase's patch".into();
     let entry = |ObjectResult { name, phase, fate, .. }| {
         let (result, reason, cause) = match fate {
             ObjectFate::Deleted => (Fate::Deleted, unused.clone(), None),
             ObjectFate::WouldDelete => (Fate::WouldDelete, unused.clone(), None),
+            ObjectFate::Patched => (Fate::Patched, differs.clone(), None),
+            ObjectFate::WouldPatch => (Fate::WouldPatch, differs.clone(), None),
             ObjectFate::NotInPlan => {
                 let reason = "the inventory lists it, but no phase of the plan covers it";
                 (Fate::Residue, reason.into(), Some(remedies::NOT_IN_PLAN))
@@ -145,6 +152,8 @@ impl Counts {
             *match object.result {
                 Fate::Deleted => &mut counts.deleted,
                 Fate::WouldDelete => &mut counts.would_delete,
+                Fate::Patched => &mut counts.patched,
+                Fate::WouldPatch => &mut counts.would_patch,
                 Fate::Kept => &mut counts.kept,
                 Fate::Residue => &mut counts.residue,
             } += 1;

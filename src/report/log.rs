@@ -7,6 +7,7 @@ impl Report {
         for entry in &self.objects {
             match (entry.result, self.outcome) {
                 (Fate::WouldDelete, _) => tracing::info!("would delete {}", entry.object),
+                (Fate::WouldPatch, _) => tracing::info!("would patch {}", entry.object),
                 (Fate::Kept, Outcome::DryRun | Outcome::Clean | Outcome::Residue) => {
                     tracing::info!("kept: {}: {}", entry.object, entry.reason);
                 }

@@ -38,6 +38,7 @@ pub struct Report {
     forwarders: Vec<Key>,
     warnings: Vec<String>,
     backup: Option<backup::Location>,
+    backup_bytes: u64,
     /// The ConfigMap that holds a copy of this report.
     saved_as: Option<Key>,
     objects: Vec<ObjectEntry>,
@@ -90,6 +91,7 @@ impl From<RunResult> for Report {
             run: result.run,
             warnings: result.warnings,
             backup: result.backup,
+            backup_bytes: result.backup_bytes,
             objects,
         };
         Self { verdict: report.verdict(&result.ending), ..report }

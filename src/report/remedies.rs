@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    model::{Explanation, ObjectName, StayReason},
+    model::{Explanation, KeepMarker as Marker, ObjectName, StayReason},
     text,
 };
 
@@ -16,10 +16,17 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
         "Set SWEEP_TIMEOUT={} (the chart's timeout), and give Helm a longer --timeout than that.",
         text::duration(enough_time)
     );
+    let raise = |setting: &str| format!("Wait, or raise {setting}.");
     let (cause, state, remedy, verb): (_, String, &str, _) = match reason {
         Other(explanation) => return (**explanation).clone(),
-        KeepMarker(key) => ("keep-marker", format!("has the keep marker {key}"),
-            "To let it go, remove the marker.", Some("annotate")),
+        KeepMarker(marker @ (Marker::Annotation(key) | Marker::Label(key) | Marker::InList(key))) => ("keep-marker",
+            format!("has the keep marker {key}"),
+            "To let it go, remove the marker, or name it in a phase with `allow: [keep-marker]`.",
+            Some(match marker { Marker::Annotation(_) => "annotate", Marker::Label(_) => "label", Marker::InList(_) => "edit" })),
+        Controlled(controller) => ("controlled", format!("is controlled by {controller}"),
+            "To let it go, remove its controller too, or add `allow: [controlled]`.", None),
+        HelmManaged => ("helm-managed", "belongs to a Helm release".into(),
+            "To let it go, take it out of its chart, or add `allow: [helm-managed]`.", None),
         Protected => ("protected", "matches SWEEP_PROTECT".into(),
             "To let it go, change SWEEP_PROTECT.", None),
         NotOwned(None) => ("not-owned", "is owned by no inventory".into(), CHANGE_POLICY, None),
@@ -28,6 +35,12 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
             "Upgrade the worker's image; --reuse-values keeps a pinned tag.", None),
         InUse => ("in-use", "is live and refers to an orphan".into(),
             "Point it at a current object, or delete it.", Some("edit")),
+        InUseByGuard => ("in-use", "is live and refers to an orphan".into(),
+            "Point it at a current object, or delete it. If it can do without, add `allow: [in-use]`.", Some("edit")),
+        Lingers(setting) => ("in-use", "refers to an orphan, and is slow to go".into(), &raise(setting), Some("describe")),
+        UnfinishedPhase(why) => ("unfinished-phase",
+            format!("leaves an earlier phase unfinished: it {}", why.as_ref().map_or("is still Terminating".into(), |why| explain(why, enough_time).state)),
+            "Finish that first. If the later phases need not wait, add `allow: [unfinished-phase]`.", Some("describe")),
         OwnedByOrphan => ("owns-live-object", "is live and is owned by an orphan".into(),
             "Remove that ownerReference, or delete it.", Some("edit")),
         WriteFailed(message) => ("write-failed", format!("refused a write: {message}"),
@@ -37,12 +50,12 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
         NextPass => ("keeps-changing", "it came back or changed in every pass".into(),
             "Stop whatever makes or changes it.", None),
         Terminating(finalizers) if finalizers.names.is_empty() => ("finalizer", "is still Terminating".into(),
-            "Wait, or raise SWEEP_FINALIZER_GRACE.", Some("describe")),
+            &raise(finalizers.limit), Some("describe")),
         Terminating(finalizers) => {
             let state = format!("is Terminating, held by the finalizer {}", finalizers.names.join(", "));
             match finalizers.are_in_plan {
                 true => ("finalizer", state, "Remove the finalizer, or set SWEEP_STRIP_FINALIZERS=true.", Some("edit")),
-                false => ("finalizer", state, "Have the finalizer's controller release it.", Some("describe")),
+                false => ("finalizer", state, &format!("Have the finalizer's controller release it. If it is only slow, raise {}.", finalizers.limit), Some("describe")),
             }
         }
         NoTimeForGrace(finalizers) => ("no-time",
@@ -60,7 +73,7 @@ const CHANGE_POLICY: &str = "To let it go, change the plan's inventory.policy.";
 
 pub fn command(holder: &ObjectName, reason: &StayReason, verb: Option<&str>) -> Option<String> {
     let command = holder.kubectl(verb?);
-    Some(if let StayReason::KeepMarker(key) = reason {
+    Some(if let StayReason::KeepMarker(Marker::Annotation(key) | Marker::Label(key)) = reason {
         format!("{command} {key}-")
     } else {
         command

@@ -1,6 +1,6 @@
 //! The report on one screen. What it leaves out is in the log above it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use console::Color;
 
@@ -41,8 +41,11 @@ impl Report {
                 .for_each(|warning| page.paragraph("- ", warning));
             page.more(self.warnings.len(), MOST_WARNINGS);
         }
-        if self.backup.is_some() || self.saved_as.is_some() {
+        if self.backup_bytes > 0 || self.saved_as.is_some() {
             page.line("");
+        }
+        if self.outcome == Outcome::DryRun && self.backup_bytes > 0 {
+            page.line(format!("The backup would take {}.", text::bytes(self.backup_bytes)));
         }
         if let Some(Location { namespace, selector, .. }) = &self.backup {
             page.line(format!(
@@ -98,20 +101,26 @@ impl Report {
     }
 
     fn add_resources(&self, page: &mut Page) {
-        let removed = if self.outcome == Outcome::DryRun { "WOULD DELETE" } else { "DELETED" };
-        let mut rows = vec![["RESOURCE", removed, "KEPT", "RESIDUE"].map(str::to_owned).to_vec()];
-        for phase in &self.phases {
-            let objects =
-                || self.objects.iter().filter(|entry| *entry.object.resource == phase.resource);
-            if objects().next().is_some() && !rows.iter().any(|row| row[0] == phase.resource) {
-                let Counts { deleted, would_delete, kept, residue } = Counts::of(objects());
-                rows.push(vec![
-                    phase.resource.clone(),
-                    (deleted + would_delete).to_string(),
-                    kept.to_string(),
-                    residue.to_string(),
-                ]);
+        let heads = match self.outcome {
+            Outcome::DryRun => ["RESOURCE", "WOULD DELETE", "WOULD PATCH", "KEPT", "RESIDUE"],
+            _ => ["RESOURCE", "DELETED", "PATCHED", "KEPT", "RESIDUE"],
+        };
+        let mut rows = vec![heads.map(str::to_owned).to_vec()];
+        let mut seen = BTreeSet::new();
+        for resource in self.phases.iter().map(|one| &one.resource).filter(|&one| seen.insert(one))
+        {
+            let objects = self.objects.iter().filter(|entry| *entry.object.resource == **resource);
+            let Counts { deleted, would_delete, patched, would_patch, kept, residue } =
+                Counts::of(objects);
+            let counts = [deleted + would_delete, patched + would_patch, kept, residue];
+            if counts != [0; 4] {
+                rows.push(
+                    [resource.clone()].into_iter().chain(counts.map(|n| n.to_string())).collect(),
+                );
             }
+        }
+        if rows[1..].iter().all(|row| row[2] == "0") {
+            rows.iter_mut().for_each(|row| drop(row.remove(2)));
         }
         if rows.len() > 1 {
             page.table(&rows, |_, _| {});

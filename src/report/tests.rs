@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     engine::{Holder, ObjectFate, ObjectResult},
-    model::{Key, ObjectName, StayReason, WorkResult, WorkState},
+    model::{KeepMarker, Key, ObjectName, StayReason, WorkResult, WorkState},
 };
 
 fn config_map(name: &str) -> ObjectName {
@@ -17,7 +17,7 @@ fn what_a_holder_keeps_is_clean_and_what_it_merely_holds_is_residue() {
     for (keeps, reason, verdict, command) in [
         (
             true,
-            StayReason::KeepMarker("a/b"),
+            StayReason::KeepMarker(KeepMarker::Annotation("a/b")),
             "clean: 1 deleted, 1 kept on purpose",
             "annotate -n shop configmaps/user a/b-",
         ),

@@ -38,12 +38,18 @@ impl Report {
     }
 
     fn tally(&self) -> String {
-        let Counts { deleted, would_delete, kept, residue } = Counts::of(&self.objects);
+        let Counts { deleted, would_delete, patched, would_patch, kept, residue } =
+            Counts::of(&self.objects);
         let mut parts = vec![match self.outcome {
             Outcome::DryRun => format!("{would_delete} would be deleted"),
             _ => format!("{deleted} deleted"),
         }];
-        for (count, words) in [(kept, "kept on purpose"), (residue, "residue")] {
+        for (count, words) in [
+            (patched, "patched"),
+            (would_patch, "would be patched"),
+            (kept, "kept on purpose"),
+            (residue, "residue"),
+        ] {
             parts.extend((count > 0).then(|| format!("{count} {words}")));
         }
         parts.extend(self.work_tally());

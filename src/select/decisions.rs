@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, rc::Rc};
 
+use super::PatchDecision;
 use crate::{
     decide::{Fate, NodeId, Removal, Stay},
     model::{Record, StayReason, Uid},
@@ -10,11 +11,14 @@ use crate::{
 
 pub struct Decisions {
     pub(super) records: Vec<Rc<Record>>,
-    pub(super) reasons: Vec<Option<StayReason>>,
+    pub(super) reasons: HashMap<NodeId, StayReason>,
     pub(super) fates: Vec<Fate>,
     pub(super) ids: HashMap<Uid, NodeId>,
     /// The entries of the inventory that no phase covers.
     pub uncovered: Vec<Entry>,
+    pub patches: Vec<PatchDecision>,
+    /// The orphans that go only because the plan is of version 1, each with the guard's word.
+    pub unguarded: Vec<(&'static str, Rc<Record>)>,
 }
 
 impl Decisions {
@@ -40,14 +44,33 @@ impl Decisions {
         }
     }
 
+    pub fn to_patch(&self) -> impl Iterator<Item = &PatchDecision> {
+        self.patches.iter().filter(|patch| patch.hold.is_none())
+    }
+
+    pub fn has_writes(&self) -> bool {
+        self.to_remove().next().is_some() || self.to_patch().next().is_some()
+    }
+
+    /// The objects on their way out for which an orphan of this phase, or an earlier one, waits.
+    pub fn awaited(&self, phase: usize) -> impl Iterator<Item = &Rc<Record>> {
+        let all = self.records.iter().zip(&self.fates);
+        all.filter_map(move |(record, fate)| {
+            matches!(fate, Fate::Leave { awaited_in: Some(first) } if *first <= phase)
+                .then_some(record)
+        })
+    }
+
     /// Whether nothing remains but what is kept on purpose.
     pub fn is_clean(&self) -> bool {
+        let mut holds = self.patches.iter().map(|patch| patch.hold.as_ref());
         self.uncovered.is_empty()
+            && holds.all(|hold| hold.is_some_and(|(_, reason)| reason.is_on_purpose()))
             && self.orphans().all(|(_, fate)| matches!(fate, Fate::Stay(stay) if stay.kept))
     }
 
     /// The object that causes a stay, and its reason unless it is merely live.
     pub fn holder(&self, stay: Stay) -> (&Rc<Record>, Option<&StayReason>) {
-        (&self.records[stay.root], self.reasons[stay.root].as_ref())
+        (&self.records[stay.root], self.reasons.get(&stay.root))
     }
 }

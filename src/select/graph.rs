@@ -1,11 +1,14 @@
 //! Turns records, and the relations between them, into the graph for `decide`.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    rc::Rc,
+};
 
 use super::{Decisions, inventory};
 use crate::{
-    config::Plan,
-    decide::{self, Graph, Group, Node, NodeId, Relation, Role, Use},
+    config::{Plan, plan::Allowance},
+    decide::{self, Fate, Graph, Group, Life, Node, NodeId, Relation, Role, Use},
     model::{Link, Record, StayReason, Uid},
     store::{Catalog, Snapshot},
 };
@@ -17,32 +20,63 @@ pub struct PassState {
     pub remaining: Option<HashSet<Uid>>,
     /// The objects that the run has given up on.
     pub given_up: HashMap<Uid, StayReason>,
+    /// The objects that the run has patched, each with the phases that did.
+    pub patched: HashMap<Uid, (Rc<Record>, BTreeSet<usize>)>,
 }
 
 pub struct GraphBuilder<'a> {
     pub snapshot: &'a Snapshot,
     pub catalog: &'a Catalog,
-    graph: Graph,
-    ids: HashMap<Uid, NodeId>,
+    pub(super) plan: &'a Plan,
+    pub(super) pass: &'a PassState,
+    pub(super) graph: Graph,
+    pub(super) ids: HashMap<Uid, NodeId>,
 }
 
 impl<'a> GraphBuilder<'a> {
-    pub fn new(snapshot: &'a Snapshot, catalog: &'a Catalog, pass: &PassState) -> Self {
-        let nodes = snapshot.records().map(|record| node(record, pass)).collect();
-        let ids = snapshot.records().map(|record| record.uid.clone()).zip(0..).collect();
-        let mut builder =
-            Self { snapshot, catalog, graph: Graph { nodes, ..Graph::default() }, ids };
-        snapshot.records().for_each(|record| builder.add_uses_of(record));
+    /// With `in_pass`, only the orphans that remain in the pass may go.
+    pub fn new(
+        snapshot: &'a Snapshot,
+        catalog: &'a Catalog,
+        plan: &'a Plan,
+        pass: &'a PassState,
+        in_pass: bool,
+    ) -> Self {
+        let records: Vec<_> = snapshot.records().map(Rc::as_ref).collect();
+        let nodes = records.iter().map(|record| node(record, pass, in_pass)).collect();
+        let ids = records.iter().map(|record| record.uid.clone()).zip(0..).collect();
+        let graph = Graph { nodes, ..Graph::default() };
+        let mut builder = Self { snapshot, catalog, plan, pass, graph, ids };
+        builder.mark_departing();
+        for (id, record) in records.iter().enumerate() {
+            record.links.iter().for_each(|link| builder.add_link(record, link));
+            builder.add_owners_of(id, record, &records);
+            builder.guard_controlled(id, record);
+        }
         builder
     }
 
-    pub fn decide(mut self, plan: &Plan) -> Decisions {
-        let uncovered = inventory::add_to(&mut self, plan);
+    pub fn decide(mut self) -> Decisions {
+        let uncovered = inventory::add_to(&mut self);
+        let unfinished = self.guard_unfinished_phases();
+        let records: Vec<_> = self.snapshot.records().cloned().collect();
+        let fates = decide::decide(&self.graph);
+        let going = records.iter().zip(&fates).filter(|(_, fate)| matches!(fate, Fate::Remove(_)));
+        let unguarded =
+            going.filter_map(|(one, _)| Some((self.guard_left_off(one, &fates)?, one.clone())));
         Decisions {
-            records: self.snapshot.records().cloned().collect(),
-            fates: decide::decide(&self.graph),
-            reasons: self.graph.nodes.into_iter().map(|node| node.reason).collect(),
+            unguarded: unguarded.collect(),
+            patches: self.decide_patches(&records, &fates, &unfinished),
+            reasons: self
+                .graph
+                .nodes
+                .into_iter()
+                .zip(0..)
+                .filter_map(|(node, id)| Some((id, node.reason?)))
+                .collect(),
             ids: self.ids,
+            records,
+            fates,
             uncovered,
         }
     }
@@ -61,32 +95,44 @@ impl<'a> GraphBuilder<'a> {
         self.graph.groups.push(Group { members, relation });
     }
 
-    fn add_uses_of(&mut self, user: &Record) {
-        let snapshot = self.snapshot;
-        for Link { kind, key } in &user.links {
-            if key.namespace.is_none() && self.catalog.kinds[*kind].resource.namespaced {
-                let namesakes = snapshot.of_kind(*kind).filter(|used| used.key.name == key.name);
-                namesakes.for_each(|used| self.add_use(user, used, Relation::Reference));
-            } else if let Some(used) = snapshot.get(*kind, key) {
-                self.add_use(user, used, Relation::Reference);
-            }
-        }
-        for &used in user.owners.iter().filter_map(|owner| self.ids.get(owner)) {
-            self.graph.uses.push(Use {
-                user: self.ids[&user.uid],
-                used,
-                relation: Relation::Owner,
-            });
+    /// True also for an object that no phase deletes.
+    pub(super) fn allows(&self, record: &Record, word: Allowance) -> bool {
+        record.phase.is_none_or(|phase| self.plan.allows(&self.plan.phases[phase], word))
+    }
+
+    fn add_link(&mut self, user: &Record, link: &Link) {
+        let (snapshot, Link { kind, key, .. }) = (self.snapshot, link);
+        let is_named = |used: &&Rc<Record>| match used.key.name.strip_prefix(&*key.name) {
+            Some(rest) if link.is_numbered => rest.parse::<u32>().is_ok(),
+            rest => rest == Some(""),
+        };
+        let is_anywhere = key.namespace.is_none() && self.catalog.kinds[*kind].resource.namespaced;
+        let mut add = |used: &Rc<Record>| match link.is_guard {
+            true if used.is_orphan() && self.allows(used, Allowance::InUse) => {}
+            true => self.add_use(user, used, Relation::GuardedReference),
+            false => self.add_use(user, used, Relation::Reference),
+        };
+        if is_anywhere {
+            snapshot.of_kind(*kind).filter(is_named).for_each(add);
+        } else if link.is_numbered {
+            snapshot.starting_with(*kind, key).filter(is_named).for_each(add);
+        } else if let Some(used) = snapshot.get(*kind, key) {
+            add(used);
         }
     }
 }
 
-fn node(record: &Record, pass: &PassState) -> Node {
-    let is_outside_the_pass = record.is_orphan()
-        && pass.remaining.as_ref().is_some_and(|remaining| !remaining.contains(&record.uid));
+fn node(record: &Record, pass: &PassState, in_pass: bool) -> Node {
+    let mut remaining = pass.remaining.iter().filter(|_| in_pass && record.is_orphan());
+    let is_outside_the_pass = remaining.any(|remaining| !remaining.contains(&record.uid));
     let reason = record.reason.as_ref().or(pass.given_up.get(&record.uid)).cloned();
     Node {
         role: record.phase.map_or(Role::Live, |phase| Role::Orphan { phase }),
         reason: reason.or(is_outside_the_pass.then_some(StayReason::NextPass)),
+        life: match record.is_terminating {
+            true if record.has_finalizer("foregroundDeletion") => Life::AwaitsChildren,
+            true => Life::Terminating,
+            false => Life::Alive,
+        },
     }
 }

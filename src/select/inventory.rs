@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{GraphBuilder, selectors};
+use super::GraphBuilder;
 use crate::{
     config::{Plan, plan::InventoryPolicy},
     decide::Relation,
@@ -24,8 +24,8 @@ pub fn spares(policy: InventoryPolicy, listing: &Listing, listed: &Metadata) -> 
 }
 
 /// Makes the inventory go after all that it lists. Returns the entries that no phase covers.
-pub fn add_to(graph: &mut GraphBuilder<'_>, plan: &Plan) -> Vec<Entry> {
-    let (snapshot, catalog) = (graph.snapshot, graph.catalog);
+pub fn add_to(graph: &mut GraphBuilder<'_>) -> Vec<Entry> {
+    let (snapshot, catalog, plan) = (graph.snapshot, graph.catalog, graph.plan);
     let Some(listing) = &snapshot.inventory else { return Vec::new() };
     let uncovered = listing.entries.iter().filter(|one| !is_covered(one, listing, plan, catalog));
     let uncovered: Vec<_> = uncovered.cloned().collect();
@@ -53,7 +53,7 @@ fn is_covered(entry: &Entry, listing: &Listing, plan: &Plan, catalog: &Catalog) 
             && resource.namespaced == entry.key.namespace.is_some()
             && (listing.is_itself(resource, &entry.key)
                 || phases.any(|phase| {
-                    !phase.is_inventory && selectors::covers(phase, entry.key.namespace())
+                    !phase.is_inventory && plan.selectors(phase).cover(entry.key.namespace())
                 }))
     })
 }

@@ -1,18 +1,40 @@
-//! The annotations by which other tools mark an object that must not be deleted.
+//! The annotations and labels by which other tools mark an object that must not be deleted.
 
-use crate::model::{Metadata, StayReason};
+use std::collections::BTreeMap;
 
-const KEEP_MARKERS: [(&str, &str); 4] = [
+use crate::model::{KeepMarker, Metadata};
+
+type Markers = &'static [(&'static str, &'static str)];
+
+const ANNOTATIONS: Markers = &[
     ("helm.sh/resource-policy", "keep"),
     ("cli-utils.sigs.k8s.io/on-remove", "keep"),
     ("client.lifecycle.config.k8s.io/deletion", "detach"),
     ("kapp.k14s.io/delete-strategy", "orphan"),
 ];
+/// Flux prunes no object that has one of these, as an annotation or as a label.
+const FLUX: Markers = &[
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/ssa", "ignore"),
+];
+const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+/// `confirm` asks for a person, and a hook has none.
+const ARGO_KEEPS: [&str; 4] = ["Prune=false", "Delete=false", "Prune=confirm", "Delete=confirm"];
 
-pub fn find(metadata: &Metadata) -> Option<StayReason> {
+pub fn find(metadata: &Metadata) -> Option<KeepMarker> {
     // Helm, too, ignores case and spaces.
-    let is_set = |(key, keep): &&(&str, &str)| {
-        metadata.annotations.get(*key).is_some_and(|value| value.trim().eq_ignore_ascii_case(keep))
+    let is = |value: &str, keep: &str| value.trim().eq_ignore_ascii_case(keep);
+    let first = |markers: Markers, map: &BTreeMap<String, String>| {
+        let mut set = markers.iter();
+        Some(set.find(|(key, keep)| map.get(*key).is_some_and(|value| is(value, keep)))?.0)
     };
-    KEEP_MARKERS.iter().find(is_set).map(|(key, _)| StayReason::KeepMarker(key))
+    let Metadata { annotations, labels, .. } = metadata;
+    let mut options = annotations.get(ARGO_OPTIONS).into_iter().flat_map(|list| list.split(','));
+    let argo_keeps = options.any(|option| ARGO_KEEPS.iter().any(|keep| is(option, keep)));
+    let annotation = first(ANNOTATIONS, annotations).or_else(|| first(FLUX, annotations));
+    annotation
+        .map(KeepMarker::Annotation)
+        .or_else(|| first(FLUX, labels).map(KeepMarker::Label))
+        .or(argo_keeps.then_some(KeepMarker::InList(ARGO_OPTIONS)))
 }

@@ -1,9 +1,16 @@
-//! Pure: selectors, references, keep markers and inventories become the graph for `decide`.
+//! Pure: selectors, references, guards and inventories become the graph for `decide`.
 
 mod decisions;
 mod graph;
+mod guards;
 mod inventory;
 mod keep_markers;
+mod links;
+mod merge_patch;
+mod ownership;
+mod patches;
+#[cfg(test)]
+mod properties;
 mod reduce;
 mod selectors;
 #[cfg(test)]
@@ -14,5 +21,6 @@ pub mod world;
 pub use self::{
     decisions::Decisions,
     graph::{GraphBuilder, PassState},
+    patches::PatchDecision,
     reduce::Reducer,
 };

@@ -2,14 +2,18 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{inventory, keep_markers, selectors};
+use super::{guards, inventory, keep_markers, merge_patch, selectors};
 use crate::{
     backup::manifest,
-    config::{Plan, Settings, plan::Phase},
-    model::{Facts, Key, KindId, Link, Metadata, OWN_LABEL, Owner, Record, StayReason},
-    store::{Catalog, Listing, Reduce},
+    config::{
+        Plan, Settings,
+        plan::{Allowance, FieldPath, Phase},
+    },
+    model::{DuePatch, Facts, KindId, Metadata, OWN_LABEL, Record, StayReason},
+    store::{Bodies, Catalog, Listing, Reduce},
 };
 
 /// The `inspect` of the engine's extension.
@@ -27,88 +31,170 @@ impl Reduce for Reducer<'_> {
     fn reduce(
         &self,
         id: KindId,
-        metadata: Metadata,
+        mut metadata: Metadata,
         json: &str,
         listing: Option<&Listing>,
     ) -> serde_json::Result<(Record, Option<String>)> {
-        let (plan, kind, key) = (self.plan, &self.catalog.kinds[id], metadata.key());
-        let mut object = if kind.is_in_plan() { serde_json::from_str(json)? } else { Value::Null };
-        let is_inventory = listing.is_some_and(|listing| listing.is_itself(&kind.resource, &key));
-        let listed_in = listing.filter(|all| all.lists(&kind.resource, &key) && !is_inventory);
-        let is_own = metadata.labels.get(OWN_LABEL.0).is_some_and(|name| name == OWN_LABEL.1);
-        let selected = self.phases(id).filter(|_| !is_own).find(|(_, phase)| {
-            let is_candidate = plan.inventory.is_none()
-                || if phase.is_inventory { is_inventory } else { listed_in.is_some() };
-            is_candidate && selectors::selects(plan, phase, &metadata, &object)
-        });
-
-        let names =
-            self.phases(id).map(|(_, one)| selectors::judged_names(one, &metadata, &object));
-        let names: Vec<_> = names.flatten().collect();
+        let (plan, kind) = (self.plan, &self.catalog.kinds[id]);
+        let mut object = self.fields(id, json)?;
+        let names = self.phases(id).map(|(_, phase)| plan.selectors(phase));
+        let names = names.flat_map(|one| selectors::judged_names(one, &metadata, &object));
+        let mut names: Vec<_> = names.collect();
+        names.dedup();
         let has_current_name = names.iter().any(|name| selectors::is_current(plan, name));
         let is_protected = self.settings.protect.iter().any(|pattern| {
-            pattern.is_match(&key.name) || names.iter().any(|name| pattern.is_match(name))
+            pattern.is_match(&metadata.name) || names.iter().any(|name| pattern.is_match(name))
         });
-        let reason = keep_markers::find(&metadata)
-            .or(is_protected.then_some(StayReason::Protected))
-            .or_else(|| inventory::spares(plan.inventory.as_ref()?.policy, listed_in?, &metadata));
 
-        let links = self.links(id, &key, &object);
-        let facts = (self.inspect)(id, &metadata, json, &mut object)?;
-        let manifest = selected.map(|_| manifest(object, &kind.resource));
+        let (mut selected, mut patches, mut unpatched) = (None, Vec::new(), None);
+        for (index, phase) in self.phases(id) {
+            if !self.selects(id, phase, &metadata, &object, listing) {
+                continue;
+            }
+            if object.is_null() {
+                object = serde_json::from_str(json)?;
+            }
+            match &phase.patch {
+                None => _ = selected.get_or_insert((index, phase)),
+                Some(patch) if merge_patch::is_applied(&object, patch) => {}
+                Some(patch) => {
+                    let is_close = merge_patch::is_close(&object, patch);
+                    patches.push(DuePatch { phase: index, is_close });
+                    // A real run reads the result. A preview has to work it out.
+                    if self.settings.dry_run && !is_protected && selected.is_none() {
+                        unpatched.get_or_insert_with(|| object.clone());
+                        merge_patch::apply(&mut object, patch);
+                        metadata = Metadata::deserialize(&object["metadata"])?;
+                    }
+                }
+            }
+        }
+
+        let phase = selected.map(|(_, phase)| phase);
+        let mut links = self.references(id, &metadata, &object);
+        links.extend(phase.into_iter().flat_map(|_| self.implied_uses(id, &metadata)));
+        let guards_controller =
+            phase.is_some_and(|phase| !plan.says_allow(phase, Allowance::Controlled));
+        let mut record = Record {
+            kind: id,
+            key: metadata.key(),
+            uid: metadata.uid.clone(),
+            version: metadata.resource_version.clone(),
+            phase: selected.map(|(index, _)| index),
+            patches: patches.into(),
+            is_protected,
+            is_helm_managed: guards::is_helm_managed(&metadata),
+            goes_with_owner: self.goes_with_owner(id, &metadata),
+            has_current_name,
+            reason: self.reason(id, phase, &metadata, is_protected, listing),
+            is_terminating: metadata.deletion_timestamp.is_some(),
+            finalizers: metadata.finalizers.as_slice().into(),
+            owners: self.owners(&metadata, guards_controller),
+            links: links.into(),
+            digest: 0,
+            facts: (self.inspect)(id, &metadata, json, &mut object)?,
+        };
+        if !record.is_selected() {
+            return Ok((record, None));
+        }
+        let manifest = manifest(unpatched.unwrap_or(object), &kind.resource);
         let mut digest = DefaultHasher::new();
         (&metadata.uid, &manifest).hash(&mut digest);
-        let owners = metadata.owner_references.into_iter().filter(|owner| self.may_remove(owner));
-        let record = Record {
-            kind: id,
-            key,
-            uid: metadata.uid,
-            version: metadata.resource_version,
-            phase: selected.map(|(index, _)| index),
-            has_current_name,
-            reason,
-            is_terminating: metadata.deletion_timestamp.is_some(),
-            finalizers: metadata.finalizers.into(),
-            owners: owners.map(|owner| owner.uid).collect(),
-            links,
-            digest: digest.finish(),
-            facts,
-        };
-        let is_backed_up = selected.is_some_and(|(_, phase)| self.settings.backs_up(phase));
-        Ok((record, manifest.filter(|_| is_backed_up)))
+        record.digest = digest.finish();
+        // What is kept is never written to, unless it is patched or has been deleted already.
+        let is_kept =
+            record.reason.is_some() && !record.is_terminating && record.patches.is_empty();
+        let is_backed_up = record.phases().any(|index| self.settings.backs_up(&plan.phases[index]));
+        Ok((record, (is_backed_up && !is_kept).then_some(manifest)))
     }
 
-    fn needs_whole_objects(&self, id: KindId) -> bool {
-        let kind = &self.catalog.kinds[id];
-        let selector_paths = self.phases(id).flat_map(|(_, phase)| {
-            phase.name_from.iter().chain(phase.fields.iter().flat_map(|fields| fields.keys()))
-        });
-        let mut paths = selector_paths.chain(kind.references.iter().map(|(path, _)| path));
-        kind.is_for_drain
-            || self.phases(id).any(|(_, phase)| self.settings.backs_up(phase))
-            || paths.any(|path| !path.is_in_metadata())
+    fn bodies(&self, id: KindId) -> Bodies {
+        if self.catalog.kinds[id].is_for_drain || self.paths(id).any(|one| !one.is_in_metadata()) {
+            Bodies::All
+        } else if self.phases(id).any(|(_, phase)| self.reads_bodies(phase)) {
+            Bodies::Selected
+        } else {
+            Bodies::None
+        }
+    }
+
+    fn needs_body(
+        &self,
+        id: KindId,
+        metadata: &Metadata,
+        json: &str,
+        listing: Option<&Listing>,
+    ) -> serde_json::Result<bool> {
+        let object = self.fields(id, json)?;
+        let mut phases = self.phases(id).filter(|(_, phase)| self.reads_bodies(phase));
+        Ok(phases.any(|(_, phase)| self.selects(id, phase, metadata, &object, listing)))
     }
 }
 
 impl Reducer<'_> {
     fn phases(&self, kind: KindId) -> impl Iterator<Item = (usize, &Phase)> {
-        self.catalog.kinds[kind].phases.iter().map(|&index| (index, &self.plan.phases[index]))
+        self.catalog.kinds[kind].all_phases.iter().map(|&index| (index, &self.plan.phases[index]))
     }
 
-    fn links(&self, id: KindId, own: &Key, object: &Value) -> Box<[Link]> {
-        let mut links = Vec::new();
-        for &(ref path, kind) in &self.catalog.kinds[id].references {
-            let is_namespaced = self.catalog.kinds[kind].resource.namespaced;
-            links.extend(path.named(object).into_iter().map(|named| {
-                let namespace = named.namespace.or(own.namespace()).filter(|_| is_namespaced);
-                Link { kind, key: Key::new(namespace, named.name) }
-            }));
-        }
-        links.into()
+    fn reads_bodies(&self, phase: &Phase) -> bool {
+        self.settings.backs_up(phase) || phase.patch.is_some()
     }
 
-    fn may_remove(&self, owner: &Owner) -> bool {
-        let mut kinds = self.catalog.kinds.iter();
-        kinds.any(|kind| kind.resource.kind == *owner.kind && !kind.phases.is_empty())
+    /// Every field of this kind that the plan looks at.
+    fn paths(&self, id: KindId) -> impl Iterator<Item = &FieldPath> {
+        let references = self.catalog.kinds[id].references.iter();
+        let references = references.flat_map(|&(index, _)| self.plan.references[index].all_paths());
+        let selectors = self.phases(id).flat_map(|(_, phase)| {
+            phase.except.iter().map(|one| one.selectors()).chain([self.plan.selectors(phase)])
+        });
+        references.chain(selectors.flat_map(|one| one.paths()))
+    }
+
+    /// Null if the plan looks at no field, since parsing is most of the cost of a read.
+    fn fields(&self, id: KindId, json: &str) -> serde_json::Result<Value> {
+        self.paths(id).next().map_or(Ok(Value::Null), |_| serde_json::from_str(json))
+    }
+
+    fn selects(
+        &self,
+        id: KindId,
+        phase: &Phase,
+        metadata: &Metadata,
+        object: &Value,
+        listing: Option<&Listing>,
+    ) -> bool {
+        let resource = &self.catalog.kinds[id].resource;
+        let is_own = metadata.labels.get(OWN_LABEL.0).is_some_and(|name| name == OWN_LABEL.1);
+        let is_candidate = self.plan.inventory.is_none()
+            || listing.is_some_and(|listing| match listing.is_itself(resource, &metadata.key()) {
+                true => phase.is_inventory,
+                false => !phase.is_inventory && listing.lists(resource, &metadata.key()),
+            });
+        !is_own && is_candidate && selectors::selects(self.plan, phase, metadata, object)
+    }
+
+    /// Why the object itself says that it must stay. `phase` is the one that would delete it.
+    fn reason(
+        &self,
+        id: KindId,
+        phase: Option<&Phase>,
+        metadata: &Metadata,
+        is_protected: bool,
+        listing: Option<&Listing>,
+    ) -> Option<StayReason> {
+        let (resource, key) = (&self.catalog.kinds[id].resource, metadata.key());
+        let ignores_markers = match phase {
+            Some(phase) => self.plan.allows(phase, Allowance::KeepMarker),
+            // A Deployment copies its annotations to its ReplicaSets, and never takes them back.
+            None => resource.name.is("replicasets", "apps") && metadata.controller().is_some(),
+        };
+        let listing =
+            listing.filter(|all| all.lists(resource, &key) && !all.is_itself(resource, &key));
+        let marker = keep_markers::find(metadata).filter(|_| !ignores_markers);
+        marker
+            .map(StayReason::KeepMarker)
+            .or(is_protected.then_some(StayReason::Protected))
+            .or_else(|| inventory::spares(self.plan.inventory.as_ref()?.policy, listing?, metadata))
+            .or_else(|| guards::helm_managed(self.plan, phase?, metadata))
     }
 }

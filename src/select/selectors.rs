@@ -5,36 +5,54 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::{
-    config::{Plan, plan::Phase},
-    model::Metadata,
+    config::{
+        Plan,
+        plan::{FieldPath, Phase, Selectors},
+    },
+    model::{Metadata, Pattern},
 };
 
 pub fn selects(plan: &Plan, phase: &Phase, metadata: &Metadata, object: &Value) -> bool {
-    let names = judged_names(phase, metadata, object);
+    let selectors = plan.selectors(phase);
+    passes(selectors, metadata, object)
+        && !judged_names(selectors, metadata, object).iter().any(|name| is_current(plan, name))
+        && !phase.except.as_ref().is_some_and(|one| passes(one.selectors(), metadata, object))
+}
+
+fn passes(selectors: Selectors<'_>, metadata: &Metadata, object: &Value) -> bool {
+    if !selectors.cover(metadata.namespace.as_deref()) {
+        return false;
+    }
+    let names = judged_names(selectors, metadata, object);
     let selects_name = |name: &Cow<str>| {
-        plan.name_pattern(phase).is_none_or(|pattern| pattern.is_match(name))
-            && phase.names.as_ref().is_none_or(|names| names.iter().any(|exact| exact == name))
-            && !is_current(plan, name)
+        selectors.pattern.is_none_or(|pattern| pattern.is_match(name))
+            && selectors.names.is_none_or(|names| names.iter().any(|exact| exact == name))
     };
-    let mut fields = phase.fields.iter().flatten();
     !names.is_empty()
         && names.iter().all(selects_name)
-        && covers(phase, metadata.namespace.as_deref())
-        && phase.labels.as_ref().is_none_or(|selector| selector.matches(&metadata.labels))
-        && fields.all(|(path, regex)| path.texts(object).iter().any(|text| regex.is_match(text)))
+        && selectors.labels.is_none_or(|selector| selector.matches(&metadata.labels))
+        && fields_match(selectors.fields.into_iter().flatten(), object)
+}
+
+/// Whether one of the values at each path matches its pattern.
+pub fn fields_match<'a>(
+    fields: impl IntoIterator<Item = (&'a FieldPath, &'a Pattern)>,
+    object: &Value,
+) -> bool {
+    let mut fields = fields.into_iter();
+    fields.all(|(path, pattern)| path.texts(object).iter().any(|text| pattern.is_match(text)))
 }
 
 /// The object's own name, or what its `nameFrom` field holds.
-pub fn judged_names<'a>(phase: &Phase, own: &'a Metadata, object: &'a Value) -> Vec<Cow<'a, str>> {
-    match &phase.name_from {
+pub fn judged_names<'a>(
+    selectors: Selectors<'_>,
+    own: &'a Metadata,
+    object: &'a Value,
+) -> Vec<Cow<'a, str>> {
+    match selectors.name_from {
         Some(path) => path.texts(object),
         None => vec![Cow::from(&*own.name)],
     }
-}
-
-pub fn covers(phase: &Phase, namespace: Option<&str>) -> bool {
-    let lists_it = |all: &Vec<String>| all.iter().any(|one| Some(one.as_str()) == namespace);
-    phase.namespaces.as_ref().is_none_or(lists_it)
 }
 
 pub fn is_current(plan: &Plan, name: &str) -> bool {

@@ -77,11 +77,11 @@ impl World {
     }
 
     pub fn graph(&self) -> GraphBuilder<'_> {
-        GraphBuilder::new(&self.snapshot, &self.catalog, &self.pass)
+        GraphBuilder::new(&self.snapshot, &self.catalog, &self.plan, &self.pass, true)
     }
 
     pub fn decisions(&self) -> Decisions {
-        self.graph().decide(&self.plan)
+        self.graph().decide()
     }
 }
 
@@ -99,7 +99,7 @@ impl Decisions {
                 (_, Some(reason)) => format!("{reason:?}").split('(').take(1).collect(),
                 (live, None) => live.key.name.to_string(),
             },
-            (_, removal) => if removal.unwrap().ready { "ready" } else { "later" }.to_owned(),
+            (_, removal) => if removal.unwrap().is_ready() { "ready" } else { "later" }.to_owned(),
         }
     }
 }

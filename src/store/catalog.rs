@@ -1,34 +1,17 @@
 //! The plan's resources, as this cluster serves them.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::collections::BTreeSet;
 
+use super::kind::{Kind, Scope};
 use crate::{
-    cluster::Served,
-    config::{Plan, plan::FieldPath},
+    cluster::{Access, Cluster, Error, Served},
+    config::{
+        Plan,
+        plan::{Reference, Version},
+    },
     model::{KindId, ObjectName, Record, Resource, ResourceName},
     text,
 };
-
-/// What one list reads. No namespace means all.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Scope {
-    pub kind: KindId,
-    pub namespace: Option<Rc<str>>,
-}
-
-pub struct Kind {
-    pub resource: Resource,
-    /// Where it is read; `None` is everywhere.
-    namespaces: Option<BTreeSet<String>>,
-    /// The phases that remove it.
-    pub phases: Vec<usize>,
-    /// Its fields that name objects of another kind.
-    pub references: Vec<(FieldPath, KindId)>,
-    /// The plan's drain reads it.
-    pub is_for_drain: bool,
-    /// The resource and the kind as text, which all the names in a report share.
-    names: (Rc<str>, Rc<str>),
-}
 
 #[derive(Default)]
 pub struct Catalog {
@@ -36,6 +19,8 @@ pub struct Catalog {
     /// The plan's groups that the cluster does not have.
     pub absent_groups: BTreeSet<String>,
     pub unserved: BTreeSet<ResourceName>,
+    /// Each protection that may be off.
+    pub warnings: Vec<String>,
 }
 
 impl Catalog {
@@ -44,38 +29,96 @@ impl Catalog {
         let phases = plan.phases.iter().map(|phase| phase.resource.clone());
         let users = plan.references.iter().map(|reference| reference.from.clone());
         let drained = plan.drain().into_iter().flat_map(|drain| drain.reads());
-        phases.chain(users).chain(drained.map(|(resource, _)| resource)).collect()
+        let owners = plan.owners_of_pods().into_iter().map(|(resource, _)| resource);
+        let all = phases.chain(users).chain(drained.map(|(resource, _)| resource)).chain(owners);
+        BTreeSet::from_iter(all).into_iter().collect()
     }
 
     pub fn new(plan: &Plan, served: &Served) -> Result<Self, String> {
         let unserved = Self::wanted(plan).into_iter().filter(|name| served.find(name).is_none());
         let mut catalog = Self { unserved: unserved.collect(), ..Self::default() };
         for (index, phase) in plan.phases.iter().enumerate() {
-            let added =
-                catalog.add(served, &phase.resource, phase.namespaces.as_deref(), phase.optional);
+            let namespaces = phase.namespaces.as_deref();
+            let added = catalog.add(served, &phase.resource, namespaces, phase.optional);
             if let Some(kind) = added.map_err(|mistake| format!("phases[{index}]: {mistake}"))? {
-                catalog.kinds[kind].phases.push(index);
+                kind.read_in(namespaces, plan.names_to_read(phase));
+                kind.all_phases.push(index);
+                kind.phases.extend(phase.patch.is_none().then_some(index));
             }
         }
         for (index, reference) in plan.references.iter().enumerate() {
-            let Some(to) = catalog.find(&reference.to) else { continue };
-            let optional = reference.optional
-                || plan.phases.iter().any(|phase| phase.resource == reference.from);
-            let added =
-                catalog.add(served, &reference.from, reference.namespaces.as_deref(), optional);
-            if let Some(from) = added.map_err(|why| format!("references[{index}]: {why}"))? {
-                let paths = reference.paths.iter().map(|path| (path.clone(), to));
-                catalog.kinds[from].references.extend(paths);
-            }
+            let added = catalog.add_reference(plan, served, index, reference);
+            added.map_err(|why| format!("references[{index}]: {why}"))?;
         }
-        let drain = plan.drain().filter(|drain| catalog.find(&drain.queues()).is_some());
-        for (resource, optional) in drain.into_iter().flat_map(|drain| drain.reads()) {
+        let Some(drain) = plan.drain().filter(|drain| catalog.find(&drain.queues()).is_some())
+        else {
+            return Ok(catalog);
+        };
+        for (resource, optional) in drain.reads() {
             let added = catalog.add(served, &resource, None, optional);
             if let Some(kind) = added.map_err(|mistake| format!("drain: {mistake}"))? {
-                catalog.kinds[kind].is_for_drain = true;
+                kind.read_in(None, None);
+                kind.is_for_drain = true;
             }
         }
+        if let Some(flavors) = catalog.find(&drain.resource("resourceflavors")) {
+            catalog.kinds[flavors].is_for_drain = true;
+        }
         Ok(catalog)
+    }
+
+    fn add_reference(
+        &mut self,
+        plan: &Plan,
+        served: &Served,
+        index: usize,
+        reference: &Reference,
+    ) -> Result<(), String> {
+        let Some(to) = self.find(&reference.to) else { return Ok(()) };
+        let (from, namespaces) = (&reference.from, reference.namespaces.as_deref());
+        let mut its_phases = plan.phases.iter().filter(|phase| phase.resource == *from);
+        let optional = reference.optional
+            || its_phases.any(|phase| phase.optional || plan.version == Version::V1);
+        if !optional && !served.groups.contains(&from.group) {
+            let mistake = not_served(served, from);
+            match plan.version {
+                Version::V1 => {
+                    self.warnings.push(format!("references[{index}] protects nothing: {mistake}"))
+                }
+                Version::V2 => return Err(mistake),
+            }
+        }
+        if let Some(kind) = self.add(served, from, namespaces, optional)? {
+            kind.read_in(namespaces, None);
+            kind.references.push((index, to));
+        }
+        Ok(())
+    }
+
+    /// Adds the kinds between a Pod and an orphan that owns it. Released RBAC may not cover them.
+    pub async fn add_owners_of_pods(
+        &mut self,
+        plan: &Plan,
+        served: &Served,
+        cluster: &Cluster,
+    ) -> Result<(), Error> {
+        for (resource, namespaces) in plan.owners_of_pods() {
+            let each = namespaces.iter().flatten().map(|name| Some(std::slice::from_ref(name)));
+            for one in each.chain(namespaces.is_none().then_some(None)) {
+                let namespace = one.map(|one| one[0].as_str());
+                if !cluster
+                    .allows(Access { verb: "list", resource: &resource, namespace, name: None })
+                    .await?
+                {
+                    self.warnings.push(format!(
+                        "without the permission to list {resource}, a Pod counts as live even if its owner goes"
+                    ));
+                } else if let Ok(Some(kind)) = self.add(served, &resource, one, true) {
+                    kind.read_in(one, None);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn add(
@@ -84,8 +127,13 @@ impl Catalog {
         name: &ResourceName,
         namespaces: Option<&[String]>,
         optional: bool,
-    ) -> Result<Option<KindId>, String> {
+    ) -> Result<Option<&mut Kind>, String> {
         if !served.groups.contains(&name.group) {
+            if let Some(meant) =
+                name.without_version().filter(|one| served.groups.contains(&one.group))
+            {
+                return Err(format!("{name} has a version in it; did you mean {meant}?"));
+            }
             self.absent_groups.insert(name.group.clone());
             return Ok(None);
         }
@@ -96,42 +144,37 @@ impl Catalog {
             return Err(format!("{name} are not in namespaces; remove `namespaces`"));
         }
         let id = self.find(name).unwrap_or_else(|| {
-            self.kinds.push(Kind {
-                resource: resource.clone(),
-                namespaces: Some(BTreeSet::new()),
-                phases: Vec::new(),
-                references: Vec::new(),
-                is_for_drain: false,
-                names: (name.to_string().into(), resource.kind.as_str().into()),
-            });
+            self.kinds.push(Kind::new(resource));
             self.kinds.len() - 1
         });
-        match (&mut self.kinds[id].namespaces, namespaces) {
-            (Some(so_far), Some(more)) => so_far.extend(more.iter().cloned()),
-            (so_far, _) => *so_far = None,
-        }
-        Ok(Some(id))
+        Ok(Some(&mut self.kinds[id]))
     }
 
     pub fn find(&self, name: &ResourceName) -> Option<KindId> {
         self.kinds.iter().position(|kind| kind.resource.name == *name)
     }
 
+    /// By the kind as a manifest has it, such as `Deployment`.
+    pub fn find_kind(&self, group: &str, kind: &str) -> Option<KindId> {
+        self.kinds
+            .iter()
+            .position(|one| one.resource.kind == kind && one.resource.name.group == group)
+    }
+
     pub fn everything(&self) -> Vec<Scope> {
         self.scopes(|_| true)
     }
 
-    /// The lists that read all of the wanted kinds.
+    /// The reads that cover all of the wanted kinds.
     pub fn scopes(&self, is_wanted: impl Fn(KindId) -> bool) -> Vec<Scope> {
-        let mut scopes = Vec::new();
-        for kind in (0..self.kinds.len()).filter(|&kind| is_wanted(kind)) {
-            let scope = |name: &String| Scope { kind, namespace: Some(name.as_str().into()) };
-            match &self.kinds[kind].namespaces {
-                Some(namespaces) => scopes.extend(namespaces.iter().map(scope)),
-                None => scopes.push(Scope { kind, namespace: None }),
-            }
-        }
-        scopes
+        let kinds = (0..self.kinds.len()).filter(|&kind| is_wanted(kind));
+        let scopes = kinds.flat_map(|kind| {
+            self.kinds[kind]
+                .namespaces()
+                .into_iter()
+                .map(move |namespace| Scope { kind, namespace })
+        });
+        scopes.collect()
     }
 
     pub fn resource_of(&self, record: &Record) -> &Resource {
@@ -139,15 +182,7 @@ impl Catalog {
     }
 
     pub fn name_of(&self, record: &Record) -> ObjectName {
-        let (resource, kind) = self.kinds[record.kind].names.clone();
-        ObjectName { resource, kind, key: record.key.clone() }
-    }
-}
-
-impl Kind {
-    /// False for a kind that only the drain reads.
-    pub fn is_in_plan(&self) -> bool {
-        !self.phases.is_empty() || !self.references.is_empty()
+        self.kinds[record.kind].name_of(&record.key)
     }
 }
 

@@ -13,7 +13,8 @@ const OLDEST_IN_READ_TIMES: u32 = 5;
 #[derive(Default)]
 pub struct Freshness {
     /// How many writes the run had begun before each read, and when the read finished.
-    reads: HashMap<Scope, (u64, Instant)>,
+    /// A pause takes the count away.
+    reads: HashMap<Scope, (Option<u64>, Instant)>,
     pub read_time: Duration,
     last_read_time: Duration,
 }
@@ -21,13 +22,21 @@ pub struct Freshness {
 impl Freshness {
     pub fn is_fresh(&self, scope: &Scope, writes: u64) -> bool {
         let oldest = OLDEST.max(self.read_time * OLDEST_IN_READ_TIMES);
-        let covering = [scope, &Scope { namespace: None, ..*scope }];
-        let mut reads = covering.into_iter().filter_map(|scope| self.reads.get(scope));
-        reads.any(|(before, finished)| *before == writes && finished.elapsed() <= oldest)
+        self.reads_of(scope).any(|(before, at)| before == Some(writes) && at.elapsed() <= oldest)
+    }
+
+    pub fn is_older(&self, scope: &Scope, age: Duration) -> bool {
+        self.reads_of(scope).all(|(_, finished)| finished.elapsed() > age)
+    }
+
+    fn reads_of(&self, scope: &Scope) -> impl Iterator<Item = (Option<u64>, Instant)> {
+        let covering =
+            [self.reads.get(scope), self.reads.get(&Scope { namespace: None, ..*scope })];
+        covering.into_iter().flatten().copied()
     }
 
     pub fn note_read(&mut self, scope: &Scope, writes: u64, finished: Instant) {
-        self.reads.insert(scope.clone(), (writes, finished));
+        self.reads.insert(scope.clone(), (Some(writes), finished));
     }
 
     pub fn note_read_time(&mut self, took: Duration, of_everything: bool) {
@@ -37,7 +46,7 @@ impl Freshness {
 
     /// Returns how long the last read took, up to a few seconds.
     pub fn forget_all(&mut self) -> Duration {
-        self.reads.clear();
+        self.reads.values_mut().for_each(|(writes, _)| *writes = None);
         std::mem::take(&mut self.last_read_time).min(Duration::from_secs(5))
     }
 }

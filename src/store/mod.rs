@@ -3,6 +3,8 @@
 mod catalog;
 mod freshness;
 mod inventory;
+mod kind;
+mod path_check;
 mod reader;
 mod snapshot;
 
@@ -13,9 +15,10 @@ use tokio::time::Instant;
 
 use self::freshness::Freshness;
 pub use self::{
-    catalog::{Catalog, Scope},
+    catalog::Catalog,
     inventory::{Entry, Listing},
-    reader::{Reader, Reduce},
+    kind::Scope,
+    reader::{Bodies, Reader, Reduce},
     snapshot::Snapshot,
 };
 use crate::{
@@ -60,9 +63,34 @@ impl<'a> Store<'a> {
         Ok(&self.snapshot)
     }
 
+    /// As [`Self::read`], for scopes in which the run's own writes can have changed nothing.
+    pub async fn read_if_older(&mut self, scopes: &[Scope], age: Duration) -> Result<(), Error> {
+        let old = scopes.iter().filter(|scope| self.freshness.is_older(scope, age));
+        self.read(&old.cloned().collect::<Vec<_>>()).await.map(drop)
+    }
+
+    /// Reads the kinds that have a phase. Where the server can tell by labels or names that a
+    /// phase selects nothing, it only asks that. Returns whether anything may be selected.
+    pub async fn read_selected(&mut self) -> Result<bool, Error> {
+        let catalog = self.reader.catalog;
+        let has_any = |snapshot: &Snapshot| snapshot.records().any(|one| one.is_selected());
+        let had_any = has_any(&self.snapshot);
+        let (probed, listed): (Vec<_>, Vec<_>) = (0..catalog.kinds.len())
+            .filter(|&kind| !catalog.kinds[kind].all_phases.is_empty())
+            .partition(|&kind| !had_any && self.reader.can_probe(kind));
+        let probes = try_join_all(probed.iter().map(|&kind| self.reader.probe(kind))).await?;
+        self.read(&catalog.scopes(|kind| listed.contains(&kind))).await?;
+        Ok(probes.contains(&true) || has_any(&self.snapshot))
+    }
+
+    /// Makes the next read of every scope a new one.
+    pub fn forget(&mut self) {
+        self.freshness.forget_all();
+    }
+
     async fn read_side_by_side(&mut self, scopes: &[&Scope], writes: u64) -> Result<(), Error> {
         let (started, retries) = (Instant::now(), self.reader.cluster.retries());
-        self.reader.read_inventory().await?;
+        self.reader.read_inventory(self.snapshot.records().next().is_none()).await?;
         self.snapshot.inventory = self.reader.inventory.clone();
         let reads = scopes.iter().map(async |&scope| {
             let table = self.reader.list(scope, None, &self.snapshot).await?;

@@ -2,17 +2,30 @@
 
 use std::rc::Rc;
 
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+
 use super::{Catalog, Error, Listing, Scope, Snapshot, snapshot::Table};
 use crate::{
     backup::Archive,
     cluster::{self, Cluster, Query},
-    config::{Plan, Settings},
-    model::{KindId, Metadata, Record},
+    config::{Plan, Settings, plan::each_or_any},
+    model::{Key, KindId, Metadata, OWN_LABEL, Record},
 };
 
 /// This many orphans are always read, since most may turn out to stay. Past both this and
 /// `SWEEP_MAX_DELETES` the read ends, which bounds the memory.
 const ORPHANS_ALWAYS_READ: usize = 250_000;
+
+/// Up to this many objects are read by name even if that is most of their list.
+const FEW: usize = 8;
+
+/// Of which objects of a kind the plan needs more than the metadata.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Bodies {
+    None,
+    Selected,
+    All,
+}
 
 pub trait Reduce {
     /// The record, and the manifest if the object is to be backed up.
@@ -24,8 +37,24 @@ pub trait Reduce {
         inventory: Option<&Listing>,
     ) -> serde_json::Result<(Record, Option<String>)>;
 
-    /// Whether `reduce` needs more of this kind than its metadata.
-    fn needs_whole_objects(&self, kind: KindId) -> bool;
+    fn bodies(&self, kind: KindId) -> Bodies;
+
+    /// Under [`Bodies::Selected`]: whether this is one of those objects.
+    fn needs_body(
+        &self,
+        kind: KindId,
+        metadata: &Metadata,
+        json: &str,
+        inventory: Option<&Listing>,
+    ) -> serde_json::Result<bool>;
+}
+
+#[derive(Default)]
+struct Listed {
+    table: Table,
+    /// The objects that are not in the table, because their bodies are needed.
+    bodiless: Vec<Key>,
+    orphans: usize,
 }
 
 #[derive(Clone)]
@@ -37,6 +66,8 @@ pub struct Reader<'a> {
     most_orphans: usize,
     pub(super) archive: Rc<Archive>,
     pub(super) inventory: Option<Rc<Listing>>,
+    /// It has changed during the run.
+    has_new_inventory: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -48,17 +79,29 @@ impl<'a> Reader<'a> {
         reducer: &'a dyn Reduce,
     ) -> Self {
         let most_orphans = settings.max_deletes.max(ORPHANS_ALWAYS_READ);
-        let archive = Rc::default();
-        Self { cluster, catalog, plan, reducer, most_orphans, archive, inventory: None }
+        let archive = Rc::new(Archive::new(settings.max_backup));
+        Self {
+            cluster,
+            catalog,
+            plan,
+            reducer,
+            most_orphans,
+            archive,
+            inventory: None,
+            has_new_inventory: false,
+        }
     }
 
     /// Whatever has this record's name now.
     pub async fn again(&self, record: &Record) -> Result<Option<Record>, cluster::Error> {
-        let (namespace, name) = (record.key.namespace(), Some(&*record.key.name));
-        let query = Query { namespace, name, ..self.query(record.kind) };
-        let add = |found: &mut _, json: &str| {
-            self.record(record.kind, json).map(|record| *found = Some(record))
-        };
+        self.by_name(record.kind, &record.key).await
+    }
+
+    async fn by_name(&self, kind: KindId, key: &Key) -> Result<Option<Record>, cluster::Error> {
+        let metadata_only = self.reducer.bodies(kind) == Bodies::None;
+        let (namespace, name) = (key.namespace(), Some(&*key.name));
+        let query = Query { namespace, name, metadata_only, ..self.query(kind) };
+        let add = |found: &mut _, json: &str| self.record(kind, json).map(|one| *found = Some(one));
         self.cluster.fold(query, add).await
     }
 
@@ -67,13 +110,53 @@ impl<'a> Reader<'a> {
         record.map_err(|error| self.unreadable(kind, error))
     }
 
-    pub(super) async fn read_inventory(&mut self) -> Result<(), Error> {
+    pub(super) async fn read_inventory(&mut self, is_first_read: bool) -> Result<(), Error> {
         if let Some(inventory) = &self.plan.inventory
             && let Some(listing) = Listing::read(self.cluster, inventory).await?
         {
+            self.has_new_inventory |= match &self.inventory {
+                Some(earlier) => earlier.version != listing.version,
+                None => !is_first_read,
+            };
             self.inventory = Some(Rc::new(listing));
         }
         Ok(())
+    }
+
+    /// Whether the server can narrow every phase of this kind down, by its labels or its few names.
+    pub(super) fn can_probe(&self, id: KindId) -> bool {
+        let kind = &self.catalog.kinds[id];
+        let mut phases = kind.all_phases.iter().map(|&index| &self.plan.phases[index]);
+        // The gate and the drain also look at the objects that no phase selects.
+        self.plan.names.current.is_none()
+            && self.plan.inventory.is_none()
+            && !kind.is_for_drain
+            && phases.all(|phase| {
+                self.plan.names_to_read(phase).is_none()
+                    && (phase.labels.is_some()
+                        || phase.own_names().is_some_and(|all| all.len() <= FEW))
+            })
+    }
+
+    /// Whether any object of this kind has the labels or a name that one of its phases asks for.
+    pub(super) async fn probe(&self, kind: KindId) -> Result<bool, Error> {
+        let mut probes = Vec::new();
+        for phase in
+            self.catalog.kinds[kind].all_phases.iter().map(|&index| &self.plan.phases[index])
+        {
+            let names = phase.own_names().filter(|names| names.len() <= FEW);
+            for namespace in each_or_any(phase.namespaces.as_deref()) {
+                probes.extend(each_or_any(names).map(|name| async move {
+                    let labels = phase.labels.as_ref().map(ToString::to_string);
+                    let labels = labels.as_deref();
+                    let query =
+                        Query { namespace, name, labels, metadata_only: true, ..self.query(kind) };
+                    self.cluster.has_any(query).await
+                }));
+            }
+        }
+        // A few at a time, since the first object that is found settles it.
+        Ok(stream::iter(probes).buffer_unordered(FEW).try_any(async |found| found).await?)
     }
 
     pub(super) async fn list(
@@ -82,37 +165,83 @@ impl<'a> Reader<'a> {
         labels: Option<&str>,
         known: &Snapshot,
     ) -> Result<Table, Error> {
-        let kind = scope.kind;
-        let query = Query { namespace: scope.namespace.as_deref(), labels, ..self.query(kind) };
-        let add = |(table, orphans): &mut (Table, usize), json: &str| {
-            let record = self.reuse_or_reduce(kind, json, known);
-            let record = record.map_err(|error| self.unreadable(kind, error))?;
-            *orphans += usize::from(record.is_orphan());
-            table.insert(record.key.clone(), record);
-            if *orphans > self.most_orphans {
-                Err(Error::TooMany(self.most_orphans))
-            } else {
-                Ok(())
-            }
-        };
-        Ok(self.cluster.fold(query, add).await?.0)
+        let kind = &self.catalog.kinds[scope.kind];
+        // Backups are large, and no plan can select them.
+        let not_own = kind
+            .resource
+            .name
+            .is("configmaps", "")
+            .then(|| format!("{}!={}", OWN_LABEL.0, OWN_LABEL.1));
+        let labels = labels.or(not_own.as_deref());
+        let lists = kind.lists(&scope.namespace);
+        let tables = lists.iter().map(|(namespace, name)| {
+            let (namespace, name) = (namespace.as_deref(), name.as_deref());
+            self.list_once(
+                scope.kind,
+                Query { namespace, name, labels, ..self.query(scope.kind) },
+                known,
+            )
+        });
+        let tables = try_join_all(tables).await?.into_iter();
+        Ok(tables.reduce(|all, more| all.into_iter().chain(more).collect()).unwrap_or_default())
     }
 
-    fn reuse_or_reduce(
+    /// Reads the metadata first where that tells which bodies are needed.
+    async fn list_once(
         &self,
         kind: KindId,
-        json: &str,
+        query: Query<'_>,
         known: &Snapshot,
-    ) -> serde_json::Result<Rc<Record>> {
-        let metadata = Metadata::of(json)?;
-        let is_unchanged = |earlier: &&Rc<Record>| {
-            (&earlier.uid, &earlier.version) == (&metadata.uid, &metadata.resource_version)
-        };
-        // An inventory can change whether an unchanged object is an orphan.
-        match known.get(kind, &metadata.key()).filter(is_unchanged) {
-            Some(earlier) if self.inventory.is_none() => Ok(earlier.clone()),
-            _ => self.reduce(kind, metadata, json).map(Rc::new),
+    ) -> Result<Table, Error> {
+        let metadata_only = self.reducer.bodies(kind) != Bodies::All;
+        let Listed { mut table, bodiless, .. } =
+            self.fold(kind, Query { metadata_only, ..query }, known).await?;
+        if bodiless.len() > FEW.max(table.len() / 10) {
+            drop((table, bodiless));
+            return Ok(self.fold(kind, query, known).await?.table);
         }
+        let records = try_join_all(bodiless.iter().map(|key| self.by_name(kind, key))).await?;
+        table.extend(records.into_iter().flatten().map(|one| (one.key.clone(), Rc::new(one))));
+        Ok(table)
+    }
+
+    async fn fold(
+        &self,
+        kind: KindId,
+        query: Query<'_>,
+        known: &Snapshot,
+    ) -> Result<Listed, Error> {
+        let may_lack_bodies = query.metadata_only && self.reducer.bodies(kind) == Bodies::Selected;
+        let add = |listed: &mut Listed, json: &str| {
+            let metadata = Metadata::of(json)?;
+            let inventory = self.inventory.as_deref();
+            let is_unchanged = |earlier: &&Rc<Record>| {
+                (&earlier.uid, &earlier.version) == (&metadata.uid, &metadata.resource_version)
+            };
+            // A new inventory can change whether an unchanged object is an orphan.
+            let record = match known.get(kind, &metadata.key()).filter(is_unchanged) {
+                Some(earlier) if !self.has_new_inventory => earlier.clone(),
+                _ if may_lack_bodies
+                    && self.reducer.needs_body(kind, &metadata, json, inventory)? =>
+                {
+                    listed.orphans += 1;
+                    listed.bodiless.push(metadata.key());
+                    return Ok(());
+                }
+                _ => Rc::new(self.reduce(kind, metadata, json)?),
+            };
+            listed.orphans += usize::from(record.is_orphan());
+            listed.table.insert(record.key.clone(), record);
+            Ok(())
+        };
+        let add_unless_full = |listed: &mut Listed, json: &str| {
+            add(listed, json).map_err(|error| self.unreadable(kind, error))?;
+            match listed.orphans > self.most_orphans {
+                true => Err(Error::TooMany(self.most_orphans)),
+                false => Ok(()),
+            }
+        };
+        self.cluster.fold(query, add_unless_full).await
     }
 
     fn reduce(&self, kind: KindId, metadata: Metadata, json: &str) -> serde_json::Result<Record> {
@@ -123,8 +252,7 @@ impl<'a> Reader<'a> {
     }
 
     fn query(&self, kind: KindId) -> Query<'a> {
-        let metadata_only = !self.reducer.needs_whole_objects(kind);
-        Query { metadata_only, ..Query::all(&self.catalog.kinds[kind].resource) }
+        Query::all(&self.catalog.kinds[kind].resource)
     }
 
     fn unreadable(&self, kind: KindId, error: serde_json::Error) -> cluster::Error {

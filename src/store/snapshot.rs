@@ -1,6 +1,9 @@
 //! A slim record of every object that has been read.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+};
 
 use super::{Catalog, Listing, Scope};
 use crate::model::{Key, KindId, Record};
@@ -11,7 +14,7 @@ pub type Table = BTreeMap<Key, Rc<Record>>;
 /// another object, so the order in which kinds are read cannot hide one.
 pub struct Snapshot {
     tables: Vec<Table>,
-    has_read: Vec<bool>,
+    read: HashSet<Scope>,
     /// The last one that was seen. It is kept after its ConfigMap is gone, for the final read.
     pub inventory: Option<Rc<Listing>>,
 }
@@ -19,7 +22,7 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn new(catalog: &Catalog) -> Self {
         let kinds = catalog.kinds.len();
-        Self { tables: vec![Table::new(); kinds], has_read: vec![false; kinds], inventory: None }
+        Self { tables: vec![Table::new(); kinds], read: HashSet::new(), inventory: None }
     }
 
     pub fn records(&self) -> impl Iterator<Item = &Rc<Record>> {
@@ -28,7 +31,13 @@ impl Snapshot {
 
     /// Whether this kind has ever been read in all namespaces.
     pub fn has_read(&self, kind: KindId) -> bool {
-        self.has_read[kind]
+        self.has_read_in(kind, None)
+    }
+
+    pub fn has_read_in(&self, kind: KindId, namespace: Option<Rc<str>>) -> bool {
+        [namespace, None]
+            .into_iter()
+            .any(|namespace| self.read.contains(&Scope { kind, namespace }))
     }
 
     pub fn of_kind(&self, kind: KindId) -> impl Iterator<Item = &Rc<Record>> {
@@ -40,9 +49,20 @@ impl Snapshot {
         kind: KindId,
         namespace: &Option<Rc<str>>,
     ) -> impl Iterator<Item = &Rc<Record>> + use<'_> {
-        let first = Key { namespace: namespace.clone(), name: "".into() };
+        self.starting_with(kind, &Key { namespace: namespace.clone(), name: "".into() })
+    }
+
+    /// Those in the namespace of `first` whose names start with its name.
+    pub fn starting_with(
+        &self,
+        kind: KindId,
+        first: &Key,
+    ) -> impl Iterator<Item = &Rc<Record>> + use<'_> {
+        let Key { namespace, name } = first.clone();
         let from_there = self.tables[kind].range(first.clone()..).map(|(_, record)| record);
-        from_there.take_while(move |record| record.key.namespace == first.namespace)
+        from_there.take_while(move |one| {
+            one.key.namespace == namespace && one.key.name.starts_with(&*name)
+        })
     }
 
     pub fn get(&self, kind: KindId, key: &Key) -> Option<&Rc<Record>> {
@@ -62,10 +82,14 @@ impl Snapshot {
         self.tables[record.kind].remove(&record.key);
     }
 
-    pub(super) fn replace(&mut self, scope: &Scope, mut read: Table) {
-        self.has_read[scope.kind] |= scope.namespace.is_none();
-        let table = &mut self.tables[scope.kind];
-        table.retain(|key, _| scope.namespace.is_some() && key.namespace != scope.namespace);
-        table.append(&mut read);
+    pub fn replace(&mut self, scope: &Scope, read: Table) {
+        self.read.insert(scope.clone());
+        if scope.namespace.is_none() {
+            self.tables[scope.kind] = read;
+            return;
+        }
+        let earlier: Vec<_> = self.in_namespace(scope.kind, &scope.namespace).cloned().collect();
+        earlier.iter().for_each(|record| self.remove(record));
+        self.tables[scope.kind].extend(read);
     }
 }

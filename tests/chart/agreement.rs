@@ -96,7 +96,7 @@ fn for_every_shipped_plan() {
 
 #[test]
 fn for_generated_plans() {
-    for seed in 0..40 {
+    for seed in 0..60 {
         let rng = &mut Rng::with_seed(seed);
         let mut values = random_plan(rng);
         for (key, value) in [
@@ -124,13 +124,23 @@ fn random_plan(rng: &mut Rng) -> Value {
     let phases: Vec<_> = (0..rng.usize(1..4)).map(|_| random_phase(rng, has_inventory)).collect();
     let mut reference =
         json!({"from": "pods", "to": phases[0]["resource"], "paths": ["spec.nodeName"]});
+    sometimes(rng, &mut reference, "sameNamespace", json!(true));
+    let deletes_first = phases[0]["patch"].is_null();
     sometimes(rng, &mut reference, "namespaces", json!(["a", "c"]));
     let mut plan = json!({"phases": phases});
     if has_inventory {
         plan["inventory"] = json!({"namespace": "a", "name": "list"});
     }
     sometimes(rng, &mut plan, "name", json!("Shop v1"));
-    sometimes(rng, &mut plan, "references", json!([reference]));
+    if deletes_first {
+        sometimes(rng, &mut plan, "references", json!([reference]));
+    }
+    if rng.u8(..3) > 0 {
+        plan["apiVersion"] = json!("upgrade-sweep/v2");
+    }
+    if rng.u8(..6) == 0 {
+        plan["allow"] = json!(["in-use"]);
+    }
     sometimes(rng, &mut plan, "finalizers", json!(["example.com/hold"]));
     sometimes(rng, &mut plan, "gate", json!({"deployment": "worker"}));
     sometimes(rng, &mut plan, "gate", json!({"deployment": "worker", "oldTags": "^v1"}));
@@ -160,7 +170,10 @@ fn random_phase(rng: &mut Rng, has_inventory: bool) -> Value {
     }
     if resource == QUEUES {
         phase["drain"] = json!("kueue");
+    } else if rng.u8(..5) == 0 {
+        phase["patch"] = json!({"metadata": {"finalizers": [], "labels": {"old": null}}});
     }
+    sometimes(rng, &mut phase, "allow", json!(["in-use"]));
     if !has_inventory {
         let (key, value) =
             rng.choice([("match", json!("^old-")), ("names", json!(["x", "y"]))]).unwrap();

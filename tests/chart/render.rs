@@ -54,7 +54,7 @@ pub fn assert_refused_by(chart: &Path, values: Value, complaint: &str) {
 
 /// Values with an inline plan that has `keys` beside its apiVersion.
 pub fn inline(mut keys: Value) -> Value {
-    keys["apiVersion"] = json!("upgrade-sweep/v1");
+    keys.as_object_mut().unwrap().entry("apiVersion").or_insert(json!("upgrade-sweep/v1"));
     json!({"inlinePlan": keys})
 }
 

@@ -1,7 +1,12 @@
 //! Refuses plans that are well-formed but cannot mean what they say, or would do too much.
 
-use super::{Allowance, Gate, Phase, Plan, drain, mistake::Mistake};
+use std::collections::BTreeSet;
+
+use super::{Allowance, Gate, Phase, Plan, Propagation, Selectors, drain, mistake::Mistake};
 use crate::{config::Settings, model::is_dns_name, text};
+
+/// Comparing thousands of long names would take seconds.
+const MOST_SUGGESTIONS: usize = 200;
 
 pub fn plan(plan: &Plan, settings: &Settings) -> Result<(), Mistake> {
     plan.gate.iter().try_for_each(gate)?;
@@ -17,11 +22,15 @@ pub fn plan(plan: &Plan, settings: &Settings) -> Result<(), Mistake> {
     }
     for (index, phase) in plan.phases.iter().enumerate() {
         let place = format!("phases[{index}]");
-        dns_names(&format!("{place}.namespaces"), phase.namespaces.iter().flatten())?;
-        let flaw = flaw_in_selection(plan, phase).or_else(|| flaw_in_effect(phase, settings));
+        exact_names(&place, plan.selectors(phase))?;
+        if let Some(except) = &phase.except {
+            exact_names(&format!("{place}.except"), except.selectors())?;
+        }
+        let flaw = flaw_in_selection(plan, phase).or_else(|| flaw_in_effect(plan, phase, settings));
         flaw.map_or(Ok(()), |message| Err(Mistake::at(place, message)))?;
     }
-    let deleted: Vec<_> = plan.phases.iter().map(|phase| phase.resource.to_string()).collect();
+    let deleting = plan.phases.iter().filter(|phase| phase.patch.is_none());
+    let deleted: BTreeSet<_> = deleting.map(|phase| phase.resource.to_string()).collect();
     for (index, reference) in plan.references.iter().enumerate() {
         dns_names(
             &format!("references[{index}].namespaces"),
@@ -29,10 +38,12 @@ pub fn plan(plan: &Plan, settings: &Settings) -> Result<(), Mistake> {
         )?;
         let to = reference.to.to_string();
         if !deleted.contains(&to) {
-            let fix = match text::closest(&to, deleted.iter().map(String::as_str)) {
-                Some(meant) => format!("did you mean {meant}?"),
-                None => "`from` uses `to`, and `to` is what a phase removes".to_owned(),
-            };
+            let fix =
+                match text::closest(&to, deleted.iter().take(MOST_SUGGESTIONS).map(String::as_str))
+                {
+                    Some(meant) => format!("did you mean {meant}?"),
+                    None => "`from` uses `to`, and `to` is what a phase removes".to_owned(),
+                };
             return Err(Mistake::at(
                 format!("references[{index}].to"),
                 format!("{to} is in no phase; {fix}"),
@@ -61,25 +72,31 @@ fn dns_names<'a>(place: &str, names: impl IntoIterator<Item = &'a String>) -> Re
     }
 }
 
+fn exact_names(place: &str, selectors: Selectors<'_>) -> Result<(), Mistake> {
+    dns_names(&format!("{place}.namespaces"), selectors.namespaces.into_iter().flatten())?;
+    let is_no_name = |name: &&String| name.is_empty() || name.trim() != *name || name.contains('*');
+    selectors.names.into_iter().flatten().find(is_no_name).map_or(Ok(()), |name| {
+        let message = format!("`names` takes exact names, not `{name}`; use `match` for a pattern");
+        Err(Mistake::at(place, message))
+    })
+}
+
 fn flaw_in_selection(plan: &Plan, phase: &Phase) -> Option<String> {
     let resource = &phase.resource;
     if plan.inventory.is_some() {
         let selects = !phase.uses_old_names()
             || phase.name_from.is_some()
             || phase.labels.is_some()
-            || phase.fields.is_some();
+            || phase.fields.is_some()
+            || phase.except.is_some();
         return selects
             .then(|| "the inventory says what goes; select by `namespaces` only".to_owned());
     }
-    let is_no_name = |name: &&String| name.is_empty() || name.trim() != *name || name.contains('*');
-    if let Some(name) = phase.names.iter().flatten().find(is_no_name) {
-        return Some(format!("`names` takes exact names, not `{name}`; use `match` for a pattern"));
-    }
     let narrows = phase.names.is_some()
-        || plan.name_pattern(phase).is_some_and(|pattern| !pattern.accepts_anything())
+        || plan.selectors(phase).pattern.is_some_and(|pattern| !pattern.accepts_anything())
         || phase.labels.as_ref().is_some_and(|labels| labels.demands_a_label())
         || phase.fields.iter().flatten().any(|(_, pattern)| !pattern.accepts_anything());
-    (!narrows && !phase.allow.contains(&Allowance::EveryObject)).then(|| {
+    (!narrows && !plan.allows(phase, Allowance::EveryObject)).then(|| {
         format!(
             "this would select all {resource}; narrow it with match, names, labels or fields, \
              or add `allow: [every-object]`"
@@ -87,10 +104,10 @@ fn flaw_in_selection(plan: &Plan, phase: &Phase) -> Option<String> {
     })
 }
 
-fn flaw_in_effect(phase: &Phase, settings: &Settings) -> Option<String> {
+fn flaw_in_effect(plan: &Plan, phase: &Phase, settings: &Settings) -> Option<String> {
     let resource = &phase.resource;
     if let Some((allowance, contents)) = phase.wide_effect()
-        && !phase.allow.contains(&allowance)
+        && !plan.allows(phase, allowance)
     {
         return Some(format!(
             "{contents} goes with it; if you mean that, add `allow: [{}]`",
@@ -104,5 +121,26 @@ fn flaw_in_effect(phase: &Phase, settings: &Settings) -> Option<String> {
                 .to_owned(),
         );
     }
-    drain::flaw(phase)
+    if plan.allows(phase, Allowance::KeepMarker) && phase.own_names().is_none() {
+        return Some("`allow: [keep-marker]` needs the objects' own `names`".to_owned());
+    }
+    if phase.patch.is_some() { flaw_in_patch(phase) } else { drain::flaw(phase) }
+}
+
+fn flaw_in_patch(phase: &Phase) -> Option<String> {
+    let patch = phase.patch.as_ref()?;
+    let drains =
+        phase.drain.is_some() || phase.changed_resources.is_some() || !phase.successors.is_empty();
+    if drains || phase.propagation != Propagation::default() {
+        return Some("`patch` replaces the delete; remove `propagation` and `drain`".to_owned());
+    }
+    if patch.contains_key("status") {
+        return Some("a patch cannot change `status`, which its controller writes".to_owned());
+    }
+    let Some(metadata) = patch.get("metadata")?.as_object() else {
+        return Some("the patch's `metadata` must be a map".to_owned());
+    };
+    let can_change = ["labels", "annotations", "finalizers", "ownerReferences"];
+    let fixed = metadata.keys().find(|key| !can_change.contains(&key.as_str()))?;
+    Some(format!("a patch cannot change `metadata.{fixed}`, only {}", can_change.join(", ")))
 }

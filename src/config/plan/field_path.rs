@@ -1,6 +1,6 @@
 //! A path to fields of an object.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, fmt, sync::LazyLock};
 
 use regex::Regex;
 use schemars::JsonSchema;
@@ -10,7 +10,15 @@ use serde_json::Value;
 /// Keys joined by dots: spec.ports[].name. A key with dots goes in brackets: metadata.labels["a.b/c"].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct FieldPath(Vec<String>);
+#[schemars(with = "String")]
+pub struct FieldPath(Vec<Step>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Step {
+    Key(String),
+    /// Goes on only with the maps that have this value under this key: subjects[kind=User].
+    Filter(String, String),
+}
 
 /// An object that a field names.
 #[derive(Debug, PartialEq, Eq)]
@@ -21,7 +29,19 @@ pub struct Named<'a> {
 
 impl FieldPath {
     pub fn is_in_metadata(&self) -> bool {
-        self.0[0] == "metadata"
+        matches!(&self.0[0], Step::Key(key) if key == "metadata")
+    }
+
+    pub fn join(&self, rest: &Self) -> Self {
+        Self([&self.0[..], &rest.0].concat())
+    }
+
+    /// Each key, and whether the path goes into it. It does not go into the key of a filter.
+    pub fn keys_mut(&mut self) -> impl Iterator<Item = (&mut String, bool)> {
+        self.0.iter_mut().map(|step| match step {
+            Step::Key(key) => (key, true),
+            Step::Filter(key, _) => (key, false),
+        })
     }
 
     /// The strings, numbers and booleans at this path.
@@ -42,7 +62,8 @@ impl FieldPath {
             let namespace = reference["namespace"].as_str().filter(|text| !text.is_empty());
             found.extend(name.as_str().map(|name| Named { name, namespace }));
         };
-        let ends_in_name = self.0.last().is_some_and(|key| key == "name");
+        let ends_in_name =
+            self.0.last().is_some_and(|step| matches!(step, Step::Key(key) if key == "name"));
         walk(&self.0, object, object, &mut |value, parent| match value {
             Value::Object(map) if map.contains_key("name") => add(&value["name"], value),
             Value::Object(map) => map.values().for_each(|name| add(name, &Value::Null)),
@@ -54,15 +75,20 @@ impl FieldPath {
 
 /// Enters every list on the way, so that a path with a forgotten `[]` still finds its users.
 fn walk<'a>(
-    keys: &[String],
+    steps: &[Step],
     value: &'a Value,
     parent: &'a Value,
     visit: &mut impl FnMut(&'a Value, &'a Value),
 ) {
-    match (value, keys) {
-        (Value::Array(items), _) => items.iter().for_each(|item| walk(keys, item, parent, visit)),
+    match (value, steps) {
+        (Value::Array(items), _) => items.iter().for_each(|item| walk(steps, item, parent, visit)),
         (_, []) => visit(value, parent),
-        (_, [key, rest @ ..]) => {
+        (_, [Step::Filter(key, wanted), rest @ ..]) => {
+            if value[key] == **wanted {
+                walk(rest, value, parent, visit);
+            }
+        }
+        (_, [Step::Key(key), rest @ ..]) => {
             if let Some(child) = value.get(key) {
                 walk(rest, child, value, visit);
             }
@@ -75,12 +101,13 @@ impl TryFrom<String> for FieldPath {
 
     fn try_from(text: String) -> Result<Self, String> {
         static STEP: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"^(?:\.([A-Za-z0-9_-]+)|\["([^"]+)"\]|\['([^']+)'\]|\[\*?\])"#)
-                .expect("a valid regex")
+            let (key, quoted) = ("([A-Za-z0-9_-]+)", r#"\["([^"]+)"\]|\['([^']+)'\]"#);
+            let filter = format!(r"\[{key}=([A-Za-z0-9_./-]+)\]");
+            Regex::new(&format!(r"^(?:\.{key}|{quoted}|{filter}|\[\*?\])")).expect("a valid regex")
         });
         let dotted = format!(".{}", text.strip_prefix('.').unwrap_or(&text));
         let mut rest = dotted.as_str();
-        let mut keys = Vec::new();
+        let mut steps = Vec::new();
         while !rest.is_empty() {
             let step = STEP.captures(rest).ok_or_else(|| {
                 format!(
@@ -88,10 +115,25 @@ impl TryFrom<String> for FieldPath {
                      or metadata.labels[\"example.com/key\"]"
                 )
             })?;
-            keys.extend(step.iter().skip(1).flatten().map(|key| key.as_str().to_owned()));
+            let mut words = step.iter().skip(1).flatten().map(|word| word.as_str().to_owned());
+            steps.extend(words.next().map(|key| match words.next() {
+                Some(value) => Step::Filter(key, value),
+                None => Step::Key(key),
+            }));
             rest = &rest[step[0].len()..];
         }
-        Ok(Self(keys))
+        Ok(Self(steps))
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps = self.0.iter().map(|step| match step {
+            Step::Key(key) if key.contains(['.', '/']) => format!("[{key:?}]"),
+            Step::Key(key) => format!(".{key}"),
+            Step::Filter(key, value) => format!("[{key}={value}]"),
+        });
+        out.write_str(steps.collect::<String>().trim_start_matches('.'))
     }
 }
 
@@ -124,6 +166,14 @@ mod tests {
         assert_eq!(path("to[].name").named(&object), expected);
         assert_eq!(path("to").named(&object), expected);
         assert_eq!(path("by").named(&object), [Named { name: "c", namespace: None }]);
+    }
+
+    #[test]
+    fn a_filter_takes_only_the_maps_that_match() {
+        let object = json!({"to": [{"kind": "A", "name": "a"}, {"kind": "B", "name": "b"}, "c"]});
+        let filtered = path("to[kind=B]").join(&path("name"));
+        assert_eq!(filtered.named(&object), [Named { name: "b", namespace: None }]);
+        assert_eq!(filtered.to_string(), "to[kind=B].name");
     }
 
     #[test]

@@ -44,6 +44,7 @@ impl Plan {
                 ..Phase::default()
             });
         }
+        plan.complete_references();
         Ok(plan)
     }
 

@@ -2,6 +2,7 @@
 //!
 //! The doc comments on the keys become the descriptions in `chart-hook/plan.schema.json`.
 
+mod allow;
 mod check;
 mod drain;
 mod field_path;
@@ -10,6 +11,8 @@ mod fuzz;
 mod labels;
 mod load;
 mod mistake;
+mod reference;
+mod selectors;
 mod source;
 mod syntax;
 #[cfg(test)]
@@ -20,11 +23,15 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 pub use self::{
+    allow::Allowance,
     drain::{Drain, SuccessorRule},
     field_path::FieldPath,
     labels::LabelSelector,
+    reference::{Naming, Reference},
+    selectors::{Except, Selectors, each_or_any},
 };
 use crate::model::{Pattern, ResourceName};
 
@@ -40,7 +47,7 @@ const NAMESPACE: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 )]
 pub struct Plan {
     #[serde(rename = "apiVersion")]
-    _version: Version,
+    pub version: Version,
     /// Shown in the summary. Defaults to the file's name.
     #[serde(default)]
     pub name: String,
@@ -51,6 +58,9 @@ pub struct Plan {
     pub names: Names,
     /// Removes what this cli-utils inventory lists, and then the inventory.
     pub inventory: Option<Inventory>,
+    /// As `allow` in every phase.
+    #[serde(default)]
+    allow: Vec<Allowance>,
     /// What to remove, in order.
     pub phases: Vec<Phase>,
     /// Which objects use which. An object that is used stays.
@@ -63,10 +73,12 @@ pub struct Plan {
     pub stale_node_labels: Option<StaleNodeLabels>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
-enum Version {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum Version {
     #[serde(rename = "upgrade-sweep/v1")]
     V1,
+    #[serde(rename = "upgrade-sweep/v2")]
+    V2,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -138,6 +150,10 @@ pub struct Phase {
     pub labels: Option<LabelSelector>,
     /// Patterns by field path. One of the values at each path must match.
     pub fields: Option<BTreeMap<FieldPath, Pattern>>,
+    /// Selectors again. An object that passes all of them is not selected.
+    pub except: Option<Except>,
+    /// A JSON merge patch, sent in place of the delete.
+    pub patch: Option<Map<String, Value>>,
     #[serde(default)]
     pub propagation: Propagation,
     /// Its API group may be served without this resource.
@@ -154,7 +170,7 @@ pub struct Phase {
     pub backup: Option<bool>,
     /// What this phase does on purpose, and would otherwise be refused for.
     #[serde(default)]
-    pub allow: Vec<Allowance>,
+    allow: Vec<Allowance>,
     /// The last phase of a plan with an inventory, which the loader adds.
     #[serde(skip)]
     pub is_inventory: bool,
@@ -170,33 +186,6 @@ pub enum Propagation {
     Foreground,
     #[serde(alias = "orphan")]
     Orphan,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Allowance {
-    #[serde(rename = "every-object")]
-    EveryObject,
-    Namespaces,
-    Nodes,
-    CustomResourceDefinitions,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a map with from, to and paths")]
-pub struct Reference {
-    /// The resource that uses. If it is in no phase, it is only read.
-    pub from: ResourceName,
-    /// The resource that is used. It must be in a phase.
-    pub to: ResourceName,
-    /// The fields of `from` that hold names of `to`.
-    pub paths: Vec<FieldPath>,
-    /// Where `from` is read. Defaults to everywhere.
-    #[schemars(inner(pattern(NAMESPACE)))]
-    pub namespaces: Option<Vec<String>>,
-    /// The API group of `from` may be served without it.
-    #[serde(default)]
-    pub optional: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -215,14 +204,27 @@ impl Plan {
         self.phases.iter().find_map(|phase| phase.drain)
     }
 
-    pub fn name_pattern<'a>(&'a self, phase: &'a Phase) -> Option<&'a Pattern> {
-        if phase.uses_old_names() { self.names.old.as_ref() } else { phase.pattern.as_ref() }
+    /// The phases that delete objects of this resource.
+    pub fn deleting(&self, resource: &ResourceName) -> impl Iterator<Item = &Phase> {
+        self.phases.iter().filter(move |phase| phase.resource == *resource && phase.patch.is_none())
+    }
+
+    /// The only names by which this phase's objects are read. Secrets are too delicate to list.
+    pub fn names_to_read<'a>(&self, phase: &'a Phase) -> Option<&'a [String]> {
+        phase
+            .own_names()
+            .filter(|_| self.version == Version::V2 && phase.resource.is("secrets", ""))
     }
 }
 
 impl Phase {
     pub fn is_backed_up(&self) -> bool {
         self.backup != Some(false)
+    }
+
+    /// Under `nameFrom`, `names` are values of that field and not the objects' own names.
+    pub fn own_names(&self) -> Option<&[String]> {
+        self.names.as_deref().filter(|_| self.name_from.is_none())
     }
 
     fn uses_old_names(&self) -> bool {
@@ -232,6 +234,7 @@ impl Phase {
     /// If deleting these objects also removes others: the word that allows it, and what else goes.
     pub fn wide_effect(&self) -> Option<(Allowance, &'static str)> {
         match (self.resource.plural.as_str(), self.resource.group.as_str()) {
+            _ if self.patch.is_some() => None,
             ("namespaces", "") => Some((Allowance::Namespaces, "everything in a Namespace")),
             ("nodes", "") => Some((Allowance::Nodes, "every Pod on a Node")),
             ("customresourcedefinitions", "apiextensions.k8s.io") => {

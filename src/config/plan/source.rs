@@ -38,7 +38,7 @@ fn check_values<'a>(value: &'a Value, place: &mut Vec<Step<'a>>) -> Result<(), M
     let is_empty = match (value, &place[..]) {
         // In a merge patch, null removes a field and an empty list empties one.
         (_, [Key("phases"), Index(_), Key("patch"), _, ..]) => false,
-        (Value::Sequence(_), [Key("references" | "finalizers")]) => false,
+        (Value::Sequence(_), [Key("references" | "finalizers" | "allow")]) => false,
         (Value::Sequence(items), _) => items.is_empty(),
         (Value::Mapping(map), _) => map.is_empty(),
         _ => value.is_null(),

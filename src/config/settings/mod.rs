@@ -108,7 +108,7 @@ impl Settings {
     }
 
     pub fn backs_up(&self, phase: &Phase) -> bool {
-        self.backup && !self.dry_run && phase.is_backed_up()
+        self.backup && phase.is_backed_up()
     }
 
     fn set_variable(&mut self, name: &str, value: OsString) -> Result<(), String> {

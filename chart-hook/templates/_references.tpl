@@ -1,0 +1,41 @@
+{{/*
+Where the plan's users are read, as a JSON list of {resource, namespaces}: those of its own references,
+those of the `in-use` guard, and the owners between a Pod and what a phase deletes.
+*/}}
+{{- define "upgrade-sweep.userReads" -}}
+  {{- $plan := .plan -}}
+  {{- $deleting := list -}}
+  {{- $guarded := list -}}
+  {{- range $plan.phases -}}
+    {{- if not (hasKey . "patch") -}}
+      {{- $deleting = append $deleting . -}}
+      {{- $allowed := concat ($plan.allow | default list) (.allow | default list) -}}
+      {{- if and (eq $plan.apiVersion "upgrade-sweep/v2") (not (has "in-use" $allowed)) -}}
+        {{- $guarded = append $guarded . -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+
+  {{- $reads := list -}}
+  {{- $builtIn := ternary (.Files.Get "in-use.yaml") "" (not (empty $guarded)) | fromYaml -}}
+  {{- range $set := list (dict "references" $plan.references "phases" $deleting) (dict "references" $builtIn.references "phases" $guarded) -}}
+    {{- range $reference := $set.references -}}
+      {{- range $set.phases -}}
+        {{- if eq .resource $reference.to -}}
+          {{- $namespaces := $reference.namespaces | default (ternary .namespaces list (not (empty $reference.sameNamespace))) -}}
+          {{- $reads = append $reads (dict "resource" $reference.from "namespaces" $namespaces) -}}
+        {{- end -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+
+  {{- $readsPods := false -}}
+  {{- range concat $reads $plan.phases }}{{ $readsPods = or $readsPods (eq .resource "pods") }}{{ end -}}
+  {{- $between := dict "deployments.apps" "replicasets.apps" "cronjobs.batch" "jobs.batch" -}}
+  {{- range $deleting -}}
+    {{- if and $readsPods (hasKey $between .resource) -}}
+      {{- $reads = append $reads (dict "resource" (get $between .resource) "namespaces" .namespaces) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- toJson $reads -}}
+{{- end -}}

@@ -1,0 +1,122 @@
+//! The guards of version 2. The fourth, `in-use`, is a file of references and needs no code.
+
+use std::{
+    cell::OnceCell,
+    collections::{HashMap, HashSet},
+};
+
+use super::GraphBuilder;
+use crate::{
+    config::{
+        Plan,
+        plan::{Allowance, Phase},
+    },
+    decide::{Fate, NodeId, Relation, Role, Use},
+    model::{Metadata, Record, StayReason},
+};
+
+pub fn is_helm_managed(metadata: &Metadata) -> bool {
+    metadata.annotations.contains_key("meta.helm.sh/release-name")
+}
+
+pub fn helm_managed(plan: &Plan, phase: &Phase, metadata: &Metadata) -> Option<StayReason> {
+    (is_helm_managed(metadata) && !plan.allows(phase, Allowance::HelmManaged))
+        .then_some(StayReason::HelmManaged)
+}
+
+impl GraphBuilder<'_> {
+    /// `controlled`: an orphan goes only if its controller goes too, or is known to be gone.
+    pub(super) fn guard_controlled(&mut self, id: NodeId, record: &Record) {
+        if self.allows(record, Allowance::Controlled) {
+            return;
+        }
+        for owner in &record.owners {
+            let Some(name) = &owner.controller else { continue };
+            match self.ids.get(&owner.uid) {
+                Some(&user) if self.graph.nodes[user].role != Role::Live => {
+                    self.graph.uses.push(Use { user, used: id, relation: Relation::Controller });
+                }
+                None if self.is_known_gone(record, owner) => {}
+                _ => {
+                    let reason = &mut self.graph.nodes[id].reason;
+                    if !reason.as_ref().is_some_and(StayReason::is_on_purpose) {
+                        *reason = Some(StayReason::Controlled(name.clone()));
+                    }
+                }
+            }
+        }
+    }
+
+    /// `unfinished-phase`: what is Terminating or refused its write holds the later phases.
+    pub(super) fn guard_unfinished_phases(&mut self) -> Unfinished {
+        let guarded = |phase| !self.plan.allows(phase, Allowance::UnfinishedPhase);
+        let unfinished = self.snapshot.records().zip(0..).filter_map(|(record, id)| {
+            let reason = self.pass.given_up.get(&record.uid);
+            let phase = match reason {
+                Some(StayReason::WriteFailed(_)) => record.phases().min(),
+                _ => record.phase.filter(|_| record.is_terminating),
+            };
+            Some((reason.is_none(), phase?, id))
+        });
+        let mut objects: Vec<_> = unfinished.collect();
+        if objects.is_empty() || !self.plan.phases.iter().any(guarded) {
+            return Unfinished::default();
+        }
+        // One holder is enough, and one that the run has given up on holds for good.
+        objects.sort_unstable();
+        let mut unfinished = Unfinished::default();
+        unfinished
+            .objects
+            .extend(objects.into_iter().map(|(_, phase, id)| (phase, id, OnceCell::new())));
+        for edge in &self.graph.uses {
+            unfinished.users.entry(edge.used).or_default().push(edge.user);
+        }
+        for (record, used) in self.snapshot.records().zip(0..) {
+            if let Some(phase) = record.phase.filter(|&phase| guarded(&self.plan.phases[phase]))
+                && let Some(user) = unfinished.holders(used, phase).next()
+            {
+                self.graph.uses.push(Use { user, used, relation: Relation::Phase });
+            }
+        }
+        unfinished
+    }
+
+    /// The guard of version 2 that would keep this orphan, which a version 1 plan deletes.
+    pub(super) fn guard_left_off(&self, record: &Record, fates: &[Fate]) -> Option<&'static str> {
+        let phase = &self.plan.phases[record.phase?];
+        let mut controllers = record.owners.iter().filter(|owner| owner.controller.is_some());
+        let is_controlled = controllers.any(|owner| match self.ids.get(&owner.uid) {
+            Some(&id) => matches!(fates[id], Fate::Stay(_)),
+            None => !self.is_known_gone(record, owner),
+        });
+        let is_helms =
+            record.is_helm_managed && !self.plan.says_allow(phase, Allowance::HelmManaged);
+        is_helms.then_some("helm-managed").or(is_controlled.then_some("controlled"))
+    }
+}
+
+#[derive(Default)]
+pub struct Unfinished {
+    /// Each with its phase and, once that is needed, all that it may be waiting for.
+    objects: Vec<(usize, NodeId, OnceCell<HashSet<NodeId>>)>,
+    users: HashMap<NodeId, Vec<NodeId>>,
+}
+
+impl Unfinished {
+    /// Those of a phase before `phase` that are not waiting for `node`.
+    pub fn holders(&self, node: NodeId, phase: usize) -> impl Iterator<Item = NodeId> {
+        let earlier = self.objects.iter().filter(move |(own, ..)| *own < phase);
+        earlier.filter_map(move |(_, id, awaited)| {
+            (!awaited.get_or_init(|| self.awaited_by(*id)).contains(&node)).then_some(*id)
+        })
+    }
+
+    fn awaited_by(&self, node: NodeId) -> HashSet<NodeId> {
+        let (mut found, mut open) = (HashSet::from([node]), vec![node]);
+        while let Some(next) = open.pop() {
+            let users = self.users.get(&next).into_iter().flatten();
+            open.extend(users.filter(|&&user| found.insert(user)));
+        }
+        found
+    }
+}

@@ -1,0 +1,78 @@
+//! Finds the misspelt paths of a plan, each of which would turn a protection off.
+
+use super::Catalog;
+use crate::{
+    cluster::{Cluster, Schemas},
+    config::{
+        Plan,
+        plan::{FieldPath, Version},
+    },
+    model::{KindId, Resource},
+    text,
+};
+
+impl Catalog {
+    /// A path that the cluster's schema lacks is a mistake in version 2, and a warning in version 1.
+    pub async fn check_paths(&mut self, plan: &Plan, cluster: &Cluster) -> Result<(), String> {
+        for id in 0..self.kinds.len() {
+            let (lists, resource) = (self.path_lists(plan, id), &self.kinds[id].resource);
+            // The drain has its own rules for Kueue's fields, whose names differ by version.
+            if lists.is_empty() || (plan.version == Version::V1 && self.kinds[id].is_for_drain) {
+                continue;
+            }
+            let schemas = match cluster.schemas(resource).await {
+                Ok(schemas) => schemas,
+                Err(why) => {
+                    self.warnings
+                        .push(format!("the paths in {} were not checked: {why}", resource.name));
+                    continue;
+                }
+            };
+            for (place, paths) in lists {
+                for flaw in paths.iter().filter_map(|path| flaw(&schemas, resource, path, &paths)) {
+                    match plan.version {
+                        Version::V1 => self.warnings.push(format!("{place}: {flaw}")),
+                        Version::V2 => return Err(format!("{place}: {flaw}")),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn path_lists<'a>(&self, plan: &'a Plan, id: KindId) -> Vec<(String, Vec<&'a FieldPath>)> {
+        let references = self.kinds[id].references.iter().filter_map(|&(index, _)| {
+            let own = Some(&plan.references[index]).filter(|reference| !reference.is_guard)?;
+            Some((format!("references[{index}]"), own.all_paths().collect()))
+        });
+        let exceptions = self.kinds[id].all_phases.iter().filter_map(|&index| {
+            let paths = plan.phases[index].except.as_ref()?.selectors().paths();
+            Some((format!("phases[{index}].except"), paths.collect()))
+        });
+        references.chain(exceptions).filter(|(_, paths): &(_, Vec<_>)| !paths.is_empty()).collect()
+    }
+}
+
+/// `beside` are the paths of the same list. One of them may be this field's name in this version.
+fn flaw(
+    schemas: &Schemas,
+    resource: &Resource,
+    path: &FieldPath,
+    beside: &[&FieldPath],
+) -> Option<String> {
+    let (mut schema, mut mended) = (schemas.of(resource)?, path.clone());
+    let lacks = format!("a {} has no field {path}", resource.kind);
+    for (key, enters) in mended.keys_mut() {
+        let Some(fields) = schemas.fields(schema) else { break };
+        if !fields.contains_key(key) {
+            match text::closest(key, fields.keys().map(String::as_str)) {
+                Some(meant) => *key = meant.to_owned(),
+                None => return Some(format!("{lacks}: `{key}` is unknown")),
+            }
+        }
+        if enters {
+            schema = &fields[key];
+        }
+    }
+    (!beside.contains(&&mended)).then(|| format!("{lacks}; did you mean {mended}?"))
+}
