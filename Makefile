@@ -13,13 +13,16 @@ CHART_IMAGE ?= upgrade-sweep
 DIST_CHART = upgrade-sweep-$(VERSION).tgz
 DIST_IMAGE = upgrade-sweep-$(VERSION).oci.tar
 
-.PHONY: help test demo bench e2e lint static image push dist
+.PHONY: help test soak demo bench e2e lint static image push dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
 
 test: ## Run the tests, against a real API server
 	cargo test --locked
+
+soak: ## Sweep random clusters under random faults: SOAK_SEEDS=0..200, or one seed
+	cargo test --locked --test soak
 
 demo: ## Sweep a throwaway cluster, and show it before and after
 	cargo test --test demo
