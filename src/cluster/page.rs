@@ -57,11 +57,10 @@ impl Page {
                     return Err(Error::custom("it is not a JSON object"));
                 }
                 (place, _) => {
-                    let value = match Deserializer::from_slice(rest).into_iter::<&RawValue>().next()
-                    {
-                        Some(Ok(value)) => value.get(),
-                        Some(Err(error)) if !error.is_eof() => return Err(error),
-                        _ => break,
+                    // A value that is cut off can look invalid, as `1.` does. `finish` tells.
+                    let mut values = Deserializer::from_slice(rest).into_iter::<&RawValue>();
+                    let Some(Ok(value)) = values.next().map(|one| one.map(RawValue::get)) else {
+                        break;
                     };
                     length = value.len();
                     match place {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Reducer, selectors};
 use crate::{
     config::plan::Naming,
-    model::{Key, KindId, Link, Metadata, OwnerLink},
+    model::{Key, KindId, Link, Metadata, Owner, OwnerLink},
 };
 
 const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
@@ -65,9 +65,14 @@ impl Reducer<'_> {
             controller: (names_controller && owner.controller == Some(true))
                 .then(|| format!("{} {}", owner.kind, owner.name).into()),
         });
-        let links: Box<[_]> = links.collect();
-        let matters = |link: &OwnerLink| link.kind.is_some() || link.controller.is_some();
-        if links.iter().any(matters) { links } else { Box::default() }
+        // By the kind alone, since a reference may name a group that the kind has since left.
+        let is_read =
+            |owner: &Owner| self.catalog.kinds.iter().any(|one| one.resource.kind == *owner.kind);
+        if names_controller || own.owner_references.iter().any(is_read) {
+            links.collect()
+        } else {
+            Box::default()
+        }
     }
 
     /// Where the plan deletes some objects of a kind, one that it does not select was spared on
