@@ -6,7 +6,11 @@ those of the `in-use` guard, and the owners between a Pod and what a phase delet
   {{- $plan := .plan -}}
   {{- $deleting := list -}}
   {{- $guarded := list -}}
-  {{- range $plan.phases -}}
+  {{- $phases := $plan.phases | default list -}}
+  {{- with $plan.inventory -}}
+    {{- $phases = append $phases (dict "resource" "configmaps" "namespaces" (list .namespace)) -}}
+  {{- end -}}
+  {{- range $phases -}}
     {{- if not (hasKey . "patch") -}}
       {{- $deleting = append $deleting . -}}
       {{- $allowed := concat ($plan.allow | default list) (.allow | default list) -}}
@@ -30,7 +34,7 @@ those of the `in-use` guard, and the owners between a Pod and what a phase delet
   {{- end -}}
 
   {{- $readsPods := false -}}
-  {{- range concat $reads $plan.phases }}{{ $readsPods = or $readsPods (eq .resource "pods") }}{{ end -}}
+  {{- range concat $reads $phases }}{{ $readsPods = or $readsPods (eq .resource "pods") }}{{ end -}}
   {{- $between := dict "deployments.apps" "replicasets.apps" "cronjobs.batch" "jobs.batch" -}}
   {{- range $deleting -}}
     {{- if and $readsPods (hasKey $between .resource) -}}
