@@ -34,10 +34,11 @@ fn one_that_kueue_never_releases_is_stripped_before_the_next_phase() {
     cluster.assert_gone(&pool);
     let writes = run.writes();
     let last: Vec<_> =
-        writes[writes.len() - 3..].iter().map(|write| (&*write.verb, &*write.resource)).collect();
+        writes[writes.len() - 4..].iter().map(|write| (&*write.verb, &*write.resource)).collect();
+    let report = ("create", "configmaps");
     assert_eq!(
         last,
-        [("patch", "clusterqueues"), ("delete", "cohorts"), ("patch", "resourceflavors")]
+        [("patch", "clusterqueues"), ("delete", "cohorts"), ("patch", "resourceflavors"), report]
     );
     // The flavor was Terminating long before, but its grace starts when it is seen unused.
     assert!(run.report["phases"][3]["seconds"].as_f64() >= Some(1.0));

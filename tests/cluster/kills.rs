@@ -36,7 +36,7 @@ fn survives_a_kill_after_each_write(twins: bool) {
     let expected = cluster.state();
 
     let writes = undisturbed.writes().iter().filter(|write| write.code < 300).count();
-    assert_eq!(writes, 12, "{undisturbed}");
+    assert_eq!(writes, 14, "{undisturbed}");
     for nth in 1..=writes {
         fill(&cluster);
         let proxy = kill_after_write(&cluster, nth);
@@ -94,7 +94,8 @@ fn sigterm_gives_everything_back_even_if_the_last_reply_never_came() {
     let cluster = upgraded();
     let (pool, _) = stuck_pool(&cluster);
     let before = cluster.state();
-    for nth in 2..=4 {
+    // After the backup: the forwarding record, the stop, the drain and the deactivation.
+    for nth in 2..=5 {
         let writes = AtomicUsize::new(0);
         let proxy = cluster.proxy(move |seen, _| {
             if !seen.is_write() || writes.fetch_add(1, Ordering::SeqCst) + 1 != nth {
@@ -137,7 +138,11 @@ fn after_sigkill_the_next_run_gives_back_whatever_its_outcome() {
     let cluster = upgraded();
     let (pool, job) = stuck_pool(&cluster);
     let kill = || {
-        assert!(cluster.sweep().via(&kill_after_write(&cluster, 4)).run().killed);
+        let proxy = cluster.proxy_once(
+            |seen| seen.is("patch", "workloads"),
+            |seen, _| seen.pass_then_signal(Signal::KILL),
+        );
+        assert!(cluster.sweep().via(&proxy).run().killed);
         assert_eq!(cluster.get(&pool.queue)["spec"]["stopPolicy"], "HoldAndDrain");
         assert_eq!(cluster.get(&job.workload)["spec"]["active"], false);
     };
