@@ -128,20 +128,25 @@ fn a_sliced_pool_has_no_successor_to_wait_for() {
 fn successors_that_appear_during_the_run_are_waited_for() {
     let cluster = upgraded_with_kueue();
     let devices = ["a", "b", "c", "d"];
-    let old = devices.map(|device| {
-        cluster.old_pool(0).named(&format!("gpustack--generic-ln-x64-4c-16g--{device}-1d")).create()
+    // Each has a Cohort of its own, since pools that lend to each other can only go together.
+    let old = [0, 1, 2, 3].map(|n| {
+        let name = format!("gpustack--generic-ln-x64-4c-16g--{}-1d", devices[n]);
+        cluster.old_pool(n).named(&name).create()
     });
     let jobs = [0, 1, 2, 3].map(|n| cluster.running_job(&old[n], devices[n]));
     // Its pool is idle, but its CronJob will need the name.
     cluster.finish(&jobs[3]);
 
-    let running = cluster.moving().env("SWEEP_TIMEOUT", "5m").spawn();
+    let running =
+        cluster.moving().env("SWEEP_TIMEOUT", "10m").env("SWEEP_DRAIN_TIMEOUT", "3m").spawn();
     running.wait_for_log("waiting for a successor");
     for (old, device) in old.iter().zip(devices) {
         cluster.assert_given_back(old, "None");
         let new =
             cluster.successor_pool().named(&format!("new-{device}")).device(Some(device)).create();
-        wait_until("the pool is gone", || !cluster.exists(&old.queue));
+        wait_until("the pool is gone, and its LocalQueue is back", || {
+            !cluster.exists(&old.queue) && cluster.exists(&old.local_queues[0])
+        });
         cluster.assert_forwarded(&old.local_queues[0], old, &new);
     }
 
