@@ -75,7 +75,8 @@ impl Kueue<'_> {
         let selected =
             live.filter(|one| one.cluster_queue().is_some_and(|one| selector.matches(&one.labels)));
         match selected.collect::<Vec<_>>()[..] {
-            [] => Err(NoSuccessor::NoneSelected(selector.to_string())),
+            // The spaces let the summary wrap a long selector.
+            [] => Err(NoSuccessor::NoneSelected(selector.to_string().replace(',', ", "))),
             [only] => Ok(only),
             ref several => {
                 Err(NoSuccessor::Several(text::some_of(several.iter().map(|one| &one.key), 3)))
