@@ -48,8 +48,8 @@ struct Reconciler {
 impl StandIn {
     pub(super) fn start(self, api: &Api) -> Running {
         let kueues = ["ResourceFlavor", "ClusterQueue", "LocalQueue", "Workload"];
-        let built_in = ["Namespace", "Job", "Pod", "StatefulSet"];
-        let cache = Cache::watch(api, &[kueues, built_in].concat());
+        let built_in = ["Namespace", "Job", "Pod", "Deployment", "StatefulSet"];
+        let cache = Cache::watch(api, &[&kueues[..], &built_in].concat());
         let mut reconciler = Reconciler {
             options: self,
             cache: cache.clone(),
@@ -59,6 +59,7 @@ impl StandIn {
         let thread = std::thread::spawn(move || {
             while reconciler.cache.wait_for_change(reconciler.next_release) {
                 reconciler.make_job_workloads();
+                reconciler.label_deployment_templates();
                 reconciler.make_pod_workloads();
                 reconciler.evict();
                 reconciler.finish_replaced_slices();

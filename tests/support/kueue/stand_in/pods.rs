@@ -13,14 +13,32 @@ const MANAGED: &str = "kueue.x-k8s.io/managed";
 const IS_GROUP: &str = "kueue.x-k8s.io/is-group-workload";
 
 impl Reconciler {
+    /// Kueue's webhook copies a Deployment's own label over that of its template.
+    pub(super) fn label_deployment_templates(&self) {
+        for deployment in self.cache.all("Deployment") {
+            let queue = &deployment["metadata"]["labels"][QUEUE_LABEL];
+            let template = &deployment["spec"]["template"];
+            if queue.is_string() && template["metadata"]["labels"][QUEUE_LABEL] != *queue {
+                let template = json!({"metadata": {"labels": {QUEUE_LABEL: queue}}});
+                self.cache.patch(&deployment, json!({"spec": {"template": template}}));
+            }
+        }
+    }
+
+    /// A Workload with no reservation also follows the label of its Pods or StatefulSet.
     pub(super) fn make_pod_workloads(&self) {
         for pod in self.cache.all("Pod").iter().filter(|pod| is_gated(pod) && !is_terminating(pod))
         {
-            if let Some(wanted) = self.wanted_workload(pod)
-                && self.stored(&wanted).is_none()
-                && is_complete(&wanted)
-            {
-                self.cache.create(wanted);
+            let Some(wanted) = self.wanted_workload(pod) else { continue };
+            let queue = &wanted["spec"]["queueName"];
+            match self.stored(&wanted) {
+                None if is_complete(&wanted) => self.cache.create(wanted),
+                Some(stored)
+                    if !holds_reservation(&stored) && stored["spec"]["queueName"] != *queue =>
+                {
+                    self.cache.patch(&stored, json!({"spec": {"queueName": queue}}));
+                }
+                _ => {}
             }
         }
     }
