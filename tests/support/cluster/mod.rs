@@ -22,13 +22,9 @@ use super::plane::accounts::PRIVILEGED;
 use super::plane::{Plane, PlaneOptions};
 use super::wait::wait_until;
 
-const APP_CONTROLLERS: [&str; 5] = [
-    "deployment-controller",
-    "replicaset-controller",
-    "statefulset-controller",
-    "namespace-controller",
-    "serviceaccount-controller",
-];
+/// By their short names, which old versions of Kubernetes know too.
+const APP_CONTROLLERS: [&str; 5] =
+    ["deployment", "replicaset", "statefulset", "namespace", "serviceaccount"];
 
 /// What a control plane is started with.
 pub struct Setup {
@@ -169,7 +165,7 @@ fn start(setup: Setup) -> Plane {
     if setup.garbage_collector {
         // At the default of 20 requests a second, one test's leftovers would delay the next.
         let rate = ["--kube-api-qps=500", "--kube-api-burst=500"];
-        let mut controllers = vec!["garbage-collector-controller"];
+        let mut controllers = vec!["garbagecollector"];
         if setup.app_controllers {
             controllers.extend(APP_CONTROLLERS);
         }

@@ -16,9 +16,13 @@ pub fn install(group: &str) {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
-/// The folder that holds etcd, kubectl and the Kubernetes servers.
+/// The folder that holds etcd, kubectl and the Kubernetes servers. `CLUSTER_TOOLS` names another
+/// one, for a run on another version of Kubernetes.
 pub fn cluster_tools() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(folder) = std::env::var_os("CLUSTER_TOOLS").filter(|path| !path.is_empty()) {
+            return std::fs::canonicalize(folder).expect("CLUSTER_TOOLS names a folder");
+        }
         install("cluster");
         project_root().join(".tools/cluster/bin")
     });
