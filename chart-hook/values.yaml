@@ -55,6 +55,8 @@ backup: true
 maxBackup: 64Mi
 # Path for the full JSON report. The root filesystem is read-only: use /dev/stdout.
 report: ""
+# The URL of a Prometheus Pushgateway, which gets the run's metrics.
+pushgateway: ""
 # A log filter, such as info or debug.
 log: info
 # text or json.

@@ -3,7 +3,7 @@
   {{- $settings := pick .Values
     "dryRun" "timeout" "workerDeployment" "busy" "forward" "drainTimeout" "finalizerGrace" "stripFinalizers"
     "failOnResidue" "match" "protect" "maxDeletes" "concurrency" "qps" "burst" "backup" "maxBackup"
-    "report" "log" "logFormat"
+    "report" "pushgateway" "log" "logFormat"
   -}}
   {{- $gate := include "upgrade-sweep.gate" . | fromJson -}}
   {{- $_ := set $settings "waitForWorker" $gate.waits -}}

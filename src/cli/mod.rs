@@ -12,7 +12,7 @@ use crate::{
     config::{self, Plan, Settings},
     engine::{self, Context, Ending, Extension, Halt, NoExtension, RunResult, Signals},
     kueue::Kueue,
-    report::{Report, ReportFile},
+    report::{Metrics, Report, ReportFile},
     terminal, text,
 };
 
@@ -51,13 +51,29 @@ async fn run(settings: &Settings, mut mistakes: Vec<String>) -> u8 {
     let plan = Plan::load(settings).map_err(|mistake| mistakes.push(mistake)).ok();
     let file = ReportFile::create(settings).map_err(|mistake| mistakes.push(mistake)).ok();
     let mut signals = Signals::listen();
-    let report = match plan.filter(|_| mistakes.is_empty()) {
-        Some(plan) => sweep(settings, &plan, &budget, &mut signals).await,
-        None => RunResult::unstarted("", Ending::Halted(Halt::Invalid(mistakes.join("; ")))).into(),
+    let (report, namespace) = match plan.as_ref().filter(|_| mistakes.is_empty()) {
+        Some(plan) => sweep(settings, plan, &budget, &mut signals).await,
+        None => {
+            let ending = Ending::Halted(Halt::Invalid(mistakes.join("; ")));
+            (RunResult::unstarted("", ending).into(), None)
+        }
     };
-    signals
-        .listen_during(&budget, report.publish(settings.log_format, file.flatten(), &budget))
-        .await
+    let name = plan.as_ref().map_or("", |plan| &plan.name);
+    let metrics = Metrics::new(settings, name, || {
+        namespace.or_else(configured_namespace).unwrap_or_default()
+    });
+    let publishing = report.publish(settings.log_format, file.flatten(), metrics, &budget);
+    signals.listen_during(&budget, publishing).await
+}
+
+/// For a run that did not reach the cluster, so that the next run replaces its metrics.
+fn configured_namespace() -> Option<String> {
+    let Ok(file) = kube::config::Kubeconfig::read() else {
+        return Some(kube::Config::incluster().ok()?.default_namespace);
+    };
+    let current = file.current_context?;
+    let context = file.contexts.into_iter().find(|one| one.name == current)?.context?;
+    Some(context.namespace.filter(|name| !name.is_empty()).unwrap_or("default".to_owned()))
 }
 
 fn print(verdicts: Vec<check::Verdict>) -> ExitCode {
@@ -87,18 +103,19 @@ fn command() -> Command {
         .after_help(format!("{}\n{EXIT_CODES}", config::help()))
 }
 
+/// Also returns the run's own namespace, if it reached the cluster.
 async fn sweep(
     settings: &Settings,
     plan: &Plan,
     budget: &Rc<Budget>,
     signals: &mut Signals,
-) -> Report {
+) -> (Report, Option<String>) {
     tracing::info!("upgrade-sweep {}, plan {}", env!("CARGO_PKG_VERSION"), plan.name);
     let connecting =
         async { engine::connect(Connection::find()?, settings, plan, budget.clone()).await };
     let (cluster, catalog) = match signals.unless_signalled(budget, connecting).await {
         Ok(connected) => connected,
-        Err(ending) => return RunResult::unstarted(&plan.name, ending).into(),
+        Err(ending) => return (RunResult::unstarted(&plan.name, ending).into(), None),
     };
     let context = Context { settings, plan, budget, cluster: &cluster, catalog: &catalog };
     let kueue = Kueue::new(plan, settings, &catalog);
@@ -107,5 +124,5 @@ async fn sweep(
     if cluster.has_changed() {
         signals.hurry_if_signalled(budget, report.save(&cluster, budget)).await;
     }
-    report
+    (report, Some(cluster.own_namespace().to_owned()))
 }

@@ -2,6 +2,7 @@
 
 mod entries;
 mod log;
+mod metrics;
 mod page;
 mod publish;
 mod remedies;
@@ -15,6 +16,7 @@ mod work;
 use serde::Serialize;
 
 use self::entries::{Counts, HoldEntry, ObjectEntry, PhaseEntry};
+pub use self::metrics::Metrics;
 pub use self::publish::ReportFile;
 use crate::{
     backup,

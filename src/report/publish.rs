@@ -1,4 +1,4 @@
-//! Sends the report where it is read: the log, the file, stdout and the Pod's status.
+//! Sends the report where it is read: the log, the file, stdout, the Pod's status and metrics.
 
 use std::{
     fs::{self, File, OpenOptions},
@@ -9,7 +9,7 @@ use std::{
 use serde::Serialize;
 use serde_json::{Serializer, json, ser::Formatter};
 
-use super::{Outcome, Report};
+use super::{Metrics, Outcome, Report};
 use crate::{
     budget::Budget,
     config::Settings,
@@ -64,11 +64,13 @@ impl Report {
         mut self,
         format: LogFormat,
         file: Option<ReportFile>,
+        metrics: Option<Metrics<'_>>,
         budget: &Budget,
     ) -> u8 {
         self.log();
         // Before any wait for a reader, in case the process is killed during it.
         self.write_termination_message();
+        let pushed = self.push(metrics, budget).await;
         _ = STDERR.drain(|| budget.end_of_run()).await;
         if let Some(file) = file
             && let path = file.1.clone()
@@ -79,6 +81,8 @@ impl Report {
                 (self.outcome, self.exit_code) = (Outcome::Failed, 3);
                 self.verdict = format!("failed: {problem} (the run itself: {})", self.verdict);
                 self.write_termination_message();
+                // The exit code that was pushed is no longer true.
+                self.push(pushed, budget).await;
             }
             self.warnings.insert(0, problem);
         }
@@ -94,6 +98,18 @@ impl Report {
         _ = (&stdout).write_all(format!("{summary}\n").as_bytes());
         _ = stdout.drain(|| budget.end_of_run()).await;
         self.exit_code
+    }
+
+    /// Gives `metrics` back if the push worked, so that a run waits for one failure at most.
+    async fn push<'a>(
+        &mut self,
+        metrics: Option<Metrics<'a>>,
+        budget: &Budget,
+    ) -> Option<Metrics<'a>> {
+        let Err(warning) = metrics.as_ref()?.push(self, budget).await else { return metrics };
+        tracing::warn!("{warning}");
+        self.warnings.insert(0, warning);
+        None
     }
 
     /// Outside a Pod there is no such file, and this does nothing.

@@ -32,6 +32,7 @@ fn each_value_reaches_its_variable() {
         ("backup", json!(false), "SWEEP_BACKUP", "false"),
         ("maxBackup", json!(100_000_000), "SWEEP_MAX_BACKUP", "100000000"),
         ("report", json!("/dev/stdout"), "SWEEP_REPORT", "/dev/stdout"),
+        ("pushgateway", json!("gateway:9091"), "SWEEP_PUSHGATEWAY", "gateway:9091"),
         ("log", json!("off"), "SWEEP_LOG", "off"),
         ("logFormat", json!("json"), "SWEEP_LOG_FORMAT", "json"),
         ("plan", json!("gpustack-v0.5"), "SWEEP_PLAN", "/etc/upgrade-sweep/gpustack-v0.5.yaml"),
@@ -120,7 +121,7 @@ fn the_chart_has_each_of_the_binarys_settings_with_the_same_default() {
             Some((words.next().filter(|word| word.starts_with("SWEEP_"))?, words.next()?))
         })
         .collect();
-    let every_setting = json!({"workerDeployment": "x", "match": "x", "protect": "x", "report": "x", "forward": "all", "successors": {"a": "b"}});
+    let every_setting = json!({"workerDeployment": "x", "match": "x", "protect": "x", "report": "x", "pushgateway": "x", "forward": "all", "successors": {"a": "b"}});
     assert!(render(every_setting).env().keys().eq(defaults.keys()), "--help has {defaults:?}");
 
     defaults.retain(|_, default| *default != "none");

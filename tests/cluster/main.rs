@@ -20,6 +20,7 @@ mod kills;
 mod kubeconfigs;
 mod live;
 mod load;
+mod metrics;
 mod moving;
 mod output;
 mod permissions;

@@ -1,5 +1,6 @@
 //! The `SWEEP_*` variables: text in, checked types out.
 
+mod pushgateway;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -10,7 +11,10 @@ use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, time::Duration};
 use tracing_subscriber::filter::Targets;
 
 pub use self::variables::help;
-use self::variables::{PREFIX, VARIABLES};
+use self::{
+    pushgateway::Pushgateway,
+    variables::{PREFIX, VARIABLES},
+};
 use super::plan::Phase;
 use crate::{model::Pattern, terminal::LogFormat, text};
 
@@ -67,6 +71,7 @@ pub struct Settings {
     pub max_backup: u64,
     pub plan: Option<PathBuf>,
     pub report: Option<PathBuf>,
+    pub pushgateway: Option<Pushgateway>,
     pub log: Targets,
     pub log_format: LogFormat,
 }
@@ -116,6 +121,10 @@ impl Settings {
         let variable = known.ok_or_else(|| unknown(name))?;
         match values::unquoted(value.to_str().ok_or(format!("{name} is not valid UTF-8"))?) {
             "" => Ok(()),
+            // The URL may hold a password.
+            typed if variable.name == "PUSHGATEWAY" => {
+                self.set(variable.name, typed).map_err(|why| format!("{name}: {why}"))
+            }
             typed => self.set(variable.name, typed).map_err(|why| format!("{name}={typed}: {why}")),
         }
     }
@@ -147,6 +156,7 @@ impl Settings {
             "MAX_BACKUP" => self.max_backup = bytes(text)?,
             "PLAN" => self.plan = Some(text.into()),
             "REPORT" => self.report = Some(text.into()),
+            "PUSHGATEWAY" => self.pushgateway = Some(Pushgateway::parse(text)?),
             "LOG" => self.log = log_filter(text)?,
             "LOG_FORMAT" => self.log_format = choice(text, LOG_FORMATS)?,
             _ => unreachable!("{name} is in VARIABLES, and has no field"),

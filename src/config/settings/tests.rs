@@ -52,6 +52,38 @@ fn sizes_are_read_as_typed() {
 }
 
 #[test]
+fn a_pushgateway_is_read_as_typed() {
+    for (typed, url) in [
+        ("gateway.test:9091", "http://gateway.test:9091"),
+        (" HTTP://gateway.test:9091/#", "http://gateway.test:9091"),
+        ("https://gateway.test/metrics/", "https://gateway.test"),
+        ("https://gateway.test/push/metrics/job/upgrade-sweep", "https://gateway.test/push"),
+        ("[::1]:9091", "http://[::1]:9091"),
+        ("me:p@ss word@gateway.test", "http://gateway.test"),
+    ] {
+        assert_eq!(accepted("SWEEP_PUSHGATEWAY", typed).pushgateway.unwrap().url, url);
+    }
+}
+
+#[test]
+fn a_bad_pushgateway_is_named_without_its_password() {
+    for (typed, cause) in [
+        ("ftp://me:secret@gateway.test", "http:// or https://"),
+        ("http://me:secret/1@gateway.test", "%2F"),
+        ("http://me:secret@", "expected a URL"),
+        ("http://me:secret@gate way", "expected a URL"),
+        ("http://me:secret", "port"),
+        ("gateway.test:99999", "port"),
+        ("gateway.test/metrics/job/other", "no job"),
+        ("gateway.test?token=secret", "query"),
+    ] {
+        let mistake = read(&[("SWEEP_PUSHGATEWAY", typed)]).1.concat();
+        assert!(mistake.starts_with("SWEEP_PUSHGATEWAY: "), "{typed}: {mistake}");
+        assert!(mistake.contains(cause) && !mistake.contains("secret"), "{typed}: {mistake}");
+    }
+}
+
+#[test]
 fn a_quoted_pattern_means_what_is_inside() {
     assert!(accepted("SWEEP_PROTECT", "'^a,b$'").protect.unwrap().is_match("a,b"));
 }

@@ -38,6 +38,7 @@ pub const VARIABLES: &[Variable] = &[
     variable("MAX_BACKUP", "64Mi", "Refuse a run whose backup would be larger."),
     variable("PLAN", "", "Path of a plan file, in place of the built-in plan."),
     variable("REPORT", "", "Path for the full report, in JSON."),
+    variable("PUSHGATEWAY", "", "URL of a Prometheus Pushgateway, for the run's metrics."),
     variable("LOG", "info", "A level, or a filter such as warn,upgrade_sweep=debug."),
     variable("LOG_FORMAT", "text", "text or json."),
 ];
