@@ -2,13 +2,13 @@
 
 use std::sync::OnceLock;
 
-use crate::contenders::{self, floor, script, script_path};
+use crate::contenders::{self, floor, plain_list, script, script_path};
 use crate::figures::{Sample, at_least, at_most, repeat, runs, summarize};
 use crate::fill::{self, sweep_orphans};
-use crate::support::Cluster;
 use crate::support::kueue::real_manager;
+use crate::support::{Cluster, Request};
 
-const BINARY: &str = "upgrade-sweep";
+pub const BINARY: &str = "upgrade-sweep";
 
 /// The time for 5,030 orphans, which the target for 50,000 refers to.
 static MEDIUM: OnceLock<Sample> = OnceLock::new();
@@ -17,7 +17,7 @@ pub fn small() {
     println!("530 orphans: 10 pools, 50 namespaces");
     let cluster = fill::cluster();
     let (ours, floor) = beside_the_floor(&cluster, 50);
-    println!("  times the floor: {:.2}", ours.seconds / floor.seconds);
+    at_most("times the floor", ours.seconds / floor.seconds, 1.15);
     beside_the_script(ours, 40.0, || repeat("script", || sweep_orphans(&cluster, 50, script)));
 }
 
@@ -25,9 +25,9 @@ pub fn medium() {
     println!("5,030 orphans: 10 pools, 500 namespaces");
     let (ours, floor) = beside_the_floor(&fill::cluster(), 500);
     MEDIUM.get_or_init(|| ours);
-    at_most("times the floor", ours.seconds / floor.seconds, 1.2);
+    at_most("times the floor", ours.seconds / floor.seconds, 1.05);
     at_most("requests", ours.requests as f64, (5030.0 * 1.05_f64).floor() + 200.0);
-    at_most("MiB", ours.mebibytes.unwrap(), 32.0);
+    at_most("MiB", ours.mebibytes.unwrap(), 25.0);
 }
 
 pub fn large() {
@@ -37,7 +37,8 @@ pub fn large() {
         MEDIUM.get_or_init(|| repeat("5,030 orphans", || sweep_orphans(&cluster, 500, binary)));
     let ours = repeat(BINARY, || sweep_orphans(&cluster, 4997, binary));
     at_most("times the time for 5,030", ours.seconds / medium.seconds, 12.0);
-    at_most("MiB", ours.mebibytes.unwrap(), 96.0);
+    at_most("times the requests for 5,030", ours.requests as f64 / medium.requests as f64, 12.0);
+    at_most("MiB", ours.mebibytes.unwrap(), 64.0);
 }
 
 pub fn crowded() {
@@ -45,7 +46,18 @@ pub fn crowded() {
     let cluster = fill::cluster();
     fill::unrelated_workloads(&cluster, 20_000);
     fill::nodes(&cluster, 2000);
-    let ours = repeat(BINARY, || sweep_orphans(&cluster, 50, binary));
+    let mut lists = 0;
+    let mut counting = |cluster: &Cluster| {
+        let (sample, run) = contenders::measure(cluster, cluster.sweep(), &[], 0);
+        let starts_a_list =
+            |one: &&Request| one.is("list", "workloads") && !one.uri.contains("continue=");
+        lists = lists.max(run.requests.iter().filter(starts_a_list).count());
+        sample
+    };
+    let ours = repeat(BINARY, || sweep_orphans(&cluster, 50, &mut counting));
+    let list = repeat("one plain list", || plain_list(&cluster, "Workload"));
+    at_most("lists of Workloads", lists as f64, 3.0);
+    at_most("times one plain list", ours.seconds / list.seconds, 3.5);
     at_most("MiB", ours.mebibytes.unwrap(), 48.0);
 }
 

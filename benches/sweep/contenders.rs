@@ -1,4 +1,4 @@
-//! The three things that are timed.
+//! The things that are timed.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use crate::figures::Sample;
 use crate::support::api::Api;
 use crate::support::plane::kubeconfig;
 use crate::support::plane::tools::cluster_tools;
-use crate::support::product::{AuditTrail, BINARY};
+use crate::support::product::{AuditTrail, BINARY, Sweep};
 use crate::support::wait::RUNTIME;
 use crate::support::{Cluster, Outcome};
 
@@ -22,12 +22,22 @@ const LONGEST_RUN: Duration = Duration::from_secs(3600);
 
 /// The binary with its own defaults, the user's `SWEEP_*` variables, and then `settings`.
 pub fn binary(cluster: &Cluster, settings: &[(&str, &str)], exit: i32) -> Sample {
+    measure(cluster, cluster.sweep(), settings, exit).0
+}
+
+/// Like [`binary`], for a run that has a plan or a server of its own.
+pub fn measure(
+    cluster: &Cluster,
+    sweep: Sweep,
+    settings: &[(&str, &str)],
+    exit: i32,
+) -> (Sample, Outcome) {
     assert!(
         std::fs::exists(GNU_TIME).unwrap(),
         "peak memory needs {GNU_TIME} (the package `time`)"
     );
     let peak = cluster.plane().folder.join("peak-memory");
-    let mut sweep = cluster.sweep().env_remove("SWEEP_TIMEOUT").env_remove("SWEEP_REPORT");
+    let mut sweep = sweep.env_remove("SWEEP_TIMEOUT").env_remove("SWEEP_REPORT");
     for (key, value) in
         std::env::vars_os().filter(|(key, _)| key.to_string_lossy().starts_with("SWEEP_"))
     {
@@ -42,7 +52,7 @@ pub fn binary(cluster: &Cluster, settings: &[(&str, &str)], exit: i32) -> Sample
         eprint!("{}", run.stderr);
     }
     let kibibytes: f64 = std::fs::read_to_string(peak).unwrap().trim().parse().unwrap();
-    Sample { mebibytes: Some(kibibytes / 1024.0), ..sample(&run) }
+    (Sample { mebibytes: Some(kibibytes / 1024.0), ..sample(&run) }, run)
 }
 
 pub fn script_path() -> Option<PathBuf> {
@@ -58,7 +68,15 @@ pub fn script(cluster: &Cluster) -> Sample {
 
 fn sample(run: &Outcome) -> Sample {
     let (requests, writes) = (run.requests.len(), run.writes().len());
-    Sample { seconds: run.elapsed.as_secs_f64(), requests, writes, mebibytes: None }
+    Sample { seconds: run.elapsed.as_secs_f64(), requests, writes, ..Sample::default() }
+}
+
+/// One request for every object of a kind, whose reply is read but not parsed.
+pub fn plain_list(cluster: &Cluster, kind: &str) -> Sample {
+    let list = Request::get(cluster.collection_path(kind, "")).body(Vec::new()).unwrap();
+    let start = Instant::now();
+    RUNTIME.block_on(cluster.client.request_text(list)).unwrap();
+    Sample { seconds: start.elapsed().as_secs_f64(), requests: 1, ..Sample::default() }
 }
 
 #[derive(Deserialize)]
@@ -101,5 +119,5 @@ pub fn floor(cluster: &Cluster) -> Sample {
     let seconds = start.elapsed().as_secs_f64();
     let requests = trail.requests();
     let writes = requests.iter().filter(|request| request.is_write()).count();
-    Sample { seconds, requests: requests.len(), writes, mebibytes: None }
+    Sample { seconds, requests: requests.len(), writes, ..Sample::default() }
 }

@@ -1,13 +1,15 @@
 //! Measurements, and how they compare with their targets.
 
 /// One run, or the summary of several.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Sample {
     pub seconds: f64,
     pub requests: usize,
     pub writes: usize,
     /// Peak resident memory. Measured for the binary only.
     pub mebibytes: Option<f64>,
+    /// What the API server sent. Measured only for a run through the relay.
+    pub megabytes_read: Option<f64>,
 }
 
 pub fn runs() -> usize {
@@ -29,10 +31,13 @@ pub fn summarize(label: &str, mut samples: Vec<Sample>) -> Sample {
         requests: samples.iter().map(|sample| sample.requests).max().unwrap(),
         writes: samples.iter().map(|sample| sample.writes).max().unwrap(),
         mebibytes: samples.iter().filter_map(|sample| sample.mebibytes).reduce(f64::max),
+        megabytes_read: samples.iter().filter_map(|sample| sample.megabytes_read).reduce(f64::max),
     };
     let memory = summary.mebibytes.map(|peak| format!(", {peak:.1} MiB")).unwrap_or_default();
+    let read =
+        summary.megabytes_read.map(|read| format!(", {read:.2} MB read")).unwrap_or_default();
     println!(
-        "  {label:<16}{:8.3} s ({:.3} to {:.3}), {} requests, {} writes{memory}",
+        "  {label:<16}{:8.3} s ({:.3} to {:.3}), {} requests, {} writes{memory}{read}",
         summary.seconds,
         samples[0].seconds,
         samples[last].seconds,

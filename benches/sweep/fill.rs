@@ -1,5 +1,6 @@
 //! The clusters that the cases run on.
 
+use base64::prelude::*;
 use http::Method;
 
 use crate::contenders::KINDS;
@@ -17,6 +18,14 @@ pub fn cluster() -> Cluster {
 
 /// Each pool is three objects, and a LocalQueue in each namespace.
 pub fn orphans(cluster: &Cluster, pools: usize, namespaces: usize) {
+    // A pool would make its namespaces one at a time.
+    const AT_ONCE: usize = 16;
+    std::thread::scope(|scope| {
+        for first in 0..AT_ONCE {
+            let share = (first..namespaces).step_by(AT_ONCE);
+            scope.spawn(move || share.for_each(|n| cluster.ensure_namespace(&team(n))));
+        }
+    });
     for n in 0..pools {
         cluster.old_pool(n).namespaces(namespaces).create();
     }
@@ -73,4 +82,36 @@ pub fn nodes(cluster: &Cluster, count: usize) {
     cluster.create_all((0..count).map(|n| {
         json!({"kind": "Node", "metadata": {"name": format!("gpu-{n}"), "labels": labels}, "status": {"images": images}})
     }));
+}
+
+/// `content` has its `data` or `binaryData`.
+pub fn config_map(namespace: &str, name: &str, mut content: Value) -> Value {
+    content["kind"] = json!("ConfigMap");
+    content["metadata"] = json!({"namespace": namespace, "name": name});
+    content
+}
+
+/// Content for a ConfigMap that does not compress.
+pub fn noise(length: usize) -> Value {
+    let mut bytes = vec![0; length];
+    fastrand::fill(&mut bytes);
+    json!({"binaryData": {"noise": BASE64_STANDARD.encode(bytes)}})
+}
+
+/// Pending Pods, each of which uses a ConfigMap that is no orphan.
+pub fn pods(cluster: &Cluster, namespace: &str, count: usize) {
+    cluster.ensure_service_account(namespace);
+    let mut spec = pod_template(1)["spec"].take();
+    spec["volumes"] = json!([{"name": "settings", "configMap": {"name": "live"}}]);
+    cluster.create_all((0..count).map(|n| {
+        json!({"kind": "Pod", "metadata": {"namespace": namespace, "name": format!("web-{n}")}, "spec": spec})
+    }));
+}
+
+/// The size of all backups together, as they are stored.
+pub fn backup_bytes(cluster: &Cluster) -> usize {
+    let path = "/api/v1/configmaps?labelSelector=app.kubernetes.io/component%3Dbackup";
+    let list = cluster.request(Method::GET, path, None).unwrap();
+    let parts = items(&list["items"]).iter().filter_map(|map| map["binaryData"].as_object());
+    parts.flatten().map(|(_, part)| BASE64_STANDARD.decode(text(part)).unwrap().len()).sum()
 }

@@ -19,19 +19,28 @@ mod cases;
 mod contenders;
 mod figures;
 mod fill;
+mod plans;
+mod relay;
 
 use std::process::ExitCode;
 
 /// The name, whether it runs without being named, and the case.
-const CASES: [(&str, bool, fn()); 8] = [
+const CASES: [(&str, bool, fn()); 15] = [
     ("530", true, cases::small),
     ("5030", true, cases::medium),
     ("50000", true, cases::large),
     ("crowded", true, cases::crowded),
     ("nothing", true, cases::nothing_to_do),
+    ("labelled", true, plans::labelled),
+    ("large-neighbours", true, plans::large_neighbours),
+    ("large-orphans", true, plans::large_orphans),
+    ("phases", true, plans::phases),
+    ("chain", true, plans::chain),
+    ("guards", true, plans::guards),
     ("job", true, cases::running_job),
     ("concurrency", false, cases::concurrency),
     ("limit", false, cases::past_the_limit),
+    ("both-limits", false, plans::both_limits),
 ];
 
 fn main() -> ExitCode {

@@ -1,0 +1,177 @@
+//! Cases with plans of their own: the cost should follow the orphans, not what is around them.
+
+use crate::cases::BINARY;
+use crate::contenders::{self, plain_list};
+use crate::figures::{Sample, at_least, at_most, repeat, summarize};
+use crate::fill::{self, config_map, noise};
+use crate::relay::Relay;
+use crate::support::fixtures::team;
+use crate::support::plane::tools::project_root;
+use crate::support::*;
+
+const NAMESPACE: &str = "shop";
+/// Near the most that a ConfigMap can hold.
+const LARGE: usize = 900 << 10;
+const MEBIBYTE: f64 = (1 << 20) as f64;
+
+pub fn labelled() {
+    println!("5 labelled orphans, and then none, beside 3,000 ConfigMaps of 4 KB");
+    let cluster = fill::cluster();
+    let live = |n| {
+        config_map(NAMESPACE, &format!("live-{n}"), json!({"data": {"text": "x".repeat(4000)}}))
+    };
+    cluster.create_all((0..3000).map(live));
+    let plan = plan(json!([{"resource": "configmaps", "labels": "retired=true"}]));
+    for (label, count, target) in [("5 orphans", 5, 5.0), ("nothing to do", 0, 0.1)] {
+        let ours = repeat(label, || {
+            let retired = |mut orphan: Value| {
+                orphan["metadata"]["labels"] = json!({"retired": "true"});
+                orphan
+            };
+            sweep(&cluster, &plan, small_orphans(count).map(retired))
+        });
+        at_most("MB read", ours.megabytes_read.unwrap(), target);
+    }
+}
+
+pub fn large_neighbours() {
+    println!("2 small orphans beside 60 live ConfigMaps of 900 KiB");
+    let cluster = fill::cluster();
+    cluster.create_all((0..60).map(|n| config_map(NAMESPACE, &format!("live-{n}"), noise(LARGE))));
+    let ours = repeat(BINARY, || sweep(&cluster, &plan(json!([by_name()])), small_orphans(2)));
+    at_most("MiB", ours.mebibytes.unwrap(), 32.0);
+}
+
+pub fn large_orphans() {
+    println!("50 orphans of 900 KiB that do not compress");
+    let cluster = fill::cluster();
+    let ours = repeat(BINARY, || sweep(&cluster, &plan(json!([by_name()])), ballast(50)));
+    at_most("MiB", ours.mebibytes.unwrap(), 112.0);
+}
+
+pub fn phases() {
+    println!("100 phases, one for each namespace");
+    let cluster = fill::cluster();
+    let ours = beside_a_tenth(100, |count| {
+        let phase =
+            |n| json!({"resource": "configmaps", "match": "^old-", "namespaces": [team(n)]});
+        let orphans = (0..count).map(|n| config_map(&team(n), "old-0", json!({})));
+        sweep(&cluster, &plan((0..count).map(phase).collect()), orphans)
+    });
+    at_most("requests", ours.requests as f64, 1000.0);
+}
+
+pub fn chain() {
+    println!("A chain of references 500 deep");
+    let cluster = fill::cluster();
+    let mut plan = plan(json!([by_name()]));
+    plan["references"] =
+        json!([{"from": "configmaps", "to": "configmaps", "paths": ["data.next"]}]);
+    let link = |n: usize| {
+        config_map(
+            NAMESPACE,
+            &format!("old-{n}"),
+            json!({"data": {"next": format!("old-{}", n + 1)}}),
+        )
+    };
+    let ours = beside_a_tenth(500, |depth| sweep(&cluster, &plan, (0..depth).map(link)));
+    at_most("requests", ours.requests as f64, 600.0);
+}
+
+pub fn guards() {
+    println!("Version 2's guards: 10 orphans beside 5,000 Pods in their namespace");
+    let cluster = fill::cluster();
+    fill::pods(&cluster, NAMESPACE, 5000);
+    let mut plan = plan(json!([by_name()]));
+    plan["apiVersion"] = json!("upgrade-sweep/v2");
+    let ours = repeat(BINARY, || {
+        cluster.create_all(small_orphans(10));
+        // Without the relay, since the plain list has none either.
+        let (sample, run) =
+            contenders::measure(&cluster, cluster.sweep().plan(plan.to_string()), &[], 0);
+        assert_eq!(deletes(&run), 10);
+        sample
+    });
+    let list = repeat("one plain list", || plain_list(&cluster, "Pod"));
+    at_most("times one plain list", ours.seconds / list.seconds, 3.0);
+    at_most("MiB", ours.mebibytes.unwrap(), 32.0);
+}
+
+/// The chart's memory limit comes from this case. It runs once, whatever `BENCH_RUNS` says.
+pub fn both_limits() {
+    println!("250,000 orphans, whose backup is just under 64 MiB and mostly does not compress");
+    const POOLS: usize = 50;
+    const NAMESPACES: usize = 4997;
+    let cluster = fill::cluster();
+    let shipped = std::fs::read(project_root().join("chart-hook/plans/gpustack-v0.5.yaml"));
+    let mut plan: Value = serde_yaml::from_slice(&shipped.unwrap()).unwrap();
+    plan["phases"].as_array_mut().unwrap().push(by_name());
+    // The limit is raised so that a slight overshoot is shown, and does not waste the long filling.
+    let settings = [("SWEEP_TIMEOUT", "50m"), ("SWEEP_MAX_BACKUP", "80Mi")];
+    let sweep =
+        || contenders::measure(&cluster, cluster.sweep().plan(plan.to_string()), &settings, 0);
+
+    // One pool shows how much room the pools leave in the backup.
+    fill::orphans(&cluster, 1, NAMESPACES);
+    sweep();
+    let one_pool = fill::backup_bytes(&cluster);
+    // gzip does not quite undo base64, hence the margin.
+    let large = ((62 << 20) - one_pool * POOLS) / LARGE;
+    cluster.create_all(ballast(large));
+    fill::orphans(&cluster, POOLS - 1, NAMESPACES);
+    cluster.old_pool(POOLS - 1).namespaces(NAMESPACES - large).create();
+
+    let (sample, run) = sweep();
+    assert_eq!(deletes(&run), 250_000);
+    let ours = summarize(BINARY, vec![sample]);
+    let backup = (fill::backup_bytes(&cluster) - one_pool) as f64 / MEBIBYTE;
+    at_least("MiB of backup", backup, 60.0);
+    at_most("MiB of backup", backup, 64.0);
+    at_most("MiB", ours.mebibytes.unwrap(), charts_memory_limit());
+}
+
+fn charts_memory_limit() -> f64 {
+    let values = std::fs::read(project_root().join("chart-hook/values.yaml")).unwrap();
+    let values: Value = serde_yaml::from_slice(&values).unwrap();
+    parse_size::parse_size(text(&values["resources"]["limits"]["memory"])).unwrap() as f64
+        / MEBIBYTE
+}
+
+fn plan(phases: Value) -> Value {
+    json!({"apiVersion": "upgrade-sweep/v1", "phases": phases})
+}
+
+/// A server cannot select by a pattern, so the run has to look at every ConfigMap.
+fn by_name() -> Value {
+    json!({"resource": "configmaps", "match": "^old-"})
+}
+
+fn small_orphans(count: usize) -> impl Iterator<Item = Value> {
+    (0..count).map(|n| config_map(NAMESPACE, &format!("old-{n}"), json!({})))
+}
+
+fn ballast(count: usize) -> impl Iterator<Item = Value> {
+    (0..count).map(|n| config_map(NAMESPACE, &format!("old-{n}"), noise(LARGE)))
+}
+
+/// Makes the orphans, measures, and checks that as many objects were deleted.
+fn sweep(cluster: &Cluster, plan: &Value, orphans: impl Iterator<Item = Value>) -> Sample {
+    let count = cluster.create_all(orphans).len();
+    let relay = Relay::to(cluster.plane().address);
+    let sweep = cluster.sweep().plan(plan.to_string()).server(&relay.url);
+    let (sample, run) = contenders::measure(cluster, sweep, &[], 0);
+    assert_eq!(deletes(&run), count);
+    Sample { megabytes_read: Some(relay.megabytes()), ..sample }
+}
+
+fn deletes(run: &Outcome) -> usize {
+    run.requests.iter().filter(|request| request.verb == "delete" && request.code < 300).count()
+}
+
+fn beside_a_tenth(size: usize, measure: impl Fn(usize) -> Sample) -> Sample {
+    let tenth = repeat("a tenth of it", || measure(size / 10));
+    let ours = repeat(BINARY, || measure(size));
+    at_most("times the requests for a tenth", ours.requests as f64 / tenth.requests as f64, 12.0);
+    at_most("times the time for a tenth", ours.seconds / tenth.seconds, 12.0);
+    ours
+}
