@@ -10,7 +10,8 @@ struct Cycle {
     /// That of its last member. `None` if it has no orphan.
     phase: Option<usize>,
     level: Option<usize>,
-    is_grouped: bool,
+    /// Its going takes more than its deletes: a drain, or the garbage collector.
+    is_slow: bool,
     /// The first phase of an orphan that waits for it.
     awaited_in: Option<usize>,
 }
@@ -30,7 +31,7 @@ pub fn fates(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Fate> {
     let mut cycles = vec![Cycle { level: Some(0), ..Cycle::default() }; graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {
         let cycle = &mut cycles[cycle_of[id]];
-        cycle.is_grouped |= is_grouped[id];
+        cycle.is_slow |= is_grouped[id] || node.role == Role::Departing;
         if let Role::Orphan { phase } = node.role {
             cycle.phase = cycle.phase.max(Some(phase));
         }
@@ -40,8 +41,7 @@ pub fn fates(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Fate> {
     edges.sort_unstable();
     for &(first, then) in &edges {
         let (before, after) = (cycles[first].clone(), &mut cycles[then]);
-        // A group is deleted only after its drain, so no level can count on that.
-        let is_chain = before.phase == after.phase && !before.is_grouped && !after.is_grouped;
+        let is_chain = before.phase == after.phase && !before.is_slow && !after.is_slow;
         let levels = before.level.zip(after.level).filter(|_| is_chain);
         after.level = levels.map(|(lower, own)| own.max(lower + 1));
     }

@@ -11,7 +11,7 @@ use super::{
     facts::{ClusterQueue, Cohort, Details, Facts, Labels, LocalQueue, StopPolicy, Workload},
     patches::{DEACTIVATED_LABEL, STOP_ANNOTATION},
 };
-use crate::model::{KindId, Metadata};
+use crate::model::{KindId, Metadata, shared};
 
 const ELASTIC_ANNOTATION: &str = "kueue.x-k8s.io/elastic-job";
 const REPLACES_ANNOTATION: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
@@ -119,8 +119,8 @@ fn local_queue(metadata: &Metadata, json: &str) -> serde_json::Result<LocalQueue
         spec: serde_json::Map<String, Value>,
     }
     let mut spec = serde_json::from_str::<Whole>(json)?.spec;
-    let cluster_queue: Rc<str> =
-        spec.remove("clusterQueue").as_ref().and_then(Value::as_str).unwrap_or_default().into();
+    let cluster_queue =
+        shared(spec.remove("clusterQueue").as_ref().and_then(Value::as_str).unwrap_or_default());
     let stop_policy =
         spec.get("stopPolicy").map(Option::deserialize).transpose()?.flatten().unwrap_or_default();
     if stop_policy == StopPolicy::None {

@@ -1,6 +1,6 @@
 //! The ways to name one object.
 
-use std::{fmt, rc::Rc};
+use std::{cell::RefCell, collections::HashSet, fmt, rc::Rc};
 
 use serde::Serialize;
 
@@ -23,6 +23,18 @@ pub struct ObjectName {
     pub kind: Rc<str>,
     #[serde(flatten)]
     pub key: Key,
+}
+
+/// The one copy of a text that many records repeat, such as a namespace or an owner's UID.
+pub fn shared(text: &str) -> Rc<str> {
+    thread_local!(static TEXTS: RefCell<HashSet<Rc<str>>> = RefCell::default());
+    TEXTS.with_borrow_mut(|texts| {
+        texts.get(text).cloned().unwrap_or_else(|| {
+            let new = Rc::<str>::from(text);
+            texts.insert(new.clone());
+            new
+        })
+    })
 }
 
 impl Key {

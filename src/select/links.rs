@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Reducer, selectors};
 use crate::{
     config::plan::Naming,
-    model::{Key, KindId, Link, Metadata, Owner, OwnerLink},
+    model::{Key, KindId, Link, Metadata, Owner, OwnerLink, shared},
 };
 
 const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
@@ -21,12 +21,12 @@ impl Reducer<'_> {
             let is_namespaced = self.catalog.kinds[kind].resource.namespaced;
             for named in reference.paths.iter().flat_map(|path| path.named(object)) {
                 let other = named.namespace.filter(|_| !reference.same_namespace).map(Into::into);
-                let namespace = other.or_else(|| own.namespace.clone()).filter(|_| is_namespaced);
+                let namespace = other.or_else(|| own.namespace.as_deref().map(shared)).filter(|_| is_namespaced);
                 let name = match reference.naming {
                     Some(Naming::StatefulsetClaim) => {
                         format!("{}-{}-", named.name, own.name).into()
                     }
-                    None => named.name.into(),
+                    None => shared(named.name),
                 };
                 let (is_numbered, is_guard) = (reference.naming.is_some(), reference.is_guard);
                 links.push(Link { kind, key: Key { namespace, name }, is_numbered, is_guard });
@@ -60,7 +60,7 @@ impl Reducer<'_> {
 
     pub(super) fn owners(&self, own: &Metadata, names_controller: bool) -> Box<[OwnerLink]> {
         let links = own.owner_references.iter().map(|owner| OwnerLink {
-            uid: owner.uid.clone(),
+            uid: shared(&owner.uid),
             kind: self.catalog.find_kind(owner.group(), &owner.kind),
             controller: (names_controller && owner.controller == Some(true))
                 .then(|| format!("{} {}", owner.kind, owner.name).into()),

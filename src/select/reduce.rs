@@ -12,7 +12,7 @@ use crate::{
         Plan, Settings,
         plan::{Allowance, FieldPath, Phase},
     },
-    model::{DuePatch, Facts, KindId, Metadata, OWN_LABEL, Record, StayReason},
+    model::{DuePatch, Facts, Key, KindId, Metadata, OWN_LABEL, Record, StayReason, shared},
     store::{Bodies, Catalog, Listing, Reduce},
 };
 
@@ -77,7 +77,7 @@ impl Reduce for Reducer<'_> {
             phase.is_some_and(|phase| !plan.says_allow(phase, Allowance::Controlled));
         let mut record = Record {
             kind: id,
-            key: metadata.key(),
+            key: Key { namespace: metadata.namespace.as_deref().map(shared), name: shared(&metadata.name) },
             uid: metadata.uid.clone(),
             version: metadata.resource_version.clone(),
             phase: selected.map(|(index, _)| index),

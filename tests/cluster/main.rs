@@ -5,6 +5,7 @@ mod support;
 
 mod answers;
 mod backup;
+mod backup_limit;
 mod built_in_references;
 mod command;
 mod drain;
@@ -27,6 +28,7 @@ mod permissions;
 mod plans;
 mod preview;
 mod races;
+mod reads;
 mod released;
 mod restarts;
 mod scenario;
