@@ -10,6 +10,8 @@ const WIDTH: usize = 100;
 pub struct Page {
     pub lines: Vec<String>,
     pub colour: bool,
+    /// A limit on each list of work, holds or pools, beside its own.
+    pub most_items: usize,
 }
 
 impl Page {

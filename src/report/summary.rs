@@ -10,6 +10,7 @@ use crate::{
     text::{self, shell_word},
 };
 
+const MOST_LINES: usize = 50;
 const MOST_POOLS: usize = 6;
 /// Used when something stays or work is affected, to leave room for that.
 const FEWER_POOLS: usize = 3;
@@ -20,7 +21,18 @@ const MOST_WARNINGS: usize = 5;
 
 impl Report {
     pub(super) fn summary(&self, colour: bool) -> String {
-        let mut page = Page { lines: Vec::new(), colour };
+        let mut page = self.page(colour, usize::MAX);
+        // An item can take several lines, so the lists get shorter until the whole fits.
+        for most_items in [2, 1] {
+            if page.lines.len() > MOST_LINES {
+                page = self.page(colour, most_items);
+            }
+        }
+        page.lines.join("\n")
+    }
+
+    fn page(&self, colour: bool, most_items: usize) -> Page {
+        let mut page = Page { lines: Vec::new(), colour, most_items };
         if !self.plan.is_empty() {
             page.heading(&format!("upgrade-sweep, plan {}, {:.1}s", self.plan, self.seconds), None);
         }
@@ -66,7 +78,7 @@ impl Report {
             _ => Color::Red,
         };
         page.heading(&self.verdict, Some(colour));
-        page.lines.join("\n")
+        page
     }
 
     fn add_pools(&self, page: &mut Page) {
@@ -78,6 +90,7 @@ impl Report {
         } else {
             FEWER_POOLS
         };
+        let most = most.min(page.most_items);
         let mut rows =
             vec![["POOL", "LOCALQUEUES", "WORKLOADS", "RESULT"].map(str::to_owned).to_vec()];
         rows.extend(self.pools.iter().take(most).map(|pool| {
@@ -136,20 +149,22 @@ impl Report {
             "Needs a person (then run again; with Helm, repeat the whole command, every --set too)",
             Some(Color::Red),
         );
-        for hold in holds.iter().take(MOST_HOLDS) {
+        let most = MOST_HOLDS.min(page.most_items);
+        for hold in holds.iter().take(most) {
             page.paragraph("- ", &hold.headline());
             page.paragraph("  ", &hold.remedy);
             hold.command.iter().for_each(|command| page.line(format!("    {command}")));
         }
-        page.more(holds.len(), MOST_HOLDS);
+        page.more(holds.len(), most);
     }
 
     fn add_kept(&self, page: &mut Page) {
         let holds = self.holds_with(Fate::Kept);
         if !holds.is_empty() {
             page.heading("Kept on purpose", None);
-            holds.iter().take(MOST_KEPT).for_each(|hold| page.paragraph("- ", &hold.headline()));
-            page.more(holds.len(), MOST_KEPT);
+            let most = MOST_KEPT.min(page.most_items);
+            holds.iter().take(most).for_each(|hold| page.paragraph("- ", &hold.headline()));
+            page.more(holds.len(), most);
         }
     }
 
@@ -161,7 +176,7 @@ impl Report {
         }
         let in_preview = if self.outcome == Outcome::DryRun { "After a real run: " } else { "" };
         page.heading(&format!("{in_preview}{heading} ({})", work.len()), Some(colour));
-        let shown = &work[..work.len().min(MOST_WORKLOADS)];
+        let shown = &work[..work.len().min(MOST_WORKLOADS).min(page.most_items)];
         let mut remedies: Vec<_> = shown.iter().filter_map(|work| work.remedy.as_deref()).collect();
         remedies.sort_unstable();
         remedies.dedup();
@@ -170,7 +185,7 @@ impl Report {
             page.paragraph("- ", &work.headline());
             work.command.iter().for_each(|command| page.line(format!("    {command}")));
         }
-        page.more(work.len(), MOST_WORKLOADS);
+        page.more(work.len(), shown.len());
     }
 
     fn holds_with(&self, result: Fate) -> Vec<&HoldEntry> {
