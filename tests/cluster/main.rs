@@ -1,5 +1,8 @@
 //! Scenarios on a real API server. They are one binary, so that they can share control planes.
 
+#[path = "../chart/helm.rs"]
+#[expect(dead_code, reason = "the recipes only render the chart")]
+mod helm;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -8,24 +11,33 @@ mod backup;
 mod built_in_references;
 mod command;
 mod drain;
+mod except;
 mod faults;
 mod finalizers;
 mod forwarding;
 mod freshness;
 mod gate;
+mod guards;
 mod harness;
 mod harness_work;
+mod in_use;
 mod inventory;
+mod keep_markers;
 mod kills;
 mod kubeconfigs;
+mod listed_permissions;
 mod live;
 mod load;
+mod misspelt_references;
 mod moving;
 mod output;
+mod ownership;
+mod patches;
 mod permissions;
 mod plans;
 mod preview;
 mod races;
+mod recipes;
 mod released;
 mod restarts;
 mod scenario;
@@ -33,4 +45,5 @@ mod shipped_plans;
 mod stranded;
 mod sweep;
 mod time;
+mod unfinished_phases;
 mod versions;

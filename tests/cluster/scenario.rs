@@ -48,6 +48,39 @@ pub fn app(kind: &str, namespace: &str, name: &str, labels: Value) -> Value {
     json!({"kind": kind, "metadata": {"namespace": namespace, "name": name, "labels": labels}, "spec": spec})
 }
 
+pub fn version_1(body: &str) -> String {
+    format!("apiVersion: upgrade-sweep/v1\n{body}")
+}
+
+pub fn version_2(body: &str) -> String {
+    format!("apiVersion: upgrade-sweep/v2\n{body}")
+}
+
+/// One phase for each resource, which selects what [`retired`] has labelled in `namespace`.
+pub fn retired_phases(namespace: &str, resources: &[&str]) -> String {
+    let phase = |resource| {
+        format!("  - {{resource: {resource}, namespaces: [{namespace}], labels: retired=true}}\n")
+    };
+    format!("phases:\n{}", resources.iter().map(phase).collect::<String>())
+}
+
+/// Labels an object, and the Pods that it makes, `retired=true`.
+pub fn retired(mut object: Value) -> Value {
+    object["metadata"]["labels"]["retired"] = json!("true");
+    if let Some(template) = object.pointer_mut("/spec/template") {
+        template["metadata"]["labels"]["retired"] = json!("true");
+    }
+    object
+}
+
+/// Gives a Pod, or the Pods of a workload, a volume with this ConfigMap.
+pub fn mounting(mut object: Value, config_map: &Id) -> Value {
+    let spec = if object["kind"] == "Pod" { "/spec" } else { "/spec/template/spec" };
+    object.pointer_mut(spec).unwrap()["volumes"] =
+        json!([{"name": "v", "configMap": {"name": config_map.name}}]);
+    object
+}
+
 impl Seen {
     /// Whether this request sets a queue's `stopPolicy` to `policy`.
     pub fn sets(&self, policy: &str) -> bool {
@@ -58,6 +91,40 @@ impl Seen {
 impl Cluster {
     pub fn keep(&self, id: &Id) {
         self.annotate(id, KEEP.0, KEEP.1);
+    }
+
+    /// Marks an object as Helm does when it applies one for the release `shop`.
+    pub fn adopt_into_release(&self, id: &Id) {
+        self.annotate(id, "meta.helm.sh/release-name", "shop");
+    }
+
+    /// A Pod's manifest. The ServiceAccount that it needs is created here.
+    pub fn pod_manifest(&self, namespace: &str, name: &str) -> Value {
+        self.ensure_service_account(namespace);
+        let spec = json!({"containers": [{"name": "a", "image": "a"}]});
+        json!({"kind": "Pod", "metadata": {"namespace": namespace, "name": name}, "spec": spec})
+    }
+
+    pub fn create_controlled_by(&self, controller: &Id, mut object: Value) -> Id {
+        object["metadata"]["ownerReferences"] = json!([self.owner_reference(controller)]);
+        self.create(object)
+    }
+
+    /// Waits until the object is Terminating, and then until a grace of one second is well over.
+    pub fn outlast_the_grace(&self, id: &Id) {
+        wait_until("the object is Terminating", || {
+            self.get(id)["metadata"]["deletionTimestamp"].is_string()
+        });
+        std::thread::sleep(Duration::from_secs(3));
+    }
+
+    /// Previews a plan and then runs it. The preview must have foretold each object's result.
+    #[track_caller]
+    pub fn preview_and_run(&self, plan: &str) -> Outcome {
+        let preview = self.sweep().plan(plan).arg("--dry-run").run();
+        let run = self.sweep().plan(plan).run();
+        run.assert_foretold_by(&preview);
+        run
     }
 
     pub fn set_stop_policy(&self, queue: &Id, policy: &str) {
@@ -155,6 +222,45 @@ impl Outcome {
             (text(&entry["result"]), text(&entry["cause"])),
             (result, cause),
             "{id} in {self}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn assert_foretold_by(&self, preview: &Outcome) -> &Self {
+        let results = |run: &Outcome| {
+            let result = |entry: &Value| {
+                ["resource", "namespace", "name", "result", "cause"]
+                    .map(|field| text(&entry[field]))
+                    .join(" ")
+            };
+            let mut results: Vec<_> = items(&run.report["objects"]).iter().map(result).collect();
+            results.sort();
+            results.join("\n")
+        };
+        preview.assert_outcome("dry-run").assert_no_writes();
+        let foretold =
+            results(preview).replace("would-delete", "deleted").replace("would-patch", "patched");
+        assert_eq!(foretold, results(self), "the preview was {preview}\nand the run {self}");
+        self
+    }
+
+    /// The remedy for the report's first hold with this cause has these words.
+    #[track_caller]
+    pub fn assert_remedy(&self, cause: &str, words: &str) -> &Self {
+        let hold = items(&self.report["holds"]).iter().find(|hold| hold["cause"] == cause);
+        assert!(
+            hold.is_some_and(|hold| text(&hold["remedy"]).contains(words)),
+            "expected {words:?} in the remedy for {cause} in {self}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn assert_warns(&self, words: &str) -> &Self {
+        assert!(
+            items(&self.report["warnings"]).iter().any(|warning| text(warning).contains(words)),
+            "expected a warning with {words:?} in {self}"
         );
         self
     }

@@ -1,5 +1,6 @@
 //! Runs `docs/tutorial.md`: each `sh` block must succeed, and print the `text` block after it.
 
+use std::path::Path;
 use std::process::Command;
 
 use crate::command::Run;
@@ -9,6 +10,7 @@ use crate::node::on_a_node;
 use crate::support::plane::Plane;
 use crate::support::plane::process::Scratch;
 use crate::support::plane::tools::{cluster_tools, project_root};
+use crate::support::product::BINARY;
 
 #[test]
 fn works_with_helm_3() {
@@ -23,7 +25,12 @@ fn works_with_helm_4() {
 fn follow_the_tutorial(plane: &Plane, helm: Helm) {
     let page = std::fs::read_to_string(project_root().join("docs/tutorial.md")).unwrap();
     let (home, folder) = (Scratch::new(), Scratch::new());
-    let path = format!("{}:{}:/usr/bin:/bin", helm.folder().display(), cluster_tools().display());
+    let product = Path::new(BINARY).parent().unwrap().display();
+    let path = format!(
+        "{product}:{}:{}:/usr/bin:/bin",
+        helm.folder().display(),
+        cluster_tools().display()
+    );
     let (mut printed, mut compared) = (String::new(), 0);
     for block in page.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {

@@ -1,0 +1,85 @@
+//! A mistake in a reference must not switch its protection off in silence.
+
+use crate::scenario::*;
+
+const PATH: &str = "paths: ['spec.volumes[].configMap.name']";
+const MISSPELT_PATH: &str = "from: pods, paths: ['spec.volumes[].configmap.name']";
+
+fn with_reference(keys: &str) -> String {
+    format!("{}references: [{{to: configmaps, {keys}}}]", retired_phases("shop", &["configmaps"]))
+}
+
+/// Each mistake, with its right spelling.
+fn mistakes() -> [(String, &'static str); 2] {
+    [
+        (with_reference(MISSPELT_PATH), "configMap"),
+        (with_reference(&format!("from: deployments.app, {PATH}")), "deployments.apps"),
+    ]
+}
+
+#[test]
+fn version_2_refuses_the_plan_and_gives_the_right_spelling() {
+    let cluster = Cluster::lease();
+    cluster.create(retired(config_map("shop", "old")));
+    for (body, right) in mistakes() {
+        for dry_run in ["true", "false"] {
+            let run = cluster.sweep().plan(version_2(&body)).env("SWEEP_DRY_RUN", dry_run).run();
+
+            run.assert_outcome("invalid").assert_no_writes().assert_says(right);
+        }
+    }
+}
+
+#[test]
+fn version_1_warns_and_goes_on() {
+    for (body, right) in mistakes() {
+        let cluster = Cluster::lease();
+        let old = cluster.create(retired(config_map("shop", "old")));
+
+        let run = cluster.preview_and_run(&version_1(&body));
+
+        run.assert_outcome("clean").assert_warns(right).assert_deleted_in_order(&[&old]);
+    }
+}
+
+#[test]
+fn users_of_a_group_that_is_not_served_need_optional() {
+    let cluster = Cluster::lease();
+    let old = cluster.create(retired(config_map("shop", "old")));
+    let unserved = format!("from: carts.shop.example.com, {PATH}");
+
+    let required = cluster.sweep().plan(version_2(&with_reference(&unserved))).run();
+    let optional = cluster
+        .preview_and_run(&version_2(&with_reference(&format!("{unserved}, optional: true"))));
+
+    required.assert_outcome("invalid").assert_no_writes().assert_says("optional");
+    optional.assert_outcome("clean").assert_deleted_in_order(&[&old]);
+}
+
+#[test]
+fn any_path_is_taken_where_a_schema_takes_any_field() {
+    let cluster = Cluster::lease();
+    let used = cluster.create(retired(config_map("shop", "used")));
+    let metadata = json!({"namespace": "shop", "name": "orders"});
+    cluster.create(json!({"kind": "PodGroup", "metadata": metadata, "spec": {"queue": "used"}}));
+    let body = with_reference("from: podgroups.scheduling.run.ai, paths: [spec.queue]");
+
+    let run = cluster.preview_and_run(&version_2(&body));
+
+    run.assert_outcome("residue").assert_stays(&used, "residue", "in-use");
+}
+
+#[test]
+fn a_schema_that_cannot_be_read_is_a_warning() {
+    let cluster = Cluster::lease();
+    let old = cluster.create(retired(config_map("shop", "old")));
+    let proxy = cluster.proxy(|seen, _| match seen.path.starts_with("/openapi") {
+        true => Action::status(404, "not found"),
+        false => Action::Pass,
+    });
+    let plan = version_2(&with_reference(&format!("from: pods, {PATH}")));
+
+    let run = cluster.sweep().via(&proxy).plan(plan).run();
+
+    run.assert_outcome("clean").assert_warns("path").assert_deleted_in_order(&[&old]);
+}
