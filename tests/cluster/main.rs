@@ -1,8 +1,5 @@
 //! Scenarios on a real API server. They are one binary, so that they can share control planes.
 
-#[path = "../chart/helm.rs"]
-#[expect(dead_code, reason = "the recipes only render the chart")]
-mod helm;
 #[path = "../support/mod.rs"]
 mod support;
 

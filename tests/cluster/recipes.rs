@@ -1,8 +1,11 @@
 //! Each recipe of `docs/recipes.md`, as the chart renders it.
 
+use std::process::Command;
+
 use serde::Deserialize;
 
 use crate::scenario::*;
+use crate::support::plane::tools::{install, project_root};
 
 const HEADINGS: [&str; 7] = [
     "Remove what the operator would make again",
@@ -21,8 +24,10 @@ fn recipe(heading: &str) -> String {
     let section = page.split_once(&format!("## {heading}\n")).unwrap().1;
     let values = section.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
     let home = plane::process::Scratch::new();
-    let mut helm = crate::helm::Helm::V4.command(home.path());
-    helm.args(["template", "shop", "--namespace=shop"]).arg(crate::helm::chart());
+    install("helm");
+    let mut helm = Command::new(project_root().join(".tools/helm4/bin/helm"));
+    helm.env_clear().env("HOME", home.path());
+    helm.args(["template", "shop", "--namespace=shop"]).arg(project_root().join("chart-hook"));
     let output = helm.arg("--values").arg(home.write("values.yaml", values)).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let mut objects = serde_yaml::Deserializer::from_slice(&output.stdout)
