@@ -21,7 +21,9 @@ impl Reducer<'_> {
             let is_namespaced = self.catalog.kinds[kind].resource.namespaced;
             for named in reference.paths.iter().flat_map(|path| path.named(object)) {
                 let other = named.namespace.filter(|_| !reference.same_namespace).map(Into::into);
-                let namespace = other.or_else(|| own.namespace.as_deref().map(shared)).filter(|_| is_namespaced);
+                let namespace = other
+                    .or_else(|| own.namespace.as_deref().map(shared))
+                    .filter(|_| is_namespaced);
                 let name = match reference.naming {
                     Some(Naming::StatefulsetClaim) => {
                         format!("{}-{}-", named.name, own.name).into()

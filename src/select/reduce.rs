@@ -77,7 +77,10 @@ impl Reduce for Reducer<'_> {
             phase.is_some_and(|phase| !plan.says_allow(phase, Allowance::Controlled));
         let mut record = Record {
             kind: id,
-            key: Key { namespace: metadata.namespace.as_deref().map(shared), name: shared(&metadata.name) },
+            key: Key {
+                namespace: metadata.namespace.as_deref().map(shared),
+                name: shared(&metadata.name),
+            },
             uid: metadata.uid.clone(),
             version: metadata.resource_version.clone(),
             phase: selected.map(|(index, _)| index),

@@ -16,7 +16,9 @@ fn large(cluster: &Cluster, name: &str) -> Id {
 }
 
 fn stored_bytes(cluster: &Cluster) -> usize {
-    let size = |part: &Value| BASE64_STANDARD.decode(text(&part["binaryData"]["objects.yaml.gz"])).unwrap().len();
+    let size = |part: &Value| {
+        BASE64_STANDARD.decode(text(&part["binaryData"]["objects.yaml.gz"])).unwrap().len()
+    };
     cluster.backups().iter().map(size).sum()
 }
 
@@ -38,7 +40,10 @@ fn one_over_the_limit_is_refused_before_any_write_and_the_preview_gives_its_size
 
     run.assert_outcome("clean");
     assert!(orphans.iter().all(|id| !cluster.exists(id)));
-    assert_eq!((stored_bytes(&cluster) as u64, run.report["backupBytes"].as_u64()), (size, Some(size)));
+    assert_eq!(
+        (stored_bytes(&cluster) as u64, run.report["backupBytes"].as_u64()),
+        (size, Some(size))
+    );
 }
 
 #[test]

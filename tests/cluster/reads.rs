@@ -22,7 +22,8 @@ const CHAIN: &str = "apiVersion: upgrade-sweep/v1\nphases: [{resource: configmap
 fn with_nothing_to_do_the_server_is_only_asked_for_the_labels() {
     let cluster = Cluster::lease();
     cluster.create(config_map("shop", "live"));
-    let plan = "apiVersion: upgrade-sweep/v2\nphases: [{resource: configmaps, labels: retired=true}]";
+    let plan =
+        "apiVersion: upgrade-sweep/v2\nphases: [{resource: configmaps, labels: retired=true}]";
 
     let run = cluster.sweep().plan(plan).run();
 
@@ -76,7 +77,10 @@ fn a_chain_stops_at_a_link_that_changes_or_does_not_go() {
     cluster.set_finalizers(&links[1], &[]);
     sweep().via(&proxy).run().assert_outcome("clean").assert_untouched(&links[5..]);
 
-    assert_eq!(Vec::from_iter(links.iter().filter(|id| cluster.exists(id))), [&links[4], &links[5]]);
+    assert_eq!(
+        Vec::from_iter(links.iter().filter(|id| cluster.exists(id))),
+        [&links[4], &links[5]]
+    );
 }
 
 #[test]
@@ -88,5 +92,10 @@ fn the_workloads_are_not_read_for_cohorts_or_flavors() {
 
     run.assert_outcome("clean");
     let after_the_queue = run.requests.iter().skip_while(|one| !one.is("delete", "clusterqueues"));
-    assert_eq!(after_the_queue.filter(|one| one.is("list", "workloads") && !one.uri.contains("label")).count(), 0);
+    assert_eq!(
+        after_the_queue
+            .filter(|one| one.is("list", "workloads") && !one.uri.contains("label"))
+            .count(),
+        0
+    );
 }
