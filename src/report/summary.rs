@@ -10,7 +10,8 @@ use crate::{
     text::{self, shell_word},
 };
 
-const MOST_LINES: usize = 50;
+/// A screen of 50 lines, less one for the prompt.
+const MOST_LINES: usize = 49;
 const MOST_POOLS: usize = 6;
 /// Used when something stays or work is affected, to leave room for that.
 const FEWER_POOLS: usize = 3;

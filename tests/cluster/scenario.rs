@@ -195,9 +195,13 @@ impl Outcome {
         // The audit log has no body if the server never read it: it was killed (0), did not know
         // or allow the user, did not serve the kind, or was overloaded or starting.
         const BEFORE_READING: [u16; 6] = [0, 401, 403, 404, 429, 503];
+        // Nor does that of Kubernetes 1.23 have the body of a custom resource's delete.
+        let may_be_old = std::env::var_os("CLUSTER_TOOLS").is_some();
         let mut writes = self.writes();
         writes.retain(|write| {
-            let unread = write.body.is_null() && BEFORE_READING.contains(&write.code);
+            let is_unlogged = may_be_old && write.verb == "delete" && write.uri.contains(".io/");
+            let unread =
+                write.body.is_null() && (is_unlogged || BEFORE_READING.contains(&write.code));
             let guard =
                 &write.body[if write.verb == "delete" { "preconditions" } else { "metadata" }];
             let guarded = guard["uid"].is_string() && guard["resourceVersion"].is_string();
