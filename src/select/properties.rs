@@ -155,7 +155,7 @@ impl Case {
                     .given_up
                     .insert(index.to_string().into(), StayReason::KeepsChanging);
             }
-            _ => self.family(index).iter().for_each(|gone| drop(self.left.remove(gone))),
+            _ => self.family(index).iter().for_each(|gone| _ = self.left.remove(gone)),
         }
     }
 }
