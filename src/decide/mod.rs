@@ -76,7 +76,7 @@ pub enum Relation {
     Inventory,
     /// They are parts of one whole.
     Member,
-    /// Each can live on what the others lend it.
+    /// The members can borrow each other's quota.
     Lending,
 }
 

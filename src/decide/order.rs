@@ -7,10 +7,10 @@ use super::{Fate, Graph, Removal, Role, Stay, precedence};
 /// Nodes that each wait for the others, and so go together. Most cycles have one node.
 #[derive(Clone, Default)]
 struct Cycle {
-    /// That of its last member. `None` if it has no orphan.
+    /// The latest phase among its members. `None` if it has no orphan.
     phase: Option<usize>,
     level: Option<usize>,
-    /// Its going takes more than its deletes: a drain, or the garbage collector.
+    /// It is not gone as soon as it is deleted: it needs a drain, or the garbage collector.
     is_slow: bool,
     /// The first phase of an orphan that waits for it.
     awaited_in: Option<usize>,
@@ -66,7 +66,7 @@ pub fn fates(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Fate> {
 fn number_cycles(graph: &Graph, edges: &[precedence::Edge]) -> Vec<usize> {
     let mut order = DiGraph::<(), ()>::with_capacity(graph.nodes.len(), edges.len());
     let vertices: Vec<_> = graph.nodes.iter().map(|_| order.add_node(())).collect();
-    // Work that is drained is always waited for, even by what it waits for itself.
+    // Work that is drained joins no cycle, so that all it uses waits until it has left.
     for &(first, then) in edges.iter().filter(|edge| graph.nodes[edge.1].role != Role::Leaving) {
         order.add_edge(vertices[first], vertices[then], ());
     }

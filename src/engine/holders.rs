@@ -17,13 +17,14 @@ impl Engine<'_> {
         &mut self,
         held: impl Iterator<Item = &Rc<Record>>,
     ) -> Result<Decisions, Halt> {
-        let Context { catalog, settings, .. } = self.context;
+        let Context { catalog, settings, plan, .. } = self.context;
         let held: HashSet<_> = held.map(|one| (one.kind, one.key.namespace.clone())).collect();
         let (kinds, namespaces): (BTreeSet<_>, BTreeSet<_>) = held.into_iter().unzip();
         let can_hold = |user| kinds.iter().any(|&kind| self.extension.can_hold(user, kind));
+        let is_held_from_anywhere = namespaces.contains(&None) || plan.inventory.is_some();
         let (mut near, mut far) = (Vec::new(), Vec::new());
         for scope in catalog.scopes(can_hold) {
-            if namespaces.contains(&None) || self.reaches_across_namespaces(&scope) {
+            if is_held_from_anywhere || self.reaches_across_namespaces(&scope) {
                 near.push(scope);
             } else if scope.namespace.is_some() {
                 if namespaces.contains(&scope.namespace) { &mut near } else { &mut far }
@@ -36,7 +37,7 @@ impl Engine<'_> {
                 far.extend(has_orphans.then_some(scope));
             }
         }
-        // An orphan elsewhere can hold only by `depends-on`. A long round would not see that sooner.
+        // Other namespaces matter only for `depends-on`, so their read may be as old as a round.
         let read = self.store.read_if_older(&far, self.pace.longest_round()).await;
         read.map_err(|error| Halt::from_read(error, settings))?;
         self.refresh(&near).await

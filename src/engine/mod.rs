@@ -123,6 +123,7 @@ impl<'a> Engine<'a> {
         let read = read.map(drop);
         worker?;
         read.map_err(|error| Halt::from_read(error, self.context.settings))?;
+        // If the check was slow, the read has grown old and is repeated. Otherwise this is free.
         self.read(scopes).await?;
         let decisions = self.decisions();
         if let Some(remaining) = &mut self.pass.remaining {

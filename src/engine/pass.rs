@@ -41,7 +41,7 @@ impl Engine<'_> {
         self.journal
             .planned
             .extend(decisions.to_remove().map(|one| (one.uid.clone(), one.clone())));
-        // An owner that was listed before it was made would pass for gone.
+        // A controller that was made between two lists would look gone, so all is read once more.
         let owners = || decisions.to_remove().flat_map(|record| &record.owners);
         if owners().any(|owner| owner.controller.is_some()) {
             self.store.forget();

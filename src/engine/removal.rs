@@ -77,7 +77,7 @@ impl Engine<'_> {
         batch
     }
 
-    /// Goes on to the next level only once all of the last is gone. Returns how far it came.
+    /// Goes on to the next level only once all of the last is gone. Returns how many it reached.
     async fn delete(&mut self, phase: usize, batch: &[Due]) -> Result<usize, Halt> {
         let super::Context { plan, catalog, budget, .. } = self.context;
         let mut alive = batch.iter().filter(|due| !due.record.is_terminating);

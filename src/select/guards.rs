@@ -62,7 +62,8 @@ impl GraphBuilder<'_> {
         if objects.is_empty() || !self.plan.phases.iter().any(guarded) {
             return Unfinished::default();
         }
-        // One holder is enough, and one that the run has given up on holds for good.
+        // Each later object gets one holder. Those that the run has given up on come first, since
+        // they hold for good.
         objects.sort_unstable();
         let mut unfinished = Unfinished::default();
         unfinished

@@ -13,7 +13,7 @@ const OLDEST_IN_READ_TIMES: u32 = 5;
 #[derive(Default)]
 pub struct Freshness {
     /// How many writes the run had begun before each read, and when the read finished.
-    /// A pause takes the count away.
+    /// The count is `None` once `forget_all` has made the read stale.
     reads: HashMap<Scope, (Option<u64>, Instant)>,
     pub read_time: Duration,
     last_read_time: Duration,
@@ -44,7 +44,7 @@ impl Freshness {
         self.last_read_time = took;
     }
 
-    /// Returns how long the last read took, up to a few seconds.
+    /// Makes every read stale. Returns how long the last one took, up to a few seconds.
     pub fn forget_all(&mut self) -> Duration {
         self.reads.values_mut().for_each(|(writes, _)| *writes = None);
         std::mem::take(&mut self.last_read_time).min(Duration::from_secs(5))

@@ -63,7 +63,7 @@ impl<'a> Store<'a> {
         Ok(&self.snapshot)
     }
 
-    /// As [`Self::read`], for scopes in which the run's own writes can have changed nothing.
+    /// As [`Self::read`], but only age makes a read stale, and not a write.
     pub async fn read_if_older(&mut self, scopes: &[Scope], age: Duration) -> Result<(), Error> {
         let old = scopes.iter().filter(|scope| self.freshness.is_older(scope, age));
         self.read(&old.cloned().collect::<Vec<_>>()).await.map(drop)
