@@ -58,8 +58,10 @@ impl GraphBuilder<'_> {
 
     pub(super) fn add_owners_of(&mut self, user: NodeId, child: &Record, records: &[&Record]) {
         for &used in child.owners.iter().filter_map(|owner| self.ids.get(&owner.uid)) {
-            let may_go = self.graph.nodes[used].role != Role::Live;
-            if may_go && (child.is_orphan() || self.takes_children(records[used])) {
+            // A kept child also keeps a live owner of a phase's kind, and with it what that uses.
+            let counts = self.graph.nodes[used].role != Role::Live
+                || !self.catalog.kinds[records[used].kind].phases.is_empty();
+            if counts && (child.is_orphan() || self.takes_children(records[used])) {
                 self.graph.uses.push(Use { user, used, relation: Relation::Owner });
             }
         }

@@ -47,3 +47,19 @@ fn an_inventory_goes_last_and_only_as_it_was_read() {
         assert!(!world.decisions().is_clean());
     }
 }
+
+#[test]
+fn what_the_live_owner_of_a_kept_object_uses_is_kept_too() {
+    let mut world = World::with_plan(
+        "phases: [{resource: configmaps, match: ^old}]\nreferences: [{from: configmaps, to: configmaps, paths: [uses]}]",
+    );
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "live", "uid": "live"});
+    let metadata =
+        json!({"annotations": {"helm.sh/resource-policy": "keep"}, "ownerReferences": [owner]});
+    world.put("ConfigMap", "old-marked", json!({"metadata": metadata}));
+    world.put("ConfigMap", "live", json!({"uses": "old-used"}));
+    world.put("ConfigMap", "old-used", json!({}));
+
+    assert_eq!(world.decisions().fate("old-used"), "KeepMarker");
+    assert!(world.decisions().is_clean());
+}
