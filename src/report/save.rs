@@ -1,21 +1,38 @@
 //! Saves the report in the cluster, since the next upgrade deletes the Job and its log.
 
-use std::time::Duration;
+use std::{iter::Peekable, mem, time::Duration};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Report, entries::Fate};
+use super::{
+    Report,
+    entries::{Fate, HoldEntry, ObjectEntry},
+};
 use crate::{
     budget::Budget,
     cluster::{Cause, Cluster, Error},
-    model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource},
+    model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource, WorkEntry},
 };
 
 /// A ConfigMap's limit, less room for the key and for the field that counts what was cut.
 const MOST_BYTES: usize = (1 << 20) - 1024;
 const LONGEST: Duration = Duration::from_secs(10);
+
+/// One ConfigMap's share of the report.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Part<'a> {
+    /// The report's other fields, which every part repeats.
+    #[serde(flatten)]
+    frame: Option<&'a Value>,
+    workloads: Vec<&'a WorkEntry>,
+    holds: Vec<&'a HoldEntry>,
+    forwarders: Vec<&'a Key>,
+    objects: Vec<&'a ObjectEntry>,
+    objects_cut: usize,
+}
 
 impl Report {
     /// A failure is only a warning, since the run's own work is done.
@@ -59,29 +76,30 @@ impl Report {
     /// The report as JSON of at most `limit` bytes. Objects are cut to fit, the deleted ones first.
     /// Work is never cut: what does not fit goes into further parts.
     pub(super) fn parts(&mut self, limit: usize) -> Vec<String> {
-        let (objects, work) =
-            (std::mem::take(&mut self.objects), std::mem::take(&mut self.workloads));
-        let (holds, forwarders) =
-            (std::mem::take(&mut self.holds), std::mem::take(&mut self.forwarders));
-        let frame = json!(self);
+        let (objects, work) = (mem::take(&mut self.objects), mem::take(&mut self.workloads));
+        let (holds, forwarders) = (mem::take(&mut self.holds), mem::take(&mut self.forwarders));
+        let (mut frame, lists) = (json!(self), json!(Part::default()));
+        let room_for_lists = limit.saturating_sub(frame.to_string().len());
+        if let Some(fields) = frame.as_object_mut() {
+            fields.retain(|key, _| lists.get(key).is_none());
+        }
         let (mut parts, mut work_left) = (Vec::new(), work.iter().peekable());
         while parts.is_empty() || work_left.peek().is_some() {
-            let (mut part, mut room) =
-                (frame.clone(), limit.saturating_sub(frame.to_string().len()));
-            part["workloads"] = take(&mut work_left, &mut room);
-            if part["workloads"] == json!([]) {
-                part["workloads"] = json!(Vec::from_iter(work_left.next()));
+            let mut room = room_for_lists;
+            let workloads = take(&mut work_left, &mut room);
+            let mut part = Part { frame: Some(&frame), workloads, ..Part::default() };
+            if part.workloads.is_empty() {
+                part.workloads.extend(work_left.next());
             }
             if parts.is_empty() {
                 let staying = objects.iter().filter(|one| one.result != Fate::Deleted);
                 let deleted = objects.iter().filter(|one| one.result == Fate::Deleted);
-                part["holds"] = take(&mut holds.iter().peekable(), &mut room);
-                part["forwarders"] = take(&mut forwarders.iter().peekable(), &mut room);
-                part["objects"] = take(&mut staying.chain(deleted).peekable(), &mut room);
+                part.holds = take(&mut holds.iter().peekable(), &mut room);
+                part.forwarders = take(&mut forwarders.iter().peekable(), &mut room);
+                part.objects = take(&mut staying.chain(deleted).peekable(), &mut room);
             }
-            part["objectsCut"] =
-                (objects.len() - part["objects"].as_array().map_or(0, Vec::len)).into();
-            parts.push(part.to_string());
+            part.objects_cut = objects.len() - part.objects.len();
+            parts.push(to_json(&part));
         }
         (self.objects, self.workloads, self.holds, self.forwarders) =
             (objects, work, holds, forwarders);
@@ -90,16 +108,15 @@ impl Report {
 }
 
 /// As many items as fit into `room` bytes.
-fn take<T: Serialize>(
-    items: &mut std::iter::Peekable<impl Iterator<Item = T>>,
-    room: &mut usize,
-) -> Value {
+fn take<T: Serialize>(items: &mut Peekable<impl Iterator<Item = T>>, room: &mut usize) -> Vec<T> {
     let mut taken = Vec::new();
-    while let Some(item) = items.peek().map(|item| json!(item))
-        && let Some(left) = room.checked_sub(item.to_string().len() + 1)
-    {
-        (*room, _) = (left, items.next());
-        taken.push(item);
+    while let Some(left) = items.peek().and_then(|item| room.checked_sub(to_json(item).len() + 1)) {
+        *room = left;
+        taken.extend(items.next());
     }
-    taken.into()
+    taken
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("a report has string keys")
 }
