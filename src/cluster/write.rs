@@ -1,5 +1,6 @@
 //! Writes. One to an existing object succeeds only if that object is still as it was read.
 
+use http::{HeaderValue, header};
 use kube::core::params::{DeleteParams, Patch, Preconditions};
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,6 +11,10 @@ use crate::{
     config::plan::Propagation,
     model::{Key, Resource},
 };
+
+/// Or the server would send each new object back whole, and a backup's part has a megabyte.
+const REPLY_WITH_METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Debug, PartialEq)]
 pub enum Change {
@@ -111,7 +116,9 @@ impl Cluster {
         let body = serde_json::to_vec(object).expect("objects have string keys");
         let built = collection(resource, Some(namespace)).create(&Default::default(), body);
         let request = Request::new(format!("create a {} in {namespace}", resource.kind), built)?;
-        let request = Request { window: Some(window), ..request };
+        let mut request = Request { window: Some(window), ..request };
+        let accept = HeaderValue::from_static(REPLY_WITH_METADATA);
+        request.http.headers_mut().insert(header::ACCEPT, accept);
         self.writes.update(|count| count + 1);
         loop {
             match self.send(&request).await {
