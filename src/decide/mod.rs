@@ -6,6 +6,8 @@ mod precedence;
 mod properties;
 mod spread;
 
+use std::collections::{HashMap, HashSet};
+
 use crate::model::StayReason;
 
 /// An index into [`Graph::nodes`].
@@ -120,4 +122,13 @@ impl Removal {
 
 pub fn decide(graph: &Graph) -> Vec<Fate> {
     order::fates(graph, &spread::stays(graph))
+}
+
+/// `start`, and every node to which `edges` lead from it.
+pub fn reachable(start: NodeId, edges: &HashMap<NodeId, Vec<NodeId>>) -> HashSet<NodeId> {
+    let (mut found, mut open) = (HashSet::from([start]), vec![start]);
+    while let Some(node) = open.pop() {
+        open.extend(edges.get(&node).into_iter().flatten().filter(|&&next| found.insert(next)));
+    }
+    found
 }

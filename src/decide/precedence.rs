@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Graph, Life, NodeId, Relation, Role, Stay, Use};
+use super::{Graph, Life, NodeId, Relation, Role, Stay, Use, reachable};
 
 /// The first goes before the second.
 pub type Edge = (NodeId, NodeId);
@@ -39,8 +39,8 @@ pub fn edges(graph: &Graph, stays: &[Option<Stay>], is_grouped: &[bool]) -> Vec<
     // The garbage collector takes the children along, so an owner waits for whatever they wait for.
     let mut inherited = Vec::new();
     for &(first, then) in edges.iter().filter(|edge| owners_that_go_first.contains_key(&edge.1)) {
-        let family = ancestors(first, &owners_that_go_first);
-        let owners = ancestors(then, &owners_that_go_first);
+        let family = reachable(first, &owners_that_go_first);
+        let owners = reachable(then, &owners_that_go_first);
         inherited.extend(owners.difference(&family).map(|&owner| (first, owner)));
     }
     edges.extend(inherited);
@@ -48,13 +48,4 @@ pub fn edges(graph: &Graph, stays: &[Option<Stay>], is_grouped: &[bool]) -> Vec<
         edges.extend(owners.iter().map(|&owner| (owner, child)));
     }
     edges
-}
-
-/// With the node itself.
-fn ancestors(node: NodeId, owners: &HashMap<NodeId, Vec<NodeId>>) -> HashSet<NodeId> {
-    let (mut found, mut open) = (HashSet::from([node]), vec![node]);
-    while let Some(next) = open.pop() {
-        open.extend(owners.get(&next).into_iter().flatten().filter(|&&owner| found.insert(owner)));
-    }
-    found
 }

@@ -27,7 +27,7 @@ mod write;
 
 use std::rc::Rc;
 
-use futures::future::try_join_all;
+use futures::{TryFutureExt, future::try_join_all};
 use tokio::time::Instant;
 
 pub use self::{
@@ -89,8 +89,9 @@ impl<'a> Engine<'a> {
     }
 
     /// Fails if the worker has changed since the gate opened. Call it before each round of writes.
-    pub async fn check_worker(&self) -> Result<(), Halt> {
-        try_join_all(self.gate.map(Gate::check_unless_recent)).await.map(drop)
+    /// The check does not borrow the engine, so it can run beside a read.
+    pub fn check_worker(&self) -> impl Future<Output = Result<(), Halt>> + use<'a> {
+        try_join_all(self.gate.map(Gate::check_unless_recent)).map_ok(drop)
     }
 
     /// See [`Store::last_seen`].
@@ -118,8 +119,7 @@ impl<'a> Engine<'a> {
     /// Reads `scopes` and decides on them. What no longer goes then leaves the pass for good.
     pub async fn refresh(&mut self, scopes: &[Scope]) -> Result<Decisions, Halt> {
         // The worker is checked here, so that no request comes between this read and a delete.
-        let worker = try_join_all(self.gate.map(Gate::check_unless_recent));
-        let (worker, read) = tokio::join!(worker, self.store.read(scopes));
+        let (worker, read) = tokio::join!(self.check_worker(), self.store.read(scopes));
         let read = read.map(drop);
         worker?;
         read.map_err(|error| Halt::from_read(error, self.context.settings))?;

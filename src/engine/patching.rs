@@ -26,21 +26,24 @@ impl Engine<'_> {
     }
 
     async fn patch_in_rounds(&mut self, phase: usize, done: &mut HashSet<Uid>) -> Result<(), Halt> {
-        let due = |decisions: &Decisions, done: &HashSet<Uid>| -> Vec<_> {
+        let own = |decisions: &Decisions| -> Vec<_> {
             let own = decisions.to_patch().filter(|patch| patch.phase == phase);
-            own.map(|patch| patch.record.clone()).filter(|one| !done.contains(&one.uid)).collect()
+            own.map(|patch| patch.record.clone()).collect()
         };
         // Objects that appear later are the next pass's, or a stream of them would never end this.
         let in_pass: HashSet<_> =
-            due(&self.decisions(), done).iter().map(|one| one.uid.clone()).collect();
+            own(&self.decisions()).iter().map(|one| one.uid.clone()).collect();
+        let due = |decisions: &Decisions, done: &HashSet<Uid>| {
+            let mut batch = own(decisions);
+            batch.retain(|one| in_pass.contains(&one.uid) && !done.contains(&one.uid));
+            batch
+        };
         loop {
-            let mut batch = due(&self.decisions(), done);
-            batch.retain(|record| in_pass.contains(&record.uid));
-            if batch.is_empty() {
+            let expected = due(&self.decisions(), done);
+            if expected.is_empty() {
                 return Ok(());
             }
-            batch = due(&self.refresh(&self.scopes_of(&batch)).await?, done);
-            batch.retain(|record| in_pass.contains(&record.uid));
+            let batch = due(&self.refresh(&self.scopes_of(&expected)).await?, done);
             if !self.back_up_changed(batch.iter()).await? {
                 self.patch(phase, batch, done).await?;
             }

@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-use futures::future::try_join_all;
-
 use super::{
     Context, Ending, Engine, Extension, Halt, Pace, RunResult, Signals,
     gate::{Gate, GateStatus},
@@ -114,7 +112,7 @@ impl Engine<'_> {
                 break;
             }
             let had_time = self.run_pass(decisions).await?;
-            let worker = try_join_all(self.gate.map(Gate::check_unless_recent));
+            let worker = self.check_worker();
             budget.enter(Stage::FinalRead);
             tokio::try_join!(self.survey(), worker)?;
             budget.enter(Stage::Work);

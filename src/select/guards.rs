@@ -11,7 +11,7 @@ use crate::{
         Plan,
         plan::{Allowance, Phase},
     },
-    decide::{Fate, NodeId, Relation, Role, Use},
+    decide::{Fate, NodeId, Relation, Role, Use, reachable},
     model::{Metadata, Record, StayReason},
 };
 
@@ -108,16 +108,7 @@ impl Unfinished {
     pub fn holders(&self, node: NodeId, phase: usize) -> impl Iterator<Item = NodeId> {
         let earlier = self.objects.iter().filter(move |(own, ..)| *own < phase);
         earlier.filter_map(move |(_, id, awaited)| {
-            (!awaited.get_or_init(|| self.awaited_by(*id)).contains(&node)).then_some(*id)
+            (!awaited.get_or_init(|| reachable(*id, &self.users)).contains(&node)).then_some(*id)
         })
-    }
-
-    fn awaited_by(&self, node: NodeId) -> HashSet<NodeId> {
-        let (mut found, mut open) = (HashSet::from([node]), vec![node]);
-        while let Some(next) = open.pop() {
-            let users = self.users.get(&next).into_iter().flatten();
-            open.extend(users.filter(|&&user| found.insert(user)));
-        }
-        found
     }
 }
