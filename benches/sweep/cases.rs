@@ -3,12 +3,13 @@
 use std::sync::OnceLock;
 
 use crate::contenders::{self, floor, plain_list, script, script_path};
-use crate::figures::{Sample, at_least, at_most, repeat, runs, summarize};
+use crate::figures::{
+    BINARY, Sample, at_least, at_most, beside_a_tenth, compare_with_a_tenth, repeat, runs,
+    summarize,
+};
 use crate::fill::{self, sweep_orphans};
 use crate::support::kueue::real_manager;
 use crate::support::{Cluster, Request};
-
-pub const BINARY: &str = "upgrade-sweep";
 
 /// The time for 5,030 orphans, which the target for 50,000 refers to.
 static MEDIUM: OnceLock<Sample> = OnceLock::new();
@@ -36,17 +37,13 @@ pub fn large() {
     let medium =
         MEDIUM.get_or_init(|| repeat("5,030 orphans", || sweep_orphans(&cluster, 500, binary)));
     let ours = repeat(BINARY, || sweep_orphans(&cluster, 4997, binary));
-    at_most("times the time for 5,030", ours.seconds / medium.seconds, 12.0);
-    at_most("times the requests for 5,030", ours.requests as f64 / medium.requests as f64, 12.0);
+    compare_with_a_tenth(ours, *medium);
     at_most("MiB", ours.mebibytes.unwrap(), 64.0);
 }
 
 pub fn crowded() {
     println!("530 orphans beside 20,000 unrelated Workloads and 2,000 nodes");
-    let cluster = fill::cluster();
-    fill::unrelated_workloads(&cluster, 20_000);
-    fill::nodes(&cluster, 2000);
-    let mut lists = 0;
+    let (mut lists, mut list) = (0, Sample::default());
     let mut counting = |cluster: &Cluster| {
         let (sample, run) = contenders::measure(cluster, cluster.sweep(), &[], 0);
         let starts_a_list =
@@ -54,8 +51,14 @@ pub fn crowded() {
         lists = lists.max(run.requests.iter().filter(starts_a_list).count());
         sample
     };
-    let ours = repeat(BINARY, || sweep_orphans(&cluster, 50, &mut counting));
-    let list = repeat("one plain list", || plain_list(&cluster, "Workload"));
+    let ours = beside_a_tenth(|label, divisor| {
+        let cluster = fill::cluster();
+        fill::unrelated_workloads(&cluster, 20_000 / divisor);
+        fill::nodes(&cluster, 2000 / divisor);
+        let ours = repeat(label, || sweep_orphans(&cluster, 50 / divisor, &mut counting));
+        list = repeat("one plain list", || plain_list(&cluster, "Workload"));
+        ours
+    });
     at_most("lists of Workloads", lists as f64, 3.0);
     at_most("times one plain list", ours.seconds / list.seconds, 3.5);
     at_most("MiB", ours.mebibytes.unwrap(), 48.0);

@@ -1,5 +1,7 @@
 //! Measurements, and how they compare with their targets.
 
+pub const BINARY: &str = "upgrade-sweep";
+
 /// One run, or the summary of several.
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
@@ -45,6 +47,18 @@ pub fn summarize(label: &str, mut samples: Vec<Sample>) -> Sample {
         summary.writes,
     );
     summary
+}
+
+/// Measures a case at a tenth of its size, and then whole. `case` gets a label and the divisor.
+pub fn beside_a_tenth(mut case: impl FnMut(&str, usize) -> Sample) -> Sample {
+    let (tenth, whole) = (case("a tenth of it", 10), case(BINARY, 1));
+    compare_with_a_tenth(whole, tenth);
+    whole
+}
+
+pub fn compare_with_a_tenth(whole: Sample, tenth: Sample) {
+    at_most("times the requests for a tenth", whole.requests as f64 / tenth.requests as f64, 12.0);
+    at_most("times the time for a tenth", whole.seconds / tenth.seconds, 12.0);
 }
 
 pub fn at_most(what: &str, value: f64, target: f64) {

@@ -1,8 +1,7 @@
 //! Cases with plans of their own: the cost should follow the orphans, not what is around them.
 
-use crate::cases::BINARY;
 use crate::contenders::{self, plain_list};
-use crate::figures::{Sample, at_least, at_most, repeat, summarize};
+use crate::figures::{BINARY, Sample, at_least, at_most, beside_a_tenth, repeat, summarize};
 use crate::fill::{self, config_map, noise};
 use crate::relay::Relay;
 use crate::support::fixtures::team;
@@ -16,47 +15,52 @@ const MEBIBYTE: f64 = (1 << 20) as f64;
 
 pub fn labelled() {
     println!("5 labelled orphans, and then none, beside 3,000 ConfigMaps of 4 KB");
-    let cluster = fill::cluster();
     let live = |n| {
         config_map(NAMESPACE, &format!("live-{n}"), json!({"data": {"text": "x".repeat(4000)}}))
     };
-    cluster.create_all((0..3000).map(live));
+    let retired = |mut orphan: Value| {
+        orphan["metadata"]["labels"] = json!({"retired": "true"});
+        orphan
+    };
     let plan = plan(json!([{"resource": "configmaps", "labels": "retired=true"}]));
-    for (label, count, target) in [("5 orphans", 5, 5.0), ("nothing to do", 0, 0.1)] {
-        let ours = repeat(label, || {
-            let retired = |mut orphan: Value| {
-                orphan["metadata"]["labels"] = json!({"retired": "true"});
-                orphan
-            };
-            sweep(&cluster, &plan, small_orphans(count).map(retired))
+    for (count, target) in [(5, 5.0), (0, 0.1)] {
+        let ours = beside_a_tenth(|label, divisor| {
+            let cluster = fill::cluster();
+            cluster.create_all((0..3000 / divisor).map(live));
+            repeat(label, || sweep(&cluster, &plan, small_orphans(count).map(retired)))
         });
-        at_most("MB read", ours.megabytes_read.unwrap(), target);
+        at_most(&format!("MB read for {count} orphans"), ours.megabytes_read.unwrap(), target);
     }
 }
 
 pub fn large_neighbours() {
     println!("2 small orphans beside 60 live ConfigMaps of 900 KiB");
-    let cluster = fill::cluster();
-    cluster.create_all((0..60).map(|n| config_map(NAMESPACE, &format!("live-{n}"), noise(LARGE))));
-    let ours = repeat(BINARY, || sweep(&cluster, &plan(json!([by_name()])), small_orphans(2)));
+    let live = |n| config_map(NAMESPACE, &format!("live-{n}"), noise(LARGE));
+    let ours = beside_a_tenth(|label, divisor| {
+        let cluster = fill::cluster();
+        cluster.create_all((0..60 / divisor).map(live));
+        repeat(label, || sweep(&cluster, &plan(json!([by_name()])), small_orphans(2)))
+    });
     at_most("MiB", ours.mebibytes.unwrap(), 32.0);
 }
 
 pub fn large_orphans() {
     println!("50 orphans of 900 KiB that do not compress");
     let cluster = fill::cluster();
-    let ours = repeat(BINARY, || sweep(&cluster, &plan(json!([by_name()])), ballast(50)));
+    let ours = beside_a_tenth(|label, divisor| {
+        repeat(label, || sweep(&cluster, &plan(json!([by_name()])), ballast(50 / divisor)))
+    });
     at_most("MiB", ours.mebibytes.unwrap(), 112.0);
 }
 
 pub fn phases() {
     println!("100 phases, one for each namespace");
     let cluster = fill::cluster();
-    let ours = beside_a_tenth(100, |count| {
-        let phase =
-            |n| json!({"resource": "configmaps", "match": "^old-", "namespaces": [team(n)]});
-        let orphans = (0..count).map(|n| config_map(&team(n), "old-0", json!({})));
-        sweep(&cluster, &plan((0..count).map(phase).collect()), orphans)
+    let phase = |n| json!({"resource": "configmaps", "match": "^old-", "namespaces": [team(n)]});
+    let orphan = |n| config_map(&team(n), "old-0", json!({}));
+    let ours = beside_a_tenth(|label, divisor| {
+        let plan = plan((0..100 / divisor).map(phase).collect());
+        repeat(label, || sweep(&cluster, &plan, (0..100 / divisor).map(orphan)))
     });
     at_most("requests", ours.requests as f64, 1000.0);
 }
@@ -74,25 +78,31 @@ pub fn chain() {
             json!({"data": {"next": format!("old-{}", n + 1)}}),
         )
     };
-    let ours = beside_a_tenth(500, |depth| sweep(&cluster, &plan, (0..depth).map(link)));
+    let ours = beside_a_tenth(|label, divisor| {
+        repeat(label, || sweep(&cluster, &plan, (0..500 / divisor).map(link)))
+    });
     at_most("requests", ours.requests as f64, 600.0);
 }
 
 pub fn guards() {
     println!("Version 2's guards: 10 orphans beside 5,000 Pods in their namespace");
-    let cluster = fill::cluster();
-    fill::pods(&cluster, NAMESPACE, 5000);
     let mut plan = plan(json!([by_name()]));
     plan["apiVersion"] = json!("upgrade-sweep/v2");
-    let ours = repeat(BINARY, || {
-        cluster.create_all(small_orphans(10));
-        // Without the relay, since the plain list has none either.
-        let (sample, run) =
-            contenders::measure(&cluster, cluster.sweep().plan(plan.to_string()), &[], 0);
-        assert_eq!(deletes(&run), 10);
-        sample
+    let mut list = Sample::default();
+    let ours = beside_a_tenth(|label, divisor| {
+        let cluster = fill::cluster();
+        fill::pods(&cluster, NAMESPACE, 5000 / divisor);
+        let ours = repeat(label, || {
+            cluster.create_all(small_orphans(10));
+            // Without the relay, since the plain list has none either.
+            let (sample, run) =
+                contenders::measure(&cluster, cluster.sweep().plan(plan.to_string()), &[], 0);
+            assert_eq!(deletes(&run), 10);
+            sample
+        });
+        list = repeat("one plain list", || plain_list(&cluster, "Pod"));
+        ours
     });
-    let list = repeat("one plain list", || plain_list(&cluster, "Pod"));
     at_most("times one plain list", ours.seconds / list.seconds, 3.0);
     at_most("MiB", ours.mebibytes.unwrap(), 32.0);
 }
@@ -166,12 +176,4 @@ fn sweep(cluster: &Cluster, plan: &Value, orphans: impl Iterator<Item = Value>) 
 
 fn deletes(run: &Outcome) -> usize {
     run.requests.iter().filter(|request| request.verb == "delete" && request.code < 300).count()
-}
-
-fn beside_a_tenth(size: usize, measure: impl Fn(usize) -> Sample) -> Sample {
-    let tenth = repeat("a tenth of it", || measure(size / 10));
-    let ours = repeat(BINARY, || measure(size));
-    at_most("times the requests for a tenth", ours.requests as f64 / tenth.requests as f64, 12.0);
-    at_most("times the time for a tenth", ours.seconds / tenth.seconds, 12.0);
-    ours
 }
