@@ -50,6 +50,8 @@ pub fn fates(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Fate> {
         cycles[first].awaited_in = phases.into_iter().flatten().min();
     }
 
+    drop(edges);
+
     let fate = |(id, unit): (usize, usize)| {
         let Cycle { phase, level, awaited_in, .. } = cycles[cycle_of[id]];
         match (stays[id], graph.nodes[id].role, phase) {

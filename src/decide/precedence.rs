@@ -47,5 +47,9 @@ pub fn edges(graph: &Graph, stays: &[Option<Stay>], is_grouped: &[bool]) -> Vec<
     for (&child, owners) in &owners_that_go_first {
         edges.extend(owners.iter().map(|&owner| (owner, child)));
     }
+    // Often several relations give the same order.
+    edges.sort_unstable();
+    edges.dedup();
+    edges.shrink_to_fit();
     edges
 }

@@ -14,24 +14,25 @@ pub fn stays(graph: &Graph) -> Vec<Option<Stay>> {
 
 struct Spread<'a> {
     graph: &'a Graph,
-    uses_by_user: Vec<Vec<&'a Use>>,
-    groups_by_member: Vec<Vec<usize>>,
+    /// Sorted by user. A list for each node would take several times the memory.
+    uses: Vec<&'a Use>,
+    /// Each member with the index of its group, sorted.
+    memberships: Vec<(NodeId, usize)>,
     group_stays: Vec<bool>,
     stays: Vec<Option<Stay>>,
 }
 
 impl<'a> Spread<'a> {
     fn new(graph: &'a Graph) -> Self {
-        let mut uses_by_user = vec![Vec::new(); graph.nodes.len()];
-        let mut groups_by_member = vec![Vec::new(); graph.nodes.len()];
-        for edge in &graph.uses {
-            uses_by_user[edge.user].push(edge);
-        }
+        let mut uses = Vec::from_iter(&graph.uses);
+        uses.sort_by_key(|edge| edge.user);
+        let mut memberships = Vec::new();
         for (index, group) in graph.groups.iter().enumerate() {
-            group.members.iter().for_each(|&member| groups_by_member[member].push(index));
+            memberships.extend(group.members.iter().map(|&member| (member, index)));
         }
+        memberships.sort_unstable();
         let (group_stays, stays) = (vec![false; graph.groups.len()], vec![None; graph.nodes.len()]);
-        Self { graph, uses_by_user, groups_by_member, group_stays, stays }
+        Self { graph, uses, memberships, group_stays, stays }
     }
 
     /// Breadth first, so that each node is blamed on its nearest root.
@@ -51,11 +52,11 @@ impl<'a> Spread<'a> {
     }
 
     fn held_by(&mut self, node: NodeId, kept: bool) -> Vec<(NodeId, Relation)> {
-        let binding = self.uses_by_user[node].iter().filter(|edge| {
+        let binding = of_node(&self.uses, node, |edge| edge.user).iter().filter(|edge| {
             !(kept && matches!(edge.relation, Relation::Inventory | Relation::Phase))
         });
         let mut held: Vec<_> = binding.map(|edge| (edge.used, edge.relation)).collect();
-        for &index in &self.groups_by_member[node] {
+        for &(_, index) in of_node(&self.memberships, node, |&(member, _)| member) {
             if !std::mem::replace(&mut self.group_stays[index], true) {
                 let group = &self.graph.groups[index];
                 held.extend(group.members.iter().map(|&member| (member, group.relation)));
@@ -63,4 +64,9 @@ impl<'a> Spread<'a> {
         }
         held
     }
+}
+
+fn of_node<T>(sorted: &[T], node: NodeId, key: impl Fn(&T) -> NodeId) -> &[T] {
+    let rest = &sorted[sorted.partition_point(|item| key(item) < node)..];
+    &rest[..rest.partition_point(|item| key(item) == node)]
 }

@@ -31,7 +31,8 @@ impl Kueue<'_> {
     fn add_pool(&self, graph: &mut GraphBuilder<'_>, pool: &Pool, is_cleared: bool) {
         graph.add_group(pool.parts().chain(&pool.running).map(Rc::as_ref), Relation::Member);
         if let Some(queue) = &pool.queue {
-            pool.local_queues.iter().for_each(|one| graph.add_use(one, queue, Relation::Reference));
+            let unlinked = pool.local_queues.iter().filter(|one| !one.refers_to(queue));
+            unlinked.for_each(|one| graph.add_use(one, queue, Relation::Reference));
         }
         let will_drain = !is_cleared && pool.queue.as_ref().is_some_and(|queue| queue.is_orphan());
         for record in &pool.running {

@@ -126,6 +126,12 @@ impl Record {
         self.patches.iter().copied().find(|patch| patch.phase == phase)
     }
 
+    /// Whether one of the plan's own references names exactly `other`.
+    pub fn refers_to(&self, other: &Self) -> bool {
+        let mut exact = self.links.iter().filter(|link| !link.is_guard && !link.is_numbered);
+        exact.any(|link| link.kind == other.kind && link.key == other.key)
+    }
+
     pub fn has_finalizer(&self, name: &str) -> bool {
         self.finalizers.iter().any(|finalizer| finalizer == name)
     }
