@@ -63,8 +63,9 @@ impl Report {
                 if index == 0 { name.to_owned() } else { format!("{name}-{:03}", index + 1) };
             let labels = json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: "report", "upgrade-sweep/report-of": self.run});
             let metadata = json!({"name": name, "labels": labels});
-            let object =
-                json!({"metadata": metadata, "data": {"report.json": part}, "immutable": true});
+            let mut object = json!({"metadata": metadata, "immutable": true});
+            // Moved in, since `json!` would copy the megabyte.
+            object["data"]["report.json"] = part.into();
             match cluster.create(&resource, cluster.own_namespace(), &object, window).await {
                 Err(error) if error.cause != Cause::AlreadyExists => return Err(error),
                 _ => {}
