@@ -105,7 +105,7 @@ podAnnotations: {}
 # How long a finished Job and its log stay, unless the next upgrade comes first. Three days.
 ttlSecondsAfterFinished: 259200
 
-# The memory limit has room for maxDeletes orphans.
+# The memory limit has room for maxDeletes orphans with a backup of maxBackup.
 # There is no CPU limit: throttling would only hold up the upgrade.
 resources:
   requests:
