@@ -6,15 +6,15 @@ mod parts;
 
 use std::{collections::HashSet, time::SystemTime};
 
-use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
+use k8s_openapi::ByteString;
 use serde::Serialize;
 use serde_json::json;
 
 pub use self::{archive::Archive, manifest::manifest};
 use crate::{
     budget::RetryWindow,
-    cluster::{self, Cause, Cluster},
-    model::{COMPONENT_LABEL, OWN_LABEL, Resource},
+    cluster::{self, Cluster},
+    model::{COMPONENT_LABEL, OWN_LABEL},
     text,
 };
 
@@ -123,12 +123,8 @@ impl<'a> Backup<'a> {
                 "binaryData": {DATA_KEY: ByteString(part)},
                 "immutable": true,
             });
-            let resource = Resource::built_in::<ConfigMap>();
-            match self.cluster.create(&resource, namespace, &config_map, window()).await {
-                // The name is this run's alone, so if it exists, only the reply was lost.
-                Err(error) if error.cause != Cause::AlreadyExists => return Err(error.into()),
-                _ => self.config_maps.push(name),
-            }
+            self.cluster.create_own_config_map(&config_map, window()).await?;
+            self.config_maps.push(name);
         }
         let objects = text::count(digests.len(), "object");
         tracing::info!("backed up {objects} in {namespace}, labelled {RUN_LABEL}={run}");

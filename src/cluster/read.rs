@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use http::{HeaderValue, header};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::core::params::ListParams;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
@@ -13,7 +14,10 @@ use super::{
     page::Page,
     send::{Request, Sink},
 };
-use crate::{budget::Backoff, model::Resource};
+use crate::{
+    budget::Backoff,
+    model::{Key, Metadata, Resource},
+};
 
 /// Unlike kube's own header, this also accepts whole objects from a server that has nothing else.
 const METADATA_ONLY: &str =
@@ -176,6 +180,30 @@ impl Cluster {
             Err(None) => Ok(true),
             Err(Some(error)) => Err(error),
         }
+    }
+
+    /// What `find` finds in the metadata of each object.
+    pub async fn search_metadata<T>(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        find: impl Fn(Metadata) -> Option<T>,
+    ) -> Result<Vec<T>, Error> {
+        let query = Query { namespace, metadata_only: true, ..Query::all(resource) };
+        self.fold(query, |found: &mut Vec<T>, json| {
+            let metadata =
+                Metadata::of(json).map_err(|error| Error::unreadable(resource, error))?;
+            found.extend(find(metadata));
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn config_map(&self, key: &Key) -> Result<Option<ConfigMap>, Error> {
+        let resource = Resource::built_in::<ConfigMap>();
+        let query =
+            Query { namespace: key.namespace(), name: Some(&key.name), ..Query::all(&resource) };
+        Ok(self.list(query).await?.pop())
     }
 
     /// For lists that are known to be short.

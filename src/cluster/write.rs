@@ -1,6 +1,7 @@
 //! Writes. One to an existing object succeeds only if that object is still as it was read.
 
 use http::{HeaderValue, header};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::core::params::{DeleteParams, Patch, Preconditions};
 use serde::Deserialize;
 use serde_json::Value;
@@ -137,6 +138,20 @@ impl Cluster {
                     return Ok(());
                 }
             }
+        }
+    }
+
+    /// Creates a ConfigMap in the run's own namespace. Its name must be this run's alone, so that if
+    /// it exists, only a reply was lost.
+    pub async fn create_own_config_map(
+        &self,
+        object: &Value,
+        window: RetryWindow,
+    ) -> Result<(), Error> {
+        let resource = Resource::built_in::<ConfigMap>();
+        match self.create(&resource, self.own_namespace(), object, window).await {
+            Err(error) if error.cause == Cause::AlreadyExists => Ok(()),
+            created => created,
         }
     }
 

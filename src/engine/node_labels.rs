@@ -6,7 +6,6 @@ use k8s_openapi::api::core::v1::Node;
 
 use super::{Context, gate::Gate};
 use crate::{
-    cluster::{Error, Query},
     config::plan::StaleNodeLabels,
     model::{Metadata, Resource},
     text,
@@ -22,11 +21,7 @@ impl Context<'_> {
         find: impl Fn(Metadata) -> Option<T>,
     ) -> Result<Vec<T>, String> {
         let resource = Resource::built_in::<Node>();
-        let query = Query { metadata_only: true, ..Query::all(&resource) };
-        let search = self.cluster.fold(query, |found: &mut Vec<_>, json| {
-            let node = Metadata::of(json).map_err(|error| Error::unreadable(&resource, error));
-            node.map(|node| found.extend(find(node)))
-        });
+        let search = self.cluster.search_metadata(&resource, None, find);
         match tokio::time::timeout_at(self.budget.end_of_wait(LONGEST), search).await {
             Ok(found) => found.map_err(|error| error.to_string()),
             Err(_) => Err("listing the nodes took too long".to_owned()),

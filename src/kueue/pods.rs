@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::Pod as PodObject;
 
 use super::Kueue;
 use crate::{
-    cluster::{Cause, Cluster, Error, Query},
+    cluster::{Cause, Cluster, Error},
     engine::Context,
     model::{Metadata, Record, Resource, Uid, WorkOwner},
 };
@@ -79,12 +79,8 @@ impl Kueue<'_> {
         let namespaces: BTreeSet<_> = with_pods.map(|one| one.key.namespace()).collect();
         let resource = Resource::built_in::<PodObject>();
         let lists = namespaces.into_iter().map(|namespace| {
-            let query = Query { namespace, metadata_only: true, ..Query::all(&resource) };
-            cluster.fold(query, |found: &mut Vec<_>, json| {
-                let pod =
-                    Metadata::of(json).map_err(|error| Error::unreadable(&resource, error))?;
-                found.extend(wanted.contains(&pod.uid).then(|| (pod.uid.clone(), Pod::new(&pod))));
-                Ok::<_, Error>(())
+            cluster.search_metadata(&resource, namespace, |pod| {
+                wanted.contains(&pod.uid).then(|| (pod.uid.clone(), Pod::new(&pod)))
             })
         });
         let found = try_join_all(lists).await?;

@@ -2,7 +2,6 @@
 
 use std::{iter::Peekable, mem, time::Duration};
 
-use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -12,8 +11,8 @@ use super::{
 };
 use crate::{
     budget::Budget,
-    cluster::{Cause, Cluster, Error},
-    model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource, WorkEntry},
+    cluster::{Cluster, Error},
+    model::{COMPONENT_LABEL, Key, OWN_LABEL, WorkEntry},
 };
 
 /// A ConfigMap's limit, less room for the key and for the field that counts what was cut.
@@ -57,7 +56,7 @@ impl Report {
         cluster: &Cluster,
         budget: &Budget,
     ) -> Result<(), Error> {
-        let (resource, window) = (Resource::built_in::<ConfigMap>(), budget.retry_window(LONGEST));
+        let window = budget.retry_window(LONGEST);
         for (index, part) in parts.into_iter().enumerate() {
             let name =
                 if index == 0 { name.to_owned() } else { format!("{name}-{:03}", index + 1) };
@@ -66,10 +65,7 @@ impl Report {
             let mut object = json!({"metadata": metadata, "immutable": true});
             // Moved in, since `json!` would copy the megabyte.
             object["data"]["report.json"] = part.into();
-            match cluster.create(&resource, cluster.own_namespace(), &object, window).await {
-                Err(error) if error.cause != Cause::AlreadyExists => return Err(error),
-                _ => {}
-            }
+            cluster.create_own_config_map(&object, window).await?;
         }
         Ok(())
     }

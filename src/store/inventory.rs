@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::Error;
 use crate::{
-    cluster::{Cluster, Query},
+    cluster::Cluster,
     config::plan::Inventory,
     model::{Key, Resource},
 };
@@ -32,10 +32,8 @@ pub struct Entry {
 
 impl Listing {
     pub async fn read(cluster: &Cluster, inventory: &Inventory) -> Result<Option<Self>, Error> {
-        let Inventory { namespace, name, .. } = inventory;
-        let resource = Resource::built_in::<ConfigMap>();
-        let query = Query { namespace: Some(namespace), name: Some(name), ..Query::all(&resource) };
-        let found = cluster.list::<ConfigMap>(query).await?.pop();
+        let found =
+            cluster.config_map(&Key::new(Some(&inventory.namespace), &inventory.name)).await?;
         found.map(|found| Self::new(inventory, found)).transpose()
     }
 

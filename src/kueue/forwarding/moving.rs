@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::{
     budget::Backoff,
-    cluster::{Cluster, Error, Query},
+    cluster::{Cluster, Error},
     config::Busy,
     engine::{Context, Engine, Halt},
     kueue::{
@@ -194,12 +194,8 @@ fn namespace_selector(queue: &Record) -> Option<Selector> {
 
 async fn read_namespaces(cluster: &Cluster) -> Result<Namespaces, Error> {
     let resource = Resource::built_in::<Namespace>();
-    let query = Query { metadata_only: true, ..Query::all(&resource) };
-    let add = |all: &mut Namespaces, json: &str| {
-        let namespace = Metadata::of(json).map_err(|error| Error::unreadable(&resource, error));
-        namespace.map(|namespace| drop(all.insert(namespace.name, namespace.labels)))
-    };
-    cluster.fold(query, add).await
+    let labels = |namespace: Metadata| Some((namespace.name, namespace.labels));
+    cluster.search_metadata(&resource, None, labels).await.map(Namespaces::from_iter)
 }
 
 /// The keys of a Pod's node selector, and those that its required node affinity needs to be set.

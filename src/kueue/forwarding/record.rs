@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::{
     budget::{Backoff, RetryWindow},
-    cluster::{self, Cause, Change, Query, Target},
+    cluster::{self, Cause, Change, Target},
     config::plan::Propagation,
     engine::Context,
     kueue::facts::Details,
@@ -73,10 +73,8 @@ pub struct ForwardingRecord {
 
 impl ForwardingRecord {
     pub async fn read(context: Context<'_>) -> Result<Self, Error> {
-        let (resource, key) = (Resource::built_in::<ConfigMap>(), key(context));
-        let query =
-            Query { namespace: key.namespace(), name: Some(&key.name), ..Query::all(&resource) };
-        let Some(found) = context.cluster.list::<ConfigMap>(query).await?.pop() else {
+        let key = key(context);
+        let Some(found) = context.cluster.config_map(&key).await? else {
             return Ok(Self::default());
         };
         let data = found.binary_data.as_ref().and_then(|data| data.get(DATA_KEY));
