@@ -72,7 +72,7 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
                 add(Purpose::StripFinalizers, "patch", resource, namespaces, names);
             }
         }
-        if settings.backup && phase.is_backed_up() {
+        if settings.backs_up(phase) {
             add(Purpose::Backup, "create", &config_maps, &home, None);
         }
         if let Some(drain) = phase.drain {

@@ -20,7 +20,8 @@ impl Engine<'_> {
         let super::Context { settings, plan, budget, catalog, .. } = self.context;
         let (enough_time, decisions) = (self.enough_time(), self.next_decisions());
         let (mut objects, holders) = orphans(&decisions, catalog, self.extension, &ending);
-        let gone = self.journal.planned().filter(|one| self.last_seen().latest(one).is_none());
+        let gone =
+            self.journal.planned.values().filter(|one| self.last_seen().latest(one).is_none());
         objects.extend(gone.map(|record| object(catalog, record, ObjectFate::Deleted)));
         let unsettled: HashSet<_> =
             decisions.patches.iter().map(|one| (&one.record.uid, one.phase)).collect();

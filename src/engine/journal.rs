@@ -22,12 +22,6 @@ pub struct Journal {
     pub warnings: Vec<String>,
 }
 
-impl Journal {
-    pub fn planned(&self) -> impl Iterator<Item = &Rc<Record>> {
-        self.planned.values()
-    }
-}
-
 impl Engine<'_> {
     pub fn warn(&mut self, warning: String) {
         if !self.journal.warnings.contains(&warning) {

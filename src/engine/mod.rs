@@ -120,7 +120,6 @@ impl<'a> Engine<'a> {
     pub async fn refresh(&mut self, scopes: &[Scope]) -> Result<Decisions, Halt> {
         // The worker is checked here, so that no request comes between this read and a delete.
         let (worker, read) = tokio::join!(self.check_worker(), self.store.read(scopes));
-        let read = read.map(drop);
         worker?;
         read.map_err(|error| Halt::from_read(error, self.context.settings))?;
         // If the check was slow, the read has grown old and is repeated. Otherwise this is free.

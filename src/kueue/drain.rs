@@ -103,9 +103,9 @@ impl Kueue<'_> {
             return Ok(true);
         }
         let mut is_unchanged = true;
-        if self.busy == Busy::Move {
+        if self.settings.busy == Busy::Move {
             is_unchanged = !self.give_up_on_unmovable(engine, &pools).await?;
-        } else if self.busy.evicts() {
+        } else if self.settings.busy.evicts() {
             let running = pools.iter().flat_map(|pool| &pool.running);
             self.try_to_read_pods(engine.context(), running.collect()).await;
         }

@@ -34,7 +34,7 @@ pub struct Estimates {
 impl Kueue<'_> {
     pub(super) fn estimates(&self, engine: &Engine<'_>) -> Estimates {
         let drains = self.progress.borrow().pace;
-        Estimates { pace: engine.pace().clone(), drains, evicts: self.busy.evicts() }
+        Estimates { pace: engine.pace().clone(), drains, evicts: self.settings.busy.evicts() }
     }
 }
 

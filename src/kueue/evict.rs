@@ -40,7 +40,10 @@ impl Eviction {
         for pool in pools.iter().filter(|pool| !pool.running.is_empty()) {
             // A reservation that has not been read yet could be of work that cannot move.
             let is_draining = pool.policy() == StopPolicy::HoldAndDrain;
-            if kueue.busy == Busy::Move && !is_draining && !pool.are_all_reservations_known() {
+            if kueue.settings.busy == Busy::Move
+                && !is_draining
+                && !pool.are_all_reservations_known()
+            {
                 continue;
             }
             self.has_begun = true;

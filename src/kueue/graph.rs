@@ -54,7 +54,7 @@ impl Kueue<'_> {
         }
         let has_work = pool.work().next().is_some();
         let reason = &mut graph.node(part).reason;
-        if self.busy == Busy::Skip
+        if self.settings.busy == Busy::Skip
             && has_work
             && !reason.as_ref().is_some_and(StayReason::is_on_purpose)
         {

@@ -50,7 +50,7 @@ pub struct Kueue<'a> {
     settings: &'a Settings,
     catalog: &'a Catalog,
     kinds: Kinds,
-    busy: Busy,
+
     progress: RefCell<Progress>,
     forwarding: RefCell<Forwarding>,
     pods: RefCell<pods::Pods>,
@@ -89,16 +89,7 @@ impl<'a> Kueue<'a> {
             flavors: find("resourceflavors"),
         };
         let (progress, forwarding, pods) = Default::default();
-        Some(Self {
-            plan,
-            settings,
-            catalog,
-            kinds,
-            busy: settings.busy,
-            progress,
-            forwarding,
-            pods,
-        })
+        Some(Self { plan, settings, catalog, kinds, progress, forwarding, pods })
     }
 
     fn pools(&self, engine: &Engine<'_>, decisions: &Decisions) -> Pools {
@@ -134,7 +125,8 @@ impl Extension for Kueue<'_> {
 
     fn drained(&self, engine: &Engine<'_>, decisions: &Decisions) -> Vec<Rc<Record>> {
         let pools = self.pools(engine, decisions);
-        let evicted = pools.going().flat_map(|pool| &pool.running).filter(|_| self.busy.evicts());
+        let evicted =
+            pools.going().flat_map(|pool| &pool.running).filter(|_| self.settings.busy.evicts());
         pools.going().flat_map(|pool| &pool.queue).chain(evicted).cloned().collect()
     }
 
@@ -154,7 +146,7 @@ impl Extension for Kueue<'_> {
         {
             engine.try_again(part, &[words::STILL_BUSY, words::STOP_UNCONFIRMED]);
         }
-        if self.busy == Busy::Move {
+        if self.settings.busy == Busy::Move {
             self.hold_back_what_cannot_move(engine).await
         } else {
             Ok(false)

@@ -14,12 +14,13 @@ impl Kueue<'_> {
             let pools = self.pools(engine, &engine.decisions());
             let queues = wave.going(&pools).filter_map(|pool| pool.queue.clone());
             let queues: Vec<_> =
-                queues.filter(|one| patches::hold(one, self.busy).is_some()).collect();
+                queues.filter(|one| patches::hold(one, self.settings.busy).is_some()).collect();
             if queues.is_empty() {
                 return Ok(());
             }
             tracing::info!("stopping admission to {}", text::count(queues.len(), "ClusterQueue"));
-            let failed = engine.write_each(queues, |queue| patches::hold(queue, self.busy)).await?;
+            let failed =
+                engine.write_each(queues, |queue| patches::hold(queue, self.settings.busy)).await?;
             engine.give_up(failed);
         }
     }

@@ -74,13 +74,14 @@ impl Kueue<'_> {
             let old = pool.parts().find(|part| part.is_orphan());
             let is_kept = |one: &Record| kept.get(&old.map_or(one, |old| old).uid) == Some(&true);
             let would_go = self.settings.dry_run && pool.removal.is_some();
-            let running = if would_go && self.busy.evicts() { WouldEvict } else { Holding };
+            let running =
+                if would_go && self.settings.busy.evicts() { WouldEvict } else { Holding };
             for workload in
                 pool.running.iter().filter(|one| old.is_some() || kept.contains_key(&one.uid))
             {
                 note(workload, &pool.name, running, is_kept(workload));
             }
-            let holds = old.is_some() && matches!(self.busy, Busy::Skip | Busy::Move);
+            let holds = old.is_some() && matches!(self.settings.busy, Busy::Skip | Busy::Move);
             for workload in
                 pool.waiting.iter().filter(|one| (would_go || holds) && !is_scale_up_in(pool, one))
             {

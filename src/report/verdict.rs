@@ -13,19 +13,12 @@ impl Report {
         let after_tally = |cause: String| {
             if self.objects.is_empty() { cause } else { format!("{cause} ({tally})") }
         };
+        let before_work = |cause: String| [vec![cause], self.work_tally()].concat().join(", ");
         let detail = match ending {
             Ending::Halted(halt) => after_tally(halt.to_string()),
             Ending::Interrupted(signal) => after_tally(format!("by signal {signal}")),
-            Ending::NotUpgraded(why) => [format!("{why}; nothing was removed")]
-                .into_iter()
-                .chain(self.work_tally())
-                .collect::<Vec<_>>()
-                .join(", "),
-            _ if self.objects.is_empty() => ["no orphans found".to_owned()]
-                .into_iter()
-                .chain(self.work_tally())
-                .collect::<Vec<_>>()
-                .join(", "),
+            Ending::NotUpgraded(why) => before_work(format!("{why}; nothing was removed")),
+            _ if self.objects.is_empty() => before_work("no orphans found".to_owned()),
             Ending::Previewed => format!("{tally}; nothing was changed"),
             Ending::Verified { .. } => {
                 match self.first_residue().filter(|_| self.outcome == Outcome::Residue) {

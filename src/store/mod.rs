@@ -49,8 +49,8 @@ impl<'a> Store<'a> {
         Self { snapshot: Snapshot::new(reader.catalog), reader, freshness: Freshness::default() }
     }
 
-    /// The cluster as it is now, within `scopes`. Only what may have changed is read again.
-    pub async fn read(&mut self, scopes: &[Scope]) -> Result<&Snapshot, Error> {
+    /// Brings the snapshot up to date within `scopes`. Only what may have changed is read again.
+    pub async fn read(&mut self, scopes: &[Scope]) -> Result<(), Error> {
         // One list may be retried for so long that the others grow old. Those are read once more.
         for _ in 0..2 {
             let writes = self.reader.cluster.writes();
@@ -60,13 +60,13 @@ impl<'a> Store<'a> {
                 self.read_side_by_side(&stale, writes).await?;
             }
         }
-        Ok(&self.snapshot)
+        Ok(())
     }
 
     /// As [`Self::read`], but only age makes a read stale, and not a write.
     pub async fn read_if_older(&mut self, scopes: &[Scope], age: Duration) -> Result<(), Error> {
         let old = scopes.iter().filter(|scope| self.freshness.is_older(scope, age));
-        self.read(&old.cloned().collect::<Vec<_>>()).await.map(drop)
+        self.read(&old.cloned().collect::<Vec<_>>()).await
     }
 
     /// Reads the kinds that have a phase. Where the server can tell by labels or names that a

@@ -114,7 +114,7 @@ fn flaw_in_effect(plan: &Plan, phase: &Phase, settings: &Settings) -> Option<Str
             resource.plural
         ));
     }
-    if resource.is("secrets", "") && settings.backup && phase.is_backed_up() {
+    if resource.is("secrets", "") && settings.backs_up(phase) {
         return Some(
             "Secrets are never copied into a backup ConfigMap; add `backup: false` to this phase, \
              or set SWEEP_BACKUP=false"

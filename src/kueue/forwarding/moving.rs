@@ -165,7 +165,7 @@ impl Kueue<'_> {
         &self,
         json: &str,
     ) -> serde_json::Result<Option<Rc<str>>> {
-        if self.busy != Busy::Move {
+        if self.settings.busy != Busy::Move {
             return Ok(None);
         }
         let workload: Value = serde_json::from_str(json)?;
