@@ -1,45 +1,31 @@
 //! A TCP relay in front of the API server, which counts the bytes that its clients get.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::net::TcpStream;
 
-use crate::support::wait::RUNTIME;
+use crate::support::tcp_server::TcpServer;
 
 pub struct Relay {
     pub url: String,
     count: Arc<AtomicUsize>,
-    server: JoinHandle<()>,
+    _server: TcpServer,
 }
 
 impl Relay {
     pub fn to(target: SocketAddr) -> Self {
-        let listener = RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).unwrap();
-        let url = format!("https://{}", listener.local_addr().unwrap());
         let count = Arc::<AtomicUsize>::default();
         let shared = count.clone();
-        let server = RUNTIME.spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((client, _)) = listener.accept().await {
-                connections.spawn(relay(client, target, shared.clone()));
-            }
-        });
-        Self { url, count, server }
+        let server = TcpServer::start(move |client| relay(client, target, shared.clone()));
+        Self { url: format!("https://{}", server.address), count, _server: server }
     }
 
     /// As sent, so with the overhead of TLS.
     pub fn megabytes(&self) -> f64 {
         self.count.load(Ordering::Relaxed) as f64 / 1e6
-    }
-}
-
-impl Drop for Relay {
-    fn drop(&mut self) {
-        self.server.abort();
     }
 }
 

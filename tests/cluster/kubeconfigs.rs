@@ -5,7 +5,7 @@ use std::{ffi::OsStr, net::SocketAddr, os::unix::fs::PermissionsExt, process::Co
 use base64::prelude::*;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
 };
 
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
             tools::{cluster_tool, cluster_tools, free_port},
         },
         product::Sweep,
-        wait::RUNTIME,
+        tcp_server::TcpServer,
     },
 };
 
@@ -190,19 +190,13 @@ async fn socks(mut client: TcpStream, plane: SocketAddr) -> std::io::Result<()> 
 #[test]
 fn a_socks_proxy_gets_its_login_and_resolves_the_name() {
     let (cluster, folder) = (Cluster::lease(), Scratch::new());
-    let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("socks5://me:pw@{}", listener.local_addr().unwrap());
     let plane = cluster.plane().address;
-    let proxy = RUNTIME.spawn(async move {
-        while let Ok((client, _)) = listener.accept().await {
-            tokio::spawn(socks(client, plane));
-        }
-    });
+    let proxy = TcpServer::start(move |client| socks(client, plane));
+    let url = format!("socks5://me:pw@{}", proxy.address);
     let server = json!({"server": cluster.url_behind_proxy(), "proxy-url": url});
     let config = config(&cluster, server, json!({"token": token(&cluster)}));
 
     assert_sweeps(&cluster, sweep(&cluster, folder.write("config", config.to_string())));
-    proxy.abort();
 }
 
 #[test]

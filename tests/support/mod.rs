@@ -19,6 +19,7 @@ pub mod fixtures;
 pub mod kueue;
 pub mod plane;
 pub mod product;
+pub mod tcp_server;
 pub mod wait;
 
 pub use rustix::process::Signal;

@@ -1,37 +1,28 @@
 //! An HTTP proxy of the kind that `HTTPS_PROXY` names. Every tunnel leads to the test's own plane.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::net::TcpStream;
 
 use crate::support::cluster::Cluster;
 use crate::support::plane::API_HOST_NAME;
-use crate::support::wait::RUNTIME;
+use crate::support::tcp_server::TcpServer;
 
 type Targets = Arc<Mutex<Vec<String>>>;
 
 pub struct ConnectProxy {
-    address: SocketAddr,
     targets: Targets,
-    server: JoinHandle<()>,
+    server: TcpServer,
 }
 
 impl Cluster {
     pub fn connect_proxy(&self) -> ConnectProxy {
-        let listener = RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).unwrap();
-        let address = listener.local_addr().unwrap();
         let (plane, targets) = (self.plane().address, Targets::default());
         let recorded = targets.clone();
-        let server = RUNTIME.spawn(async move {
-            let mut tunnels = JoinSet::new();
-            while let Ok((client, _)) = listener.accept().await {
-                tunnels.spawn(tunnel(client, plane, recorded.clone()));
-            }
-        });
-        ConnectProxy { address, targets, server }
+        let server = TcpServer::start(move |client| tunnel(client, plane, recorded.clone()));
+        ConnectProxy { targets, server }
     }
 
     /// The API server under a name that only a [`ConnectProxy`] can reach.
@@ -42,18 +33,12 @@ impl Cluster {
 
 impl ConnectProxy {
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        format!("http://{}", self.server.address)
     }
 
     /// The `host:port` of each tunnel that was asked for.
     pub fn targets(&self) -> Vec<String> {
         self.targets.lock().unwrap().clone()
-    }
-}
-
-impl Drop for ConnectProxy {
-    fn drop(&mut self) {
-        self.server.abort();
     }
 }
 

@@ -1,7 +1,6 @@
 //! A proxy in front of the API server, which asks the test what to do with each request.
 
 use std::collections::HashMap;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -12,8 +11,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use kube::client::Body;
-use tokio::net::TcpListener;
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
@@ -26,7 +24,7 @@ use crate::support::cluster::Cluster;
 use crate::support::plane::accounts::Account;
 use crate::support::plane::{Plane, kubeconfig};
 use crate::support::product::Signaller;
-use crate::support::wait::RUNTIME;
+use crate::support::tcp_server::TcpServer;
 
 /// An error makes hyper close the connection with no reply.
 type Hangup = Box<dyn std::error::Error + Send + Sync>;
@@ -34,9 +32,8 @@ type Hook = Arc<dyn Fn(&Seen) -> Action + Send + Sync>;
 
 /// Stops when it is dropped, and fails the test then if its hook has panicked.
 pub struct FaultProxy {
-    address: SocketAddr,
     shared: Arc<Shared>,
-    server: JoinHandle<()>,
+    server: TcpServer,
 }
 
 struct Shared {
@@ -80,14 +77,13 @@ impl FaultProxy {
         let hook = Mutex::new(Some(hook));
         let shared =
             Arc::new(Shared { hook, upstream, senders: Mutex::default(), panicked: false.into() });
-        let listener = RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).unwrap();
-        let address = listener.local_addr().unwrap();
-        let server = RUNTIME.spawn(serve(listener, acceptor(plane), shared.clone()));
-        Self { address, shared, server }
+        let (tls, served) = (acceptor(plane), shared.clone());
+        let server = TcpServer::start(move |socket| serve(socket, tls.clone(), served.clone()));
+        Self { shared, server }
     }
 
     pub fn url(&self) -> String {
-        format!("https://{}", self.address)
+        format!("https://{}", self.server.address)
     }
 
     pub(in crate::support) fn introduce(&self, account: &Account, signaller: Signaller) {
@@ -97,7 +93,6 @@ impl FaultProxy {
 
 impl Drop for FaultProxy {
     fn drop(&mut self) {
-        self.server.abort();
         // The hook holds the cluster, which the next test is waiting for.
         self.shared.hook.lock().unwrap().take();
         let panicked = self.shared.panicked.load(Ordering::Relaxed);
@@ -121,18 +116,11 @@ fn acceptor(plane: &Plane) -> TlsAcceptor {
     .into()
 }
 
-async fn serve(listener: TcpListener, tls: TlsAcceptor, shared: Arc<Shared>) {
-    // Dropped with this task, which closes every connection.
-    let mut connections = JoinSet::new();
-    while let Ok((socket, _)) = listener.accept().await {
-        let (tls, shared) = (tls.clone(), shared.clone());
-        connections.spawn(async move {
-            socket.set_nodelay(true)?;
-            let stream = TokioIo::new(tls.accept(socket).await?);
-            let service = service_fn(|request| shared.clone().handle(request));
-            Ok::<_, Hangup>(http1::Builder::new().serve_connection(stream, service).await?)
-        });
-    }
+async fn serve(socket: TcpStream, tls: TlsAcceptor, shared: Arc<Shared>) -> Result<(), Hangup> {
+    socket.set_nodelay(true)?;
+    let stream = TokioIo::new(tls.accept(socket).await?);
+    let service = service_fn(|request| shared.clone().handle(request));
+    Ok(http1::Builder::new().serve_connection(stream, service).await?)
 }
 
 impl Shared {
