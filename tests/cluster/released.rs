@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Command;
 
 use serde::Deserialize;
 
-use self::helm::{Helm, chart};
+use self::helm::{Helm, chart, copy_chart};
 use crate::scenario::*;
 use crate::support::plane::process::Scratch;
 
@@ -160,8 +159,7 @@ fn the_values_file_gives_the_job_the_same_settings() {
 fn the_values_file_works_without_the_keys_that_were_added_since() {
     // `--reuse-values` puts the old release's values in place of the new chart's defaults.
     let folder = Scratch::new();
-    let copy = Command::new("cp").arg("-R").arg(chart()).arg(folder.join("chart")).status();
-    assert!(copy.unwrap().success());
+    copy_chart(&folder.join("chart"));
     folder.write("chart/values.yaml", released("values.yaml"));
 
     assert_renders_the_released_settings(&folder.join("chart"));
