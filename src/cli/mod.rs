@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, Command};
 
 use crate::{
     budget::Budget,
-    cluster::Connection,
+    cluster::{ConnectError, Connection},
     config::{self, Plan, Settings},
     engine::{self, Context, Ending, Extension, Halt, NoExtension, RunResult, Signals},
     kueue::Kueue,
@@ -50,30 +50,21 @@ async fn run(settings: &Settings, mut mistakes: Vec<String>) -> u8 {
     // Opening a file can block, as on a named pipe, so signals keep their default until then.
     let plan = Plan::load(settings).map_err(|mistake| mistakes.push(mistake)).ok();
     let file = ReportFile::create(settings).map_err(|mistake| mistakes.push(mistake)).ok();
+    let connection = Connection::find();
     let mut signals = Signals::listen();
-    let (report, namespace) = match plan.as_ref().filter(|_| mistakes.is_empty()) {
-        Some(plan) => sweep(settings, plan, &budget, &mut signals).await,
+    // Also for a run that never reaches the cluster, so that the next run replaces its metrics.
+    let namespace = connection.as_ref().map_or("", Connection::namespace).to_owned();
+    let report = match plan.as_ref().filter(|_| mistakes.is_empty()) {
+        Some(plan) => sweep(connection, settings, plan, &budget, &mut signals).await,
         None => {
             let ending = Ending::Halted(Halt::Invalid(mistakes.join("; ")));
-            (RunResult::unstarted("", ending).into(), None)
+            RunResult::unstarted("", ending).into()
         }
     };
     let name = plan.as_ref().map_or("", |plan| &plan.name);
-    let metrics = Metrics::new(settings, name, || {
-        namespace.or_else(configured_namespace).unwrap_or_default()
-    });
+    let metrics = Metrics::new(settings, name, &namespace);
     let publishing = report.publish(settings.log_format, file.flatten(), metrics, &budget);
     signals.listen_during(&budget, publishing).await
-}
-
-/// For a run that did not reach the cluster, so that the next run replaces its metrics.
-fn configured_namespace() -> Option<String> {
-    let Ok(file) = kube::config::Kubeconfig::read() else {
-        return Some(kube::Config::incluster().ok()?.default_namespace);
-    };
-    let current = file.current_context?;
-    let context = file.contexts.into_iter().find(|one| one.name == current)?.context?;
-    Some(context.namespace.filter(|name| !name.is_empty()).unwrap_or("default".to_owned()))
 }
 
 fn print(verdicts: Vec<check::Verdict>) -> ExitCode {
@@ -103,19 +94,18 @@ fn command() -> Command {
         .after_help(format!("{}\n{EXIT_CODES}", config::help()))
 }
 
-/// Also returns the run's own namespace, if it reached the cluster.
 async fn sweep(
+    connection: Result<Connection, ConnectError>,
     settings: &Settings,
     plan: &Plan,
     budget: &Rc<Budget>,
     signals: &mut Signals,
-) -> (Report, Option<String>) {
+) -> Report {
     tracing::info!("upgrade-sweep {}, plan {}", env!("CARGO_PKG_VERSION"), plan.name);
-    let connecting =
-        async { engine::connect(Connection::find()?, settings, plan, budget.clone()).await };
+    let connecting = async { engine::connect(connection?, settings, plan, budget.clone()).await };
     let (cluster, catalog) = match signals.unless_signalled(budget, connecting).await {
         Ok(connected) => connected,
-        Err(ending) => return (RunResult::unstarted(&plan.name, ending).into(), None),
+        Err(ending) => return RunResult::unstarted(&plan.name, ending).into(),
     };
     let context = Context { settings, plan, budget, cluster: &cluster, catalog: &catalog };
     let kueue = Kueue::new(plan, settings, &catalog);
@@ -124,5 +114,5 @@ async fn sweep(
     if cluster.has_changed() {
         signals.hurry_if_signalled(budget, report.save(&cluster, budget)).await;
     }
-    (report, Some(cluster.own_namespace().to_owned()))
+    report
 }

@@ -30,6 +30,11 @@ impl Connection {
         Ok(Self(config))
     }
 
+    /// The Pod's namespace, or the kubeconfig context's.
+    pub fn namespace(&self) -> &str {
+        &self.0.default_namespace
+    }
+
     pub async fn open(
         self,
         settings: &Settings,

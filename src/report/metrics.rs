@@ -32,13 +32,9 @@ pub struct Metrics<'a> {
 
 impl<'a> Metrics<'a> {
     /// `None` if the settings name no Pushgateway.
-    pub fn new(
-        settings: &'a Settings,
-        plan: &str,
-        namespace: impl FnOnce() -> String,
-    ) -> Option<Self> {
-        let (gateway, namespace) = (settings.pushgateway.as_ref()?, namespace());
-        let mut labels = vec![("plan", plan), ("namespace", &namespace)];
+    pub fn new(settings: &'a Settings, plan: &str, namespace: &str) -> Option<Self> {
+        let gateway = settings.pushgateway.as_ref()?;
+        let mut labels = vec![("plan", plan), ("namespace", namespace)];
         // A preview must not replace the residue of a real run.
         labels.extend(settings.dry_run.then_some(("dry_run", "true")));
         let group_url = gateway.group_url(&labels);
