@@ -12,9 +12,12 @@ mod decide;
 mod engine;
 mod kueue;
 mod model;
+mod pace;
+mod pools;
 mod report;
 mod select;
 mod store;
+mod sweep;
 mod terminal;
 mod text;
 

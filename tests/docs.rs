@@ -49,9 +49,9 @@ fn the_results_page_has_each_cause() {
     let documented =
         set(find(r"(?m)^\| `([a-z-]+)` \| (?:kept|residue) \|", &read("docs/results.md")));
 
-    let sources = read("src/report/remedies.rs") + &read("src/kueue/words.rs");
-    // A cause is a constant, or the first item of a tuple or of a call.
-    let causes = r#"(?:&str = |=> \(|new\(\s*)"([a-z-]+)""#;
+    let sources = read("src/report/remedies.rs");
+    // A cause is a constant, or the first item of a tuple.
+    let causes = r#"(?:&str = |=> \()"([a-z-]+)""#;
     assert_eq!(documented, set(find(causes, &sources)));
 }
 

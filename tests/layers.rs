@@ -60,13 +60,12 @@ fn the_table_has_every_module() {
 }
 
 #[test]
-fn imports_go_one_way_and_only_the_wiring_knows_kueue() {
+fn imports_go_one_way() {
     let layers = layers();
     for (index, layer) in layers.iter().enumerate() {
         for file in files(Path::new(ROOT).join("src").join(layer)) {
             for import in imports(&fs::read_to_string(&file).unwrap()) {
                 assert!(layers[..=index].contains(&import), "{file:?} imports {import}");
-                assert!(import != "kueue" || ["kueue", "cli"].contains(&&**layer), "{file:?}");
             }
         }
     }

@@ -85,7 +85,7 @@ impl Archive {
     /// The wanted manifests. Later phases come first, which is the order to restore in.
     pub(super) fn manifests(&self, wanted: &HashSet<u64>) -> impl Iterator<Item = String> {
         let phases = self.phases.borrow();
-        let phases = phases.values().rev().map(|one| (one.chunks.clone(), one.plain.clone()));
+        let phases = phases.values().rev().map(|phase| (phase.chunks.clone(), phase.plain.clone()));
         let texts = Vec::from_iter(phases).into_iter().flat_map(|(chunks, plain)| {
             chunks.into_iter().map(|chunk| decompress(&chunk)).chain([plain])
         });

@@ -10,10 +10,9 @@ use crate::{
     budget::Budget,
     cluster::{ConnectError, Connection},
     config::{self, Plan, Settings},
-    engine::{self, Context, Ending, Extension, Halt, NoExtension, RunResult, Signals},
-    kueue::Kueue,
+    engine::{Context, Ending, Halt, RunResult, Signals},
     report::{Metrics, Report, ReportFile},
-    terminal, text,
+    sweep, terminal, text,
 };
 
 const EXIT_CODES: &str = "\
@@ -102,15 +101,13 @@ async fn sweep(
     signals: &mut Signals,
 ) -> Report {
     tracing::info!("upgrade-sweep {}, plan {}", env!("CARGO_PKG_VERSION"), plan.name);
-    let connecting = async { engine::connect(connection?, settings, plan, budget.clone()).await };
+    let connecting = async { sweep::connect(connection?, settings, plan, budget.clone()).await };
     let (cluster, catalog) = match signals.unless_signalled(budget, connecting).await {
         Ok(connected) => connected,
         Err(ending) => return RunResult::unstarted(&plan.name, ending).into(),
     };
     let context = Context { settings, plan, budget, cluster: &cluster, catalog: &catalog };
-    let kueue = Kueue::new(plan, settings, &catalog);
-    let extension = kueue.as_ref().map_or(&NoExtension as &dyn Extension, |kueue| kueue);
-    let mut report = Report::from(engine::run(context, extension, signals).await);
+    let mut report = Report::from(sweep::run(context, signals).await);
     if cluster.has_changed() {
         signals.hurry_if_signalled(budget, report.save(&cluster, budget)).await;
     }

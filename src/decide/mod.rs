@@ -42,10 +42,10 @@ pub enum Role {
     Orphan {
         phase: usize,
     },
-    /// Not an orphan, but it leaves by itself unless something makes it stay: work to be drained.
-    Leaving,
-    /// As `Leaving`, with no help from the run: it is Terminating, or goes with its owners.
-    Departing,
+    /// Not an orphan, but work that a drain will remove, unless something makes it stay.
+    ToBeDrained,
+    /// Not an orphan, but it is Terminating, or the garbage collector will take it with its owners.
+    GoingByItself,
 }
 
 /// `used` stays if `user` does. Unless the relation says otherwise, it also goes after `user`.
@@ -76,7 +76,7 @@ pub enum Relation {
     Phase,
     /// The user is listed in the inventory. A user that is kept on purpose does not hold it.
     Inventory,
-    /// They are parts of one whole.
+    /// They are parts of one pool.
     Member,
     /// The members can borrow each other's quota.
     Lending,
@@ -86,9 +86,9 @@ pub enum Relation {
 pub enum Fate {
     Stay(Stay),
     Remove(Removal),
-    /// A leaving or departing node that nothing makes stay.
+    /// A node that is to be drained or is going by itself, and that nothing makes stay.
     Leave {
-        /// If it is departing now, the first phase that waits for it.
+        /// If it is going right now, the first phase that waits for it.
         awaited_in: Option<usize>,
     },
 }
@@ -110,7 +110,7 @@ pub struct Removal {
     /// 0 if nothing must go before it, apart from a cycle that goes with it. A higher level is free
     /// once the lower ones of its phase are gone. `None` if it waits for anything else.
     pub level: Option<usize>,
-    /// The same for all nodes that groups join.
+    /// Nodes that must go together, because groups connect them, have the same unit.
     pub unit: usize,
 }
 

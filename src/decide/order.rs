@@ -31,7 +31,7 @@ pub fn fates(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Fate> {
     let mut cycles = vec![Cycle { level: Some(0), ..Cycle::default() }; graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {
         let cycle = &mut cycles[cycle_of[id]];
-        cycle.is_slow |= is_grouped[id] || node.role == Role::Departing;
+        cycle.is_slow |= is_grouped[id] || node.role == Role::GoingByItself;
         if let Role::Orphan { phase } = node.role {
             cycle.phase = cycle.phase.max(Some(phase));
         }
@@ -57,7 +57,7 @@ pub fn fates(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Fate> {
         match (stays[id], graph.nodes[id].role, phase) {
             (Some(stay), ..) => Fate::Stay(stay),
             (_, Role::Orphan { .. }, Some(phase)) => Fate::Remove(Removal { phase, level, unit }),
-            (_, Role::Departing, None) if level == Some(0) => Fate::Leave { awaited_in },
+            (_, Role::GoingByItself, None) if level == Some(0) => Fate::Leave { awaited_in },
             _ => Fate::Leave { awaited_in: None },
         }
     };
@@ -69,7 +69,8 @@ fn number_cycles(graph: &Graph, edges: &[precedence::Edge]) -> Vec<usize> {
     let mut order = DiGraph::<(), ()>::with_capacity(graph.nodes.len(), edges.len());
     let vertices: Vec<_> = graph.nodes.iter().map(|_| order.add_node(())).collect();
     // Work that is drained joins no cycle, so that all it uses waits until it has left.
-    for &(first, then) in edges.iter().filter(|edge| graph.nodes[edge.1].role != Role::Leaving) {
+    for &(first, then) in edges.iter().filter(|edge| graph.nodes[edge.1].role != Role::ToBeDrained)
+    {
         order.add_edge(vertices[first], vertices[then], ());
     }
     let mut cycle_of = vec![0; graph.nodes.len()];

@@ -18,16 +18,16 @@ pub fn edges(graph: &Graph, stays: &[Option<Stay>], is_grouped: &[bool]) -> Vec<
 
     let mut owners_that_go_first = HashMap::<_, Vec<_>>::new();
     for &Use { user: child, used: owner, .. } in
-        pending().filter(|one| one.relation == Relation::Owner)
+        pending().filter(|edge| edge.relation == Relation::Owner)
     {
         let is_child_first = match (graph.nodes[child].role, graph.nodes[owner].role) {
             _ if graph.nodes[owner].life == Life::AwaitsChildren || is_grouped[child] => true,
-            // Nothing can make it again or take it along any more.
+            // The child is Terminating already, so the order makes no difference to it.
             _ if graph.nodes[child].life != Life::Alive => continue,
             (Role::Orphan { phase: its }, Role::Orphan { phase: owners }) => {
                 its < owners || ungrouped_uses.contains(&(child, owner))
             }
-            (role, _) => role == Role::Leaving,
+            (role, _) => role == Role::ToBeDrained,
         };
         if is_child_first {
             edges.push((child, owner));

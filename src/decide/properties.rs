@@ -35,7 +35,7 @@ fn random_graph(seed: u64) -> Graph {
         let mut members: Vec<_> = (0..rng.usize(1..4)).map(|_| rng.usize(..size)).collect();
         if rng.bool() {
             members.push(graph.nodes.len());
-            graph.nodes.push(Node { role: Role::Leaving, reason: None, life: Life::Alive });
+            graph.nodes.push(Node { role: Role::ToBeDrained, reason: None, life: Life::Alive });
         }
         graph.groups.push(Group {
             members,
@@ -104,7 +104,7 @@ fn nothing_that_a_survivor_uses_is_removed() {
             );
             assert!(
                 is_staying(*fate)
-                    || matches!(fate, Fate::Leave { .. }) == (node.role == Role::Leaving),
+                    || matches!(fate, Fate::Leave { .. }) == (node.role == Role::ToBeDrained),
                 "{case}"
             );
         }
@@ -158,7 +158,7 @@ fn nothing_stays_without_a_reason() {
                 if node == root {
                     relation.is_none()
                 } else {
-                    relations.any(|one| Some(one) == relation)
+                    relations.any(|candidate| Some(candidate) == relation)
                 },
                 "{case}"
             );

@@ -13,10 +13,10 @@ use crate::{
 /// How often a write is sent again after a conflict that changed nothing of importance.
 const MOST_CONFLICTS: u32 = 8;
 
-pub enum Outcome {
+pub enum WriteResult {
     Gone,
     Written(Record),
-    /// Nothing was written, because this is what has the object's name now.
+    /// Nothing was written, because the object has changed or been replaced. This is its new record.
     Changed(Record),
 }
 
@@ -27,7 +27,7 @@ pub async fn write(
     decided: &Record,
     change: impl Fn(&Record) -> Option<Change>,
     window: RetryWindow,
-) -> Result<Outcome, Error> {
+) -> Result<WriteResult, Error> {
     let resource = context.catalog.resource_of(decided);
     let mut reread = None;
     let mut backoff = Backoff::default();
@@ -37,9 +37,9 @@ pub async fn write(
         let target =
             Target { resource, key: &record.key, uid: &record.uid, version: &record.version };
         let error = match context.cluster.write(target, change, window).await {
-            Ok(Reply::Gone) => return Ok(Outcome::Gone),
+            Ok(Reply::Gone) => return Ok(WriteResult::Gone),
             Ok(Reply::Remains(json)) => {
-                return reader.record(record.kind, &json).map(Outcome::Written);
+                return reader.record(record.kind, &json).map(WriteResult::Written);
             }
             Err(error) if error.is_transient() || error.cause == Cause::Denied => {
                 return Err(error);
@@ -47,25 +47,25 @@ pub async fn write(
             Err(error) => error,
         };
         // Only a read tells a refusal from a change: a patch with a stale UID is "invalid" too.
-        match reader.again(record).await? {
-            None => return Ok(Outcome::Gone),
+        match reader.read_again(record).await? {
+            None => return Ok(WriteResult::Gone),
             Some(same) if same.version == record.version && error.cause != Cause::Conflict => {
                 return Err(error);
             }
-            Some(newer) if decided.is_judged_like(&newer) => {
+            Some(newer) if decided.is_same_for_deciding(&newer) => {
                 // One status update is common, and the write to the newer version is no retry.
                 if reread.is_some() || newer.version == record.version {
                     backoff.pause(Duration::ZERO, context.budget.deadline()).await;
                 }
                 reread = Some(newer);
             }
-            Some(newer) => return Ok(Outcome::Changed(newer)),
+            Some(newer) => return Ok(WriteResult::Changed(newer)),
         }
     }
     Ok(match reread {
         // The write is no longer needed, as when it took effect and its reply was lost.
-        Some(newer) if change(&newer).is_none() => Outcome::Written(newer),
-        Some(newer) => Outcome::Changed(newer),
+        Some(newer) if change(&newer).is_none() => WriteResult::Written(newer),
+        Some(newer) => WriteResult::Changed(newer),
         None => unreachable!("callers pass only objects that need the change"),
     })
 }

@@ -28,9 +28,9 @@ pub enum Halt {
     Backup(#[from] backup::Error),
     #[error("what the run stopped may not all have been given back; run it again: {0}")]
     NotUndone(String),
-    /// The extension could not finish its own work.
+    /// A forwarder could not be made, or the forwarding record could not be read.
     #[error("{0}")]
-    Unfinished(String),
+    NotForwarded(String),
 }
 
 impl Halt {

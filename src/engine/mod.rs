@@ -1,28 +1,22 @@
-//! A run in progress: the gate, the passes and their rounds of guarded writes.
+//! The steps that a run is made of: read, decide, back up, and write one round.
+//!
+//! No step calls its caller. `sweep` puts them in order.
 
 mod account;
-mod backing_up;
-mod departures;
 mod ending;
-mod extension;
 mod finalizers;
 mod gate;
 mod guarded;
 mod halt;
 mod holders;
-mod journal;
-mod node_labels;
-mod pace;
-mod pass;
 mod patching;
-mod permissions;
-mod preview;
+pub mod permissions;
 mod removal;
 mod result;
 mod round;
-mod run;
-mod shutdown;
+mod saver;
 mod signals;
+mod waits;
 mod write;
 
 use std::rc::Rc;
@@ -30,25 +24,29 @@ use std::rc::Rc;
 use futures::{TryFutureExt, future::try_join_all};
 use tokio::time::Instant;
 
+use self::write::Attempts;
 pub use self::{
+    account::account,
     ending::Ending,
-    extension::{Extension, NoExtension},
+    finalizers::await_unused,
+    gate::{GateStatus, WorkerGate},
     halt::Halt,
-    pace::Pace,
+    patching::PhasePatch,
+    removal::PhaseRemoval,
     result::{Holder, ObjectFate, ObjectResult, RunResult},
-    run::{connect, run},
+    saver::Saver,
     signals::Signals,
     write::Failed,
 };
-use self::{gate::Gate, journal::Journal, write::Attempts};
 use crate::{
-    backup::Backup,
     budget::{Backoff, Budget},
     cluster::Cluster,
     config::{Plan, Settings},
     model::{KindId, Record, StayReason},
+    pace::Pace,
+    pools::{self, Queues},
     select::{Decisions, GraphBuilder, PassState},
-    store::{Catalog, Scope, Snapshot, Store},
+    store::{Catalog, Reader, Reduce, Scope, Snapshot, Store},
 };
 
 /// What does not change during a run.
@@ -61,42 +59,80 @@ pub struct Context<'a> {
     pub catalog: &'a Catalog,
 }
 
+/// What the run has read and settled. Every step reads, decides and writes through it.
 pub struct Engine<'a> {
-    context: Context<'a>,
-    extension: &'a dyn Extension,
-    gate: Option<&'a Gate<'a>>,
-    is_past_the_gate: bool,
+    pub context: Context<'a>,
+    pub pass: PassState,
+    pub pace: Pace,
+    pub warnings: Vec<String>,
+    gate: Option<&'a WorkerGate<'a>>,
     store: Store<'a>,
-    backup: Backup<'a>,
-    pass: PassState,
     attempts: Attempts,
-    journal: Journal,
-    pace: Pace,
 }
 
 impl<'a> Engine<'a> {
-    pub fn context(&self) -> Context<'a> {
-        self.context
+    pub fn new(
+        context: Context<'a>,
+        gate: Option<&'a WorkerGate<'a>>,
+        reducer: &'a dyn Reduce,
+    ) -> Self {
+        let Context { settings, plan, cluster, catalog, .. } = context;
+        let store = Store::new(Reader::new(cluster, catalog, plan, settings, reducer));
+        let (pass, warnings, attempts) = Default::default();
+        Self {
+            context,
+            pass,
+            pace: Pace::new(settings.request_interval),
+            warnings,
+            gate,
+            store,
+            attempts,
+        }
     }
 
-    pub fn pace(&self) -> &Pace {
-        &self.pace
+    pub fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
-    /// Whether the run has seen the new worker, or has no need to.
-    pub fn is_past_the_gate(&self) -> bool {
-        self.is_past_the_gate
+    /// From now on, only what these decisions remove may go.
+    pub fn begin_pass(&mut self, decisions: &Decisions) {
+        self.pass.remaining =
+            Some(decisions.to_remove().map(|orphan| orphan.uid.clone()).collect());
+        self.forget_failed_writes();
+        // A controller that was made between two lists would look gone, so all is read once more.
+        let mut owners = decisions.to_remove().flat_map(|record| &record.owners);
+        if owners.any(|owner| owner.controller.is_some()) {
+            self.store.forget();
+        }
+    }
+
+    pub fn end_pass(&mut self) {
+        self.pass.remaining = None;
+        self.pass.cleared_pools.clear();
+    }
+
+    /// Gives every object its full time and number of attempts again.
+    pub fn forget_failed_writes(&mut self) {
+        self.attempts = Attempts::default();
     }
 
     /// Fails if the worker has changed since the gate opened. Call it before each round of writes.
     /// The check does not borrow the engine, so it can run beside a read.
     pub fn check_worker(&self) -> impl Future<Output = Result<(), Halt>> + use<'a> {
-        try_join_all(self.gate.map(Gate::check_unless_recent)).map_ok(drop)
+        try_join_all(self.gate.map(WorkerGate::check_unless_recent)).map_ok(drop)
     }
 
     /// See [`Store::last_seen`].
     pub fn last_seen(&self) -> &Snapshot {
         self.store.last_seen()
+    }
+
+    /// Kueue's objects, as last seen.
+    pub fn queues(&self) -> Queues<'_> {
+        let Context { catalog, plan, settings, .. } = self.context;
+        Queues { snapshot: self.last_seen(), catalog, plan, settings }
     }
 
     /// The decisions of the present pass, on what was last seen.
@@ -109,10 +145,15 @@ impl<'a> Engine<'a> {
         self.decide(&self.pass, false)
     }
 
+    /// The decisions with which a new run would begin, on what was last seen.
+    pub fn decisions_of_a_new_run(&self) -> Decisions {
+        self.decide(&PassState::default(), false)
+    }
+
     fn decide(&self, pass: &PassState, in_pass: bool) -> Decisions {
         let Context { catalog, plan, .. } = self.context;
         let mut graph = GraphBuilder::new(self.last_seen(), catalog, plan, pass, in_pass);
-        self.extension.add_to_graph(&mut graph, in_pass);
+        pools::add_to_graph(&mut graph, self.queues(), in_pass);
         graph.decide()
     }
 
@@ -131,12 +172,32 @@ impl<'a> Engine<'a> {
         Ok(decisions)
     }
 
+    /// Looks for what the phases select. If there is any, reads all that could hold it.
+    pub async fn survey(&mut self) -> Result<(), Halt> {
+        let Context { catalog, settings, .. } = self.context;
+        if self.store.read_selected().await.map_err(|error| Halt::from_read(error, settings))? {
+            self.read(&catalog.everything()).await?;
+        }
+        Ok(())
+    }
+
     /// See [`Store::read`].
     pub async fn read(&mut self, scopes: &[Scope]) -> Result<(), Halt> {
         let read = self.store.read(scopes).await;
         read.map_err(|error| Halt::from_read(error, self.context.settings))?;
         self.pace.note_read_time(self.store.read_time());
         Ok(())
+    }
+
+    /// Decides on a new read of everything that could hold these objects.
+    async fn refresh_holders_of(
+        &mut self,
+        held: impl Iterator<Item = &Rc<Record>>,
+    ) -> Result<Decisions, Halt> {
+        let holders::Reads { near, far } = holders::reads_before_deleting(self.context, held);
+        let read = self.store.read_if_older(&far, self.pace.longest_round()).await;
+        read.map_err(|error| Halt::from_read(error, self.context.settings))?;
+        self.refresh(&near).await
     }
 
     /// See [`Store::read_labelled`].
@@ -160,11 +221,9 @@ impl<'a> Engine<'a> {
         self.pass.given_up.extend(reasons);
     }
 
-    /// Takes `give_up` back, if it was for one of the extension's own `causes`.
-    pub fn try_again(&mut self, record: &Record, causes: &[&str]) {
-        if let Some(StayReason::Other(why)) = self.pass.given_up.get(&record.uid)
-            && causes.contains(&why.cause)
-        {
+    /// Takes `give_up` back, if its reason is one that may have passed.
+    pub fn try_again(&mut self, record: &Record, may_have_passed: fn(&StayReason) -> bool) {
+        if self.pass.given_up.get(&record.uid).is_some_and(may_have_passed) {
             self.pass.given_up.remove(&record.uid);
         }
     }

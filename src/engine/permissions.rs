@@ -7,7 +7,7 @@ use std::{
 
 use futures::future::try_join_all;
 
-use super::{Context, Engine, Halt};
+use super::{Context, Engine, Halt, Saver};
 use crate::{
     cluster::{Access, Cluster, Error},
     config::permissions::{self, Permission, Purpose},
@@ -25,66 +25,71 @@ type Places<'a> = BTreeMap<Option<&'a str>, BTreeSet<Option<&'a str>>>;
 #[derive(Default)]
 struct Questions<'a>(BTreeMap<(&'static str, &'a ResourceName), Places<'a>>);
 
-impl Engine<'_> {
-    /// Checks the plan's writes for the objects at hand. Its reads have already worked.
-    pub(super) async fn check_permissions(&self, decisions: &Decisions) -> Result<(), Halt> {
-        let (context, needed) = (self.context, self.needed_permissions());
-        let drained = self.extension.drained(self, decisions);
-        let to_remove = || decisions.to_remove().map(|record| &**record);
-        let to_patch = || decisions.to_patch().map(|patch| &*patch.record);
-        let mut questions = Questions::default();
-        for permission in &needed {
-            let objects: Vec<&Record> = match permission.purpose {
-                Purpose::Delete => to_remove().filter(|one| !one.is_terminating).collect(),
-                Purpose::Patch => to_patch().collect(),
-                Purpose::StripFinalizers => {
-                    to_remove().filter(|one| context.stripping(one).is_some()).collect()
-                }
-                Purpose::Drain => drained.iter().map(|record| &**record).collect(),
-                Purpose::Backup
-                    if !to_remove().chain(to_patch()).any(|one| self.needs_backup(one)) =>
-                {
-                    continue;
-                }
-                Purpose::Forward if drained.is_empty() => continue,
-                Purpose::Backup | Purpose::Forward => {
-                    questions.add_whole(permission);
-                    continue;
-                }
-                Purpose::Read | Purpose::Optional => continue,
-            };
-            for record in objects {
-                if permission.covers(&context.catalog.resource_of(record).name, &record.key) {
-                    questions.add(permission, record.key.namespace(), Some(&record.key.name));
-                }
+/// Checks the plan's writes for the objects at hand. Its reads have already worked.
+pub async fn check(
+    engine: &Engine<'_>,
+    saver: &Saver<'_>,
+    decisions: &Decisions,
+) -> Result<(), Halt> {
+    let (context, needed) = (engine.context, needed_here(engine.context));
+    let pools = engine.queues().pools().with(decisions);
+    let running = pools.going().flat_map(|pool| &pool.running);
+    let evicted = running.filter(|_| context.settings.busy.evicts());
+    let drained: Vec<_> = pools.going().flat_map(|pool| &pool.queue).chain(evicted).collect();
+    let to_remove = || decisions.to_remove().map(|record| &**record);
+    let to_patch = || decisions.to_patch().map(|patch| &*patch.record);
+    let mut questions = Questions::default();
+    for permission in &needed {
+        let objects: Vec<&Record> = match permission.purpose {
+            Purpose::Delete => to_remove().filter(|record| !record.is_terminating).collect(),
+            Purpose::Patch => to_patch().collect(),
+            Purpose::StripFinalizers => {
+                to_remove().filter(|record| context.stripping(record).is_some()).collect()
+            }
+            Purpose::Drain => drained.iter().map(|record| &***record).collect(),
+            Purpose::Backup
+                if !to_remove().chain(to_patch()).any(|record| saver.needs_backup(record)) =>
+            {
+                continue;
+            }
+            Purpose::Forward if drained.is_empty() => continue,
+            Purpose::Backup | Purpose::Forward => {
+                questions.add_whole(permission);
+                continue;
+            }
+            Purpose::Read | Purpose::Optional => continue,
+        };
+        for record in objects {
+            if permission.covers(&context.catalog.resource_of(record).name, &record.key) {
+                questions.add(permission, record.key.namespace(), Some(&record.key.name));
             }
         }
-        match questions.denied(context.cluster).await? {
-            denied if denied.is_empty() => Ok(()),
-            denied => Err(Halt::MissingPermissions(denied)),
-        }
     }
+    match questions.denied(context.cluster).await? {
+        denied if denied.is_empty() => Ok(()),
+        denied => Err(Halt::MissingPermissions(denied)),
+    }
+}
 
-    /// After a denied request there may be no snapshot, so this checks all that the plan needs.
-    pub(super) async fn explain_denial(&self, denial: Error) -> Halt {
-        let (needed, mut questions) = (self.needed_permissions(), Questions::default());
-        for permission in needed.iter().filter(|one| one.purpose != Purpose::Optional) {
-            questions.add_whole(permission);
-        }
-        match tokio::time::timeout(TIME_TO_EXPLAIN, questions.denied(self.context.cluster)).await {
-            Ok(Ok(denied)) if !denied.is_empty() => {
-                Halt::MissingPermissions(format!("{denied}. First seen as: {denial}"))
-            }
-            _ => denial.into(),
-        }
+/// After a denied request there may be no snapshot, so this checks all that the plan needs.
+pub async fn explain_denial(context: Context<'_>, denial: Error) -> Halt {
+    let (needed, mut questions) = (needed_here(context), Questions::default());
+    for permission in needed.iter().filter(|permission| permission.purpose != Purpose::Optional) {
+        questions.add_whole(permission);
     }
+    match tokio::time::timeout(TIME_TO_EXPLAIN, questions.denied(context.cluster)).await {
+        Ok(Ok(denied)) if !denied.is_empty() => {
+            Halt::MissingPermissions(format!("{denied}. First seen as: {denial}"))
+        }
+        _ => denial.into(),
+    }
+}
 
-    fn needed_permissions(&self) -> BTreeSet<Permission> {
-        let Context { settings, plan, cluster, catalog, .. } = self.context;
-        let mut needed = permissions::needed(plan, settings, cluster.own_namespace());
-        needed.retain(|permission| !catalog.unserved.contains(&permission.resource));
-        needed
-    }
+fn needed_here(context: Context<'_>) -> BTreeSet<Permission> {
+    let Context { settings, plan, cluster, catalog, .. } = context;
+    let mut needed = permissions::needed(plan, settings, cluster.own_namespace());
+    needed.retain(|permission| !catalog.unserved.contains(&permission.resource));
+    needed
 }
 
 impl<'a> Questions<'a> {

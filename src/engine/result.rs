@@ -10,7 +10,7 @@ use crate::{
 
 pub struct RunResult {
     pub plan: String,
-    /// The name that its backup has too. Empty for a run that did not start.
+    /// The run's name, which also labels its backup. Empty for a run that did not start.
     pub run: String,
     pub ending: Ending,
     pub exit_code: u8,
@@ -35,7 +35,7 @@ pub struct RunResult {
 pub struct ObjectResult {
     pub name: ObjectName,
     pub phase: Option<usize>,
-    pub group: Option<Rc<str>>,
+    pub pool: Option<Rc<str>>,
     pub fate: ObjectFate,
 }
 
@@ -58,6 +58,12 @@ pub struct Holder {
     pub reason: StayReason,
     /// What it holds is kept on purpose, and is not residue.
     pub keeps: bool,
+}
+
+impl ObjectResult {
+    pub fn goes(&self) -> bool {
+        matches!(self.fate, ObjectFate::Deleted | ObjectFate::WouldDelete)
+    }
 }
 
 impl RunResult {

@@ -4,31 +4,32 @@ use std::{collections::HashSet, rc::Rc};
 
 use tokio::time::Instant;
 
-use super::{Failed, Pace};
+use super::Failed;
 use crate::{
     budget::Budget,
     model::{Record, StayReason},
+    pace::Pace,
 };
 
 /// An object, with the number of its unit: the objects that stay or go together.
-pub type Target = (usize, Rc<Record>);
+pub type UnitMember = (usize, Rc<Record>);
 
 pub struct Round<'a> {
     budget: &'a Budget,
     ends: Instant,
     last_delete: Instant,
-    /// The groups that this round has begun. Each needs time for its remaining parts later.
-    open_groups: usize,
+    /// The pools that this round has begun. Each needs time for its remaining parts later.
+    open_pools: usize,
     pub pace: Pace,
-    pub begun_groups: HashSet<Rc<str>>,
+    pub begun_pools: HashSet<Rc<str>>,
     pub too_late: Failed,
 }
 
 impl<'a> Round<'a> {
-    pub fn start(budget: &'a Budget, pace: Pace, begun_groups: HashSet<Rc<str>>) -> Self {
+    pub fn start(budget: &'a Budget, pace: Pace, begun_pools: HashSet<Rc<str>>) -> Self {
         let (last_delete, too_late) = (Instant::now(), Vec::new());
         let ends = last_delete + pace.longest_round();
-        Self { budget, ends, last_delete, open_groups: 0, pace, begun_groups, too_late }
+        Self { budget, ends, last_delete, open_pools: 0, pace, begun_pools, too_late }
     }
 
     pub fn is_over(&self) -> bool {
@@ -36,19 +37,19 @@ impl<'a> Round<'a> {
     }
 
     /// A new unit is begun only if all of it fits. One that is partly removed goes on regardless.
-    pub fn admits(&mut self, unit: &[Target]) -> bool {
+    pub fn admits(&mut self, unit: &[UnitMember]) -> bool {
         let first = &unit[0].1;
-        let mut groups = unit.iter().filter_map(|(_, record)| record.group());
-        let is_begun = groups.any(|group| self.begun_groups.contains(group));
-        let open_groups = self.open_groups + usize::from(first.group().is_some());
-        let needed = match open_groups {
+        let mut pools = unit.iter().filter_map(|(_, record)| record.pool());
+        let is_begun = pools.any(|pool| self.begun_pools.contains(pool));
+        let open_pools = self.open_pools + usize::from(first.pool().is_some());
+        let needed = match open_pools {
             _ if is_begun => Default::default(),
             0 => self.pace.for_writes(unit.len()),
-            _ => self.pace.for_removal(unit.len() + open_groups),
+            _ => self.pace.for_removal(unit.len() + open_pools),
         };
         let fits = needed < self.budget.left();
         if fits {
-            self.open_groups = open_groups;
+            self.open_pools = open_pools;
         } else {
             self.too_late.push((first.clone(), StayReason::NoTime));
         }
@@ -57,7 +58,7 @@ impl<'a> Round<'a> {
 
     pub fn note_deleted(&mut self, record: &Record) {
         self.pace.note_write(std::mem::replace(&mut self.last_delete, Instant::now()).elapsed());
-        self.begun_groups.extend(record.group().cloned());
+        self.begun_pools.extend(record.pool().cloned());
     }
 }
 

@@ -10,8 +10,8 @@ use futures::{StreamExt, stream};
 
 use super::{
     Engine, Halt,
-    guarded::{self, Outcome},
-    round::Target,
+    guarded::{self, WriteResult},
+    round::UnitMember,
 };
 use crate::{
     budget::{RetryWindow, Stage},
@@ -66,7 +66,7 @@ impl Engine<'_> {
     /// round, since it may now hold any of the others.
     pub(super) async fn write_units(
         &mut self,
-        targets: impl Iterator<Item = Target>,
+        targets: impl Iterator<Item = UnitMember>,
         change: impl Fn(&Record) -> Option<Change>,
         mut on_done: impl FnMut(&Record),
     ) -> Result<Failed, Halt> {
@@ -87,16 +87,16 @@ impl Engine<'_> {
         let (mut failed, mut denial) = (Vec::new(), None);
         while let Some((unit, record, window, outcome)) = writes.next().await {
             match outcome {
-                Ok(Outcome::Gone) => {
+                Ok(WriteResult::Gone) => {
                     self.store.note_reply(&record, None);
                     on_done(&record);
                 }
-                Ok(Outcome::Written(newer)) => {
+                Ok(WriteResult::Written(newer)) => {
                     self.store.note_reply(&record, Some(newer));
                     failed.extend(self.attempts.count(&record));
                     on_done(&record);
                 }
-                Ok(Outcome::Changed(newer)) => {
+                Ok(WriteResult::Changed(newer)) => {
                     tracing::debug!("{} has changed", catalog.name_of(&record));
                     self.store.note_reply(&record, Some(newer));
                     failed.extend(self.attempts.count(&record));

@@ -2,40 +2,45 @@
 
 use std::collections::HashSet;
 
-use super::{Kueue, patches};
+use super::patches;
 use crate::{
-    engine::Engine,
-    model::{StayReason, Uid},
+    engine::{Context, Engine},
+    model::{
+        StayReason, Uid,
+        kueue::{DEACTIVATED_LABEL, KueueKind},
+    },
 };
 
-impl Kueue<'_> {
-    /// Returns what could not be undone, or could not be checked.
-    pub(super) async fn resume_everything(&self, engine: &mut Engine<'_>) -> Vec<String> {
-        let (mut given_up, mut problems) = (HashSet::new(), Vec::new());
-        // What is known goes first, since there may be no time for more. The reads then find the
-        // patches whose reply never came.
-        problems.extend(resume_known(engine, &mut given_up).await);
-        let read =
-            engine.read(&self.catalog.scopes(|kind| kind == self.kinds.cluster_queues)).await;
+/// Returns what could not be undone, or could not be checked.
+pub async fn resume_everything(engine: &mut Engine<'_>, has_deactivated: bool) -> Vec<String> {
+    let Context { catalog, settings, .. } = engine.context;
+    let Some(workloads) = catalog.find_kueue(KueueKind::Workload).filter(|_| !settings.dry_run)
+    else {
+        return Vec::new();
+    };
+    let (mut given_up, mut problems) = (HashSet::new(), Vec::new());
+    // What is known goes first, since there may be no time for more. The reads then find the
+    // patches whose reply never came.
+    problems.extend(resume_known(engine, &mut given_up).await);
+    let read = engine.read(&catalog.kueue_scopes(&[KueueKind::ClusterQueue])).await;
+    problems.extend(read.err().map(|halt| halt.to_string()));
+    problems.extend(resume_known(engine, &mut given_up).await);
+    // Even with a selector, a list of Workloads makes the API server go through them all.
+    if has_deactivated || !engine.last_seen().has_read(workloads) {
+        let read = engine.read_labelled(workloads, DEACTIVATED_LABEL).await;
         problems.extend(read.err().map(|halt| halt.to_string()));
         problems.extend(resume_known(engine, &mut given_up).await);
-        // Even with a selector, a list of Workloads makes the API server go through them all.
-        let workloads = self.kinds.workloads;
-        if self.progress.borrow().has_deactivated || !engine.last_seen().has_read(workloads) {
-            let read = engine.read_labelled(workloads, patches::DEACTIVATED_LABEL).await;
-            problems.extend(read.err().map(|halt| halt.to_string()));
-            problems.extend(resume_known(engine, &mut given_up).await);
-        }
-        problems.dedup();
-        problems
     }
+    problems.dedup();
+    problems
 }
 
 async fn resume_known(engine: &mut Engine<'_>, given_up: &mut HashSet<Uid>) -> Vec<String> {
-    let (catalog, mut problems) = (engine.context().catalog, Vec::new());
+    let (catalog, mut problems) = (engine.context.catalog, Vec::new());
     loop {
-        let records = engine.last_seen().records().filter(|one| !given_up.contains(&one.uid));
-        let due: Vec<_> = records.filter(|one| patches::resume(one).is_some()).cloned().collect();
+        let records = engine.last_seen().records().filter(|record| !given_up.contains(&record.uid));
+        let due: Vec<_> =
+            records.filter(|record| patches::resume(record).is_some()).cloned().collect();
         if due.is_empty() {
             return problems;
         }

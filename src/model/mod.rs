@@ -1,6 +1,7 @@
 //! The words that all other modules share.
 
 mod key;
+pub mod kueue;
 mod pattern;
 mod record;
 mod resource;

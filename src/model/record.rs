@@ -1,10 +1,10 @@
 //! What is kept of one object.
 
-use std::{any::Any, collections::BTreeMap, fmt::Debug, rc::Rc};
+use std::{collections::BTreeMap, rc::Rc};
 
 use serde::Deserialize;
 
-use super::{Key, StayReason, Uid};
+use super::{Key, StayReason, Uid, kueue::Facts};
 
 /// Marks the hook's own objects and its backups, which no plan can select.
 pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "upgrade-sweep");
@@ -26,7 +26,7 @@ pub struct Record {
     pub patches: Box<[DuePatch]>,
     pub is_protected: bool,
     pub is_helm_managed: bool,
-    /// Its controller made it and would make it again, so it has no life of its own.
+    /// Its controller made it and would make it again, so it may go along with that controller.
     pub goes_with_owner: bool,
     pub has_current_name: bool,
     /// Set if the object itself says that it must stay.
@@ -38,16 +38,8 @@ pub struct Record {
     pub links: Box<[Link]>,
     /// For a selected object, a hash of its UID and its manifest.
     pub digest: u64,
-    pub facts: Option<Box<dyn Facts>>,
-}
-
-/// What the engine's extension keeps of an object.
-pub trait Facts: Any + Debug {
-    /// Whether the extension would decide the same about a newer version of the object.
-    fn is_judged_like(&self, newer: &dyn Facts) -> bool;
-
-    /// The name of the group of objects with which this one is removed.
-    fn group(&self) -> Option<&Rc<str>>;
+    /// For one of Kueue's objects, if the plan drains queues.
+    pub facts: Option<Facts>,
 }
 
 /// A reference to an object of a phase. For a namespaced kind, no namespace means any.
@@ -55,7 +47,7 @@ pub trait Facts: Any + Debug {
 pub struct Link {
     pub kind: KindId,
     pub key: Key,
-    /// It means every name that is this one with a number after it.
+    /// The key's name is a prefix, and the link means that prefix followed by any number.
     pub is_numbered: bool,
     /// Only the `in-use` guard knows of it.
     pub is_guard: bool,
@@ -74,7 +66,7 @@ pub struct OwnerLink {
 pub struct DuePatch {
     pub phase: usize,
     /// The object differs from the patch only as the server's defaults can make it differ.
-    pub is_close: bool,
+    pub differs_only_by_defaults: bool,
 }
 
 /// The part of an object's metadata that a record is made from.
@@ -136,18 +128,14 @@ impl Record {
         self.finalizers.iter().any(|finalizer| finalizer == name)
     }
 
-    pub fn group(&self) -> Option<&Rc<str>> {
-        self.facts.as_ref()?.group()
-    }
-
     /// Whether a decision about `self` holds for `newer`, as it does after a mere status update.
-    pub fn is_judged_like(&self, newer: &Self) -> bool {
+    pub fn is_same_for_deciding(&self, newer: &Self) -> bool {
         let mut facts = self.facts.iter().zip(&newer.facts);
         (&self.uid, self.digest, self.phase, &self.reason)
             == (&newer.uid, newer.digest, newer.phase, &newer.reason)
             && (&self.owners, &self.links, &self.patches)
                 == (&newer.owners, &newer.links, &newer.patches)
-            && facts.all(|(old, new)| old.is_judged_like(&**new))
+            && facts.all(|(old, new)| old.is_same_for_deciding(new))
     }
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StayReason {
     KeepMarker(KeepMarker),
-    /// This controller neither goes nor is known to be gone.
+    /// Its controller, named here, stays or may still exist.
     Controlled(Rc<str>),
     HelmManaged,
     /// `SWEEP_PROTECT` matches it.
@@ -16,7 +16,7 @@ pub enum StayReason {
 
     /// It is live and refers to an orphan.
     InUse,
-    /// The same, as only the `in-use` guard knows.
+    /// As `InUse`, by a reference of the `in-use` guard, which a plan can lift.
     InUseByGuard,
     /// It refers to an orphan, was on its way out, and did not go within this setting's time.
     Lingers(&'static str),
@@ -39,8 +39,21 @@ pub enum StayReason {
     RunEnded,
     /// It is an inventory, and no phase covers these entries.
     NotInPlan(Rc<str>),
-    /// A reason of the engine's extension, which brings its own words.
-    Other(Rc<Explanation>),
+
+    /// Its pool has work, under `SWEEP_BUSY=skip`.
+    Skipped,
+    /// The drain of its pool stalled, with these Workloads left.
+    StillBusy(Rc<str>),
+    /// Work waits in its pool, and the queue's status never confirmed the stop.
+    StopUnconfirmed,
+    /// It is a Workload with a reservation in this ClusterQueue.
+    Reservation(Rc<str>),
+    /// It is a live ClusterQueue that can borrow quota from an orphan.
+    Borrows,
+    /// Its pool needs a successor, and this is why it has none.
+    NoSuccessor(Rc<str>),
+    /// This work of its pool would not come back in the successor.
+    CannotMove(Rc<str>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,43 +73,18 @@ pub struct Finalizers {
     pub limit: &'static str,
 }
 
-/// A reason to stay, in words.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Explanation {
-    /// The fixed word that programs find in the report.
-    pub cause: &'static str,
-    pub is_on_purpose: bool,
-    /// Follows the object's name: "is live and refers to an orphan".
-    pub state: String,
-    pub remedy: String,
-    /// The kubectl verb with which to begin, such as `edit`.
-    pub verb: Option<&'static str>,
-}
-
 impl StayReason {
     /// Whether someone wants the object to stay. All other reasons make residue.
     pub fn is_on_purpose(&self) -> bool {
-        match self {
-            Self::KeepMarker(_) | Self::Protected | Self::NotOwned(_) | Self::WorkerIsOld => true,
-            Self::Controlled(_) | Self::HelmManaged => true,
-            Self::Other(explanation) => explanation.is_on_purpose,
-            _ => false,
-        }
-    }
-}
-
-impl Explanation {
-    pub fn new(cause: &'static str, state: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { cause, is_on_purpose: false, state: state.into(), remedy: remedy.into(), verb: None }
-    }
-
-    pub fn with_verb(self, verb: &'static str) -> Self {
-        Self { verb: Some(verb), ..self }
-    }
-}
-
-impl From<Explanation> for StayReason {
-    fn from(explanation: Explanation) -> Self {
-        Self::Other(Rc::new(explanation))
+        matches!(
+            self,
+            Self::KeepMarker(_)
+                | Self::Controlled(_)
+                | Self::HelmManaged
+                | Self::Protected
+                | Self::NotOwned(_)
+                | Self::WorkerIsOld
+                | Self::Skipped
+        )
     }
 }

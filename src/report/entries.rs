@@ -14,7 +14,7 @@ use crate::{
 pub struct ObjectEntry {
     #[serde(flatten)]
     pub object: ObjectName,
-    pub result: Fate,
+    pub result: ObjectStatus,
     pub reason: Rc<str>,
     /// For an object that stays, the reason as a fixed word.
     pub cause: Option<&'static str>,
@@ -24,7 +24,7 @@ pub struct ObjectEntry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Fate {
+pub enum ObjectStatus {
     Deleted,
     WouldDelete,
     Patched,
@@ -37,7 +37,7 @@ pub enum Fate {
 #[derive(Serialize)]
 pub struct HoldEntry {
     pub cause: &'static str,
-    pub result: Fate,
+    pub result: ObjectStatus,
     pub holder: Option<ObjectName>,
     pub reason: Rc<str>,
     pub remedy: String,
@@ -77,18 +77,19 @@ pub fn of(
     holders: &[Holder],
     enough_time: Duration,
 ) -> (Vec<ObjectEntry>, Vec<HoldEntry>) {
-    let mut holds: Vec<_> = holders.iter().map(|one| HoldEntry::new(one, enough_time)).collect();
+    let mut holds: Vec<_> =
+        holders.iter().map(|holder| HoldEntry::new(holder, enough_time)).collect();
     let unused: Rc<str> = "an orphan that nothing uses".into();
     let differs: Rc<str> = "it differed from its phase's patch".into();
     let entry = |ObjectResult { name, phase, fate, .. }| {
         let (result, reason, cause) = match fate {
-            ObjectFate::Deleted => (Fate::Deleted, unused.clone(), None),
-            ObjectFate::WouldDelete => (Fate::WouldDelete, unused.clone(), None),
-            ObjectFate::Patched => (Fate::Patched, differs.clone(), None),
-            ObjectFate::WouldPatch => (Fate::WouldPatch, differs.clone(), None),
+            ObjectFate::Deleted => (ObjectStatus::Deleted, unused.clone(), None),
+            ObjectFate::WouldDelete => (ObjectStatus::WouldDelete, unused.clone(), None),
+            ObjectFate::Patched => (ObjectStatus::Patched, differs.clone(), None),
+            ObjectFate::WouldPatch => (ObjectStatus::WouldPatch, differs.clone(), None),
             ObjectFate::NotInPlan => {
                 let reason = "the inventory lists it, but no phase of the plan covers it";
-                (Fate::Residue, reason.into(), Some(remedies::NOT_IN_PLAN))
+                (ObjectStatus::Residue, reason.into(), Some(remedies::NOT_IN_PLAN))
             }
             ObjectFate::Stays(index) => {
                 (holds[index].result, holds[index].add(&name), Some(holds[index].cause))
@@ -97,7 +98,7 @@ pub fn of(
         ObjectEntry { object: name, result, reason, cause, phase }
     };
     let objects = objects.into_iter().map(entry).collect();
-    holds.sort_by_key(|hold| (hold.result == Fate::Kept, Reverse(hold.objects)));
+    holds.sort_by_key(|hold| (hold.result == ObjectStatus::Kept, Reverse(hold.objects)));
     (objects, holds)
 }
 
@@ -112,7 +113,7 @@ impl HoldEntry {
         };
         Self {
             cause: why.cause,
-            result: if holder.keeps { Fate::Kept } else { Fate::Residue },
+            result: if holder.keeps { ObjectStatus::Kept } else { ObjectStatus::Residue },
             holder: holder.object.clone(),
             reason: reason.into(),
             remedy: why.remedy,
@@ -150,14 +151,15 @@ impl Counts {
         let mut counts = Self::default();
         for object in objects {
             *match object.result {
-                Fate::Deleted => &mut counts.deleted,
-                Fate::WouldDelete => &mut counts.would_delete,
-                Fate::Patched => &mut counts.patched,
-                Fate::WouldPatch => &mut counts.would_patch,
-                Fate::Kept => &mut counts.kept,
-                Fate::Residue => &mut counts.residue,
+                ObjectStatus::Deleted => &mut counts.deleted,
+                ObjectStatus::WouldDelete => &mut counts.would_delete,
+                ObjectStatus::Patched => &mut counts.patched,
+                ObjectStatus::WouldPatch => &mut counts.would_patch,
+                ObjectStatus::Kept => &mut counts.kept,
+                ObjectStatus::Residue => &mut counts.residue,
             } += 1;
         }
         counts
     }
 }
+pub use ObjectStatus as Fate;

@@ -1,17 +1,17 @@
 //! Logs all that the summary may leave out, since a Pod's log is often the only record.
 
-use super::{Outcome, Report, entries::Fate, work::Concern};
+use super::{Outcome, Report, entries::ObjectStatus, work::Concern};
 
 impl Report {
     pub(super) fn log(&self) {
         for entry in &self.objects {
             match (entry.result, self.outcome) {
-                (Fate::WouldDelete, _) => tracing::info!("would delete {}", entry.object),
-                (Fate::WouldPatch, _) => tracing::info!("would patch {}", entry.object),
-                (Fate::Kept, Outcome::DryRun | Outcome::Clean | Outcome::Residue) => {
+                (ObjectStatus::WouldDelete, _) => tracing::info!("would delete {}", entry.object),
+                (ObjectStatus::WouldPatch, _) => tracing::info!("would patch {}", entry.object),
+                (ObjectStatus::Kept, Outcome::DryRun | Outcome::Clean | Outcome::Residue) => {
                     tracing::info!("kept: {}: {}", entry.object, entry.reason);
                 }
-                (Fate::Residue, Outcome::DryRun | Outcome::Residue) => {
+                (ObjectStatus::Residue, Outcome::DryRun | Outcome::Residue) => {
                     tracing::warn!("residue: {}: {}", entry.object, entry.reason);
                 }
                 _ => {}
@@ -23,7 +23,7 @@ impl Report {
         let then = |command: &Option<String>| {
             command.as_ref().map(|command| format!(" Command: {command}")).unwrap_or_default()
         };
-        for hold in self.holds.iter().filter(|hold| hold.result == Fate::Residue) {
+        for hold in self.holds.iter().filter(|hold| hold.result == ObjectStatus::Residue) {
             tracing::warn!("{}. {}{}", hold.headline(), hold.remedy, then(&hold.command));
         }
         for work in &self.workloads {

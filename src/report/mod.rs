@@ -3,10 +3,10 @@
 mod entries;
 mod log;
 mod metrics;
-mod page;
 mod publish;
 mod remedies;
 mod save;
+mod screen;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -3,11 +3,22 @@
 use std::time::Duration;
 
 use crate::{
-    model::{Explanation, KeepMarker as Marker, ObjectName, StayReason},
+    model::{KeepMarker as Marker, ObjectName, StayReason},
     text,
 };
 
 pub const NOT_IN_PLAN: &str = "not-in-plan";
+
+/// A reason to stay, in words.
+pub struct Explanation {
+    /// The fixed word that programs find in the report.
+    pub cause: &'static str,
+    /// Follows the object's name: "is live and refers to an orphan".
+    pub state: String,
+    pub remedy: String,
+    /// The kubectl verb with which to begin, such as `edit`.
+    pub verb: Option<&'static str>,
+}
 
 #[rustfmt::skip]
 pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
@@ -18,7 +29,6 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
     );
     let raise = |setting: &str| format!("Wait, or raise {setting}.");
     let (cause, state, remedy, verb): (_, String, &str, _) = match reason {
-        Other(explanation) => return (**explanation).clone(),
         KeepMarker(marker @ (Marker::Annotation(key) | Marker::Label(key) | Marker::InList(key))) => ("keep-marker",
             format!("has the keep marker {key}"),
             "To let it go, remove the marker, or name it in a phase with `allow: [keep-marker]`.",
@@ -65,8 +75,21 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
         RunEnded => ("run-ended", "the run ended before it was seen to be gone".into(), "Run again.", None),
         NotInPlan(entries) => (NOT_IN_PLAN, format!("lists what no phase covers: {entries}"),
             "Add a phase for it, or delete it and its entry.", Some("edit")),
+        Skipped => ("skipped", "has work, and SWEEP_BUSY is skip".into(), "Run again when the work is done or moved.", None),
+        StillBusy(running) => ("still-busy", format!("was still busy when its drain ran out of time ({running})"),
+            "Check that Kueue runs. Let the work finish, or raise SWEEP_DRAIN_TIMEOUT and SWEEP_TIMEOUT.", Some("describe")),
+        StopUnconfirmed => ("stop-unconfirmed", "has pending work, and its status never showed that Kueue had stopped admitting".into(),
+            "Check that Kueue runs, or move the pending work.", Some("describe")),
+        Reservation(queue) => ("reservation", format!("holds a reservation in {queue}"),
+            "Let it finish, or stop its owner.", Some("describe")),
+        Borrows => ("lends-quota", "is live and can borrow from an old queue or Cohort".into(),
+            "Move it to current flavors and a Cohort of its own.", Some("edit")),
+        NoSuccessor(why) => ("no-successor", format!("has work, and no successor to move it to: {why}"),
+            "Name one in SWEEP_SUCCESSORS (the chart's successors), or let the work finish.", None),
+        CannotMove(work) => ("cannot-move", format!("has work that would not come back: {work}"),
+            "Let that work finish, stop it or change it. SWEEP_BUSY=evict evicts it regardless.", None),
     };
-    Explanation { cause, is_on_purpose: reason.is_on_purpose(), state, remedy: remedy.into(), verb }
+    Explanation { cause, state, remedy: remedy.into(), verb }
 }
 
 const CHANGE_POLICY: &str = "To let it go, change the plan's inventory.policy.";

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     Report,
-    entries::{Fate, HoldEntry, ObjectEntry},
+    entries::{HoldEntry, ObjectEntry, ObjectStatus},
 };
 use crate::{
     budget::Budget,
@@ -89,8 +89,10 @@ impl Report {
                 part.workloads.extend(work_left.next());
             }
             if parts.is_empty() {
-                let staying = objects.iter().filter(|one| one.result != Fate::Deleted);
-                let deleted = objects.iter().filter(|one| one.result == Fate::Deleted);
+                let staying =
+                    objects.iter().filter(|object| object.result != ObjectStatus::Deleted);
+                let deleted =
+                    objects.iter().filter(|object| object.result == ObjectStatus::Deleted);
                 part.holds = take(&mut holds.iter().peekable(), &mut room);
                 part.forwarders = take(&mut forwarders.iter().peekable(), &mut room);
                 part.objects = take(&mut staying.chain(deleted).peekable(), &mut room);

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use console::Color;
 
-use super::{Counts, HoldEntry, Outcome, Report, entries::Fate, page::Page, work::Concern};
+use super::{
+    Counts, HoldEntry, Outcome, Report, entries::ObjectStatus, screen::Screen, work::Concern,
+};
 use crate::{
     backup::Location,
     text::{self, shell_word},
@@ -22,52 +24,58 @@ const MOST_WARNINGS: usize = 5;
 
 impl Report {
     pub(super) fn summary(&self, colour: bool) -> String {
-        let mut page = self.page(colour, usize::MAX);
+        let mut screen = self.screen(colour, usize::MAX);
         // An item can take several lines, so the lists get shorter until the whole fits.
         for most_items in [2, 1] {
-            if page.lines.len() > MOST_LINES {
-                page = self.page(colour, most_items);
+            if screen.lines.len() > MOST_LINES {
+                screen = self.screen(colour, most_items);
             }
         }
-        page.lines.join("\n")
+        screen.lines.join("\n")
     }
 
-    fn page(&self, colour: bool, most_items: usize) -> Page {
-        let mut page = Page { lines: Vec::new(), colour, most_items };
+    fn screen(&self, colour: bool, most_items: usize) -> Screen {
+        let mut screen = Screen { lines: Vec::new(), colour, most_items };
         if !self.plan.is_empty() {
-            page.heading(&format!("upgrade-sweep, plan {}, {:.1}s", self.plan, self.seconds), None);
+            screen
+                .heading(&format!("upgrade-sweep, plan {}, {:.1}s", self.plan, self.seconds), None);
         }
-        self.add_work(&mut page, Concern::Deleted, "Deleted for good", Color::Red);
-        self.add_work(&mut page, Concern::Stranded, "Stranded: its LocalQueue is gone", Color::Red);
-        self.add_work(&mut page, Concern::Moved, "Moved", Color::Green);
-        self.add_work(&mut page, Concern::Restarted, "Back in its old queue", Color::Yellow);
-        self.add_residue(&mut page);
-        self.add_work(&mut page, Concern::Holding, "Work in what stays", Color::Yellow);
-        self.add_kept(&mut page);
-        self.add_pools(&mut page);
-        self.add_resources(&mut page);
+        self.add_work(&mut screen, Concern::Deleted, "Deleted for good", Color::Red);
+        self.add_work(
+            &mut screen,
+            Concern::Stranded,
+            "Stranded: its LocalQueue is gone",
+            Color::Red,
+        );
+        self.add_work(&mut screen, Concern::Moved, "Moved", Color::Green);
+        self.add_work(&mut screen, Concern::Restarted, "Back in its old queue", Color::Yellow);
+        self.add_residue(&mut screen);
+        self.add_work(&mut screen, Concern::Holding, "Work in what stays", Color::Yellow);
+        self.add_kept(&mut screen);
+        self.add_pools(&mut screen);
+        self.add_resources(&mut screen);
         if !self.warnings.is_empty() {
-            page.heading("Warnings", Some(Color::Yellow));
+            screen.heading("Warnings", Some(Color::Yellow));
             self.warnings
                 .iter()
                 .take(MOST_WARNINGS)
-                .for_each(|warning| page.paragraph("- ", warning));
-            page.more(self.warnings.len(), MOST_WARNINGS);
+                .for_each(|warning| screen.paragraph("- ", warning));
+            screen.more(self.warnings.len(), MOST_WARNINGS);
         }
         if self.backup_bytes > 0 || self.saved_as.is_some() {
-            page.line("");
+            screen.line("");
         }
         if self.outcome == Outcome::DryRun && self.backup_bytes > 0 {
-            page.line(format!("The backup would take {}.", text::bytes(self.backup_bytes)));
+            screen.line(format!("The backup would take {}.", text::bytes(self.backup_bytes)));
         }
         if let Some(Location { namespace, selector, .. }) = &self.backup {
-            page.line(format!(
+            screen.line(format!(
                 "Backup: kubectl get configmaps -n {} -l {selector}",
                 shell_word(namespace)
             ));
         }
         if let Some(key) = &self.saved_as {
-            page.line(format!(
+            screen.line(format!(
                 "Report: kubectl describe configmap -n {} {}",
                 shell_word(key.namespace().unwrap_or_default()),
                 key.name
@@ -78,11 +86,11 @@ impl Report {
             Outcome::NotUpgraded => Color::Yellow,
             _ => Color::Red,
         };
-        page.heading(&self.verdict, Some(colour));
-        page
+        screen.heading(&self.verdict, Some(colour));
+        screen
     }
 
-    fn add_pools(&self, page: &mut Page) {
+    fn add_pools(&self, screen: &mut Screen) {
         if self.pools.is_empty() {
             return;
         }
@@ -91,7 +99,7 @@ impl Report {
         } else {
             FEWER_POOLS
         };
-        let most = most.min(page.most_items);
+        let most = most.min(screen.most_items);
         let mut rows =
             vec![["POOL", "LOCALQUEUES", "WORKLOADS", "RESULT"].map(str::to_owned).to_vec()];
         rows.extend(self.pools.iter().take(most).map(|pool| {
@@ -102,26 +110,27 @@ impl Report {
                 text::word(pool.result),
             ]
         }));
-        page.table(&rows, |page, row| {
-            self.pools[row].succession().inspect(|words| page.paragraph("  ", words));
+        screen.table(&rows, |screen, row| {
+            self.pools[row].succession().inspect(|words| screen.paragraph("  ", words));
         });
         if self.pools.len() > most {
             let groups = self.pools[most..].chunk_by(|a, b| a.result == b.result);
             let groups: Vec<_> = groups
                 .map(|group| format!("{} {}", group.len(), text::word(group[0].result)))
                 .collect();
-            page.line(format!("  ... and more: {}", groups.join(", ")));
+            screen.line(format!("  ... and more: {}", groups.join(", ")));
         }
     }
 
-    fn add_resources(&self, page: &mut Page) {
+    fn add_resources(&self, screen: &mut Screen) {
         let heads = match self.outcome {
             Outcome::DryRun => ["RESOURCE", "WOULD DELETE", "WOULD PATCH", "KEPT", "RESIDUE"],
             _ => ["RESOURCE", "DELETED", "PATCHED", "KEPT", "RESIDUE"],
         };
         let mut rows = vec![heads.map(str::to_owned).to_vec()];
         let mut seen = BTreeSet::new();
-        for resource in self.phases.iter().map(|one| &one.resource).filter(|&one| seen.insert(one))
+        for resource in
+            self.phases.iter().map(|phase| &phase.resource).filter(|&name| seen.insert(name))
         {
             let objects = self.objects.iter().filter(|entry| *entry.object.resource == **resource);
             let Counts { deleted, would_delete, patched, would_patch, kept, residue } =
@@ -137,59 +146,59 @@ impl Report {
             rows.iter_mut().for_each(|row| drop(row.remove(2)));
         }
         if rows.len() > 1 {
-            page.table(&rows, |_, _| {});
+            screen.table(&rows, |_, _| {});
         }
     }
 
-    fn add_residue(&self, page: &mut Page) {
-        let holds = self.holds_with(Fate::Residue);
+    fn add_residue(&self, screen: &mut Screen) {
+        let holds = self.holds_with(ObjectStatus::Residue);
         if holds.is_empty() {
             return;
         }
-        page.heading(
+        screen.heading(
             "Needs a person (then run again; with Helm, repeat the whole command, every --set too)",
             Some(Color::Red),
         );
-        let most = MOST_HOLDS.min(page.most_items);
+        let most = MOST_HOLDS.min(screen.most_items);
         for hold in holds.iter().take(most) {
-            page.paragraph("- ", &hold.headline());
-            page.paragraph("  ", &hold.remedy);
-            hold.command.iter().for_each(|command| page.line(format!("    {command}")));
+            screen.paragraph("- ", &hold.headline());
+            screen.paragraph("  ", &hold.remedy);
+            hold.command.iter().for_each(|command| screen.line(format!("    {command}")));
         }
-        page.more(holds.len(), most);
+        screen.more(holds.len(), most);
     }
 
-    fn add_kept(&self, page: &mut Page) {
-        let holds = self.holds_with(Fate::Kept);
+    fn add_kept(&self, screen: &mut Screen) {
+        let holds = self.holds_with(ObjectStatus::Kept);
         if !holds.is_empty() {
-            page.heading("Kept on purpose", None);
-            let most = MOST_KEPT.min(page.most_items);
-            holds.iter().take(most).for_each(|hold| page.paragraph("- ", &hold.headline()));
-            page.more(holds.len(), most);
+            screen.heading("Kept on purpose", None);
+            let most = MOST_KEPT.min(screen.most_items);
+            holds.iter().take(most).for_each(|hold| screen.paragraph("- ", &hold.headline()));
+            screen.more(holds.len(), most);
         }
     }
 
-    fn add_work(&self, page: &mut Page, concern: Concern, heading: &str, colour: Color) {
+    fn add_work(&self, screen: &mut Screen, concern: Concern, heading: &str, colour: Color) {
         let work = self.workloads.iter().filter(|work| work.concern() == concern);
         let work = one_of_each_first(work, |work| (work.remedy.clone(), work.result));
         if work.is_empty() {
             return;
         }
         let in_preview = if self.outcome == Outcome::DryRun { "After a real run: " } else { "" };
-        page.heading(&format!("{in_preview}{heading} ({})", work.len()), Some(colour));
-        let shown = &work[..work.len().min(MOST_WORKLOADS).min(page.most_items)];
+        screen.heading(&format!("{in_preview}{heading} ({})", work.len()), Some(colour));
+        let shown = &work[..work.len().min(MOST_WORKLOADS).min(screen.most_items)];
         let mut remedies: Vec<_> = shown.iter().filter_map(|work| work.remedy.as_deref()).collect();
         remedies.sort_unstable();
         remedies.dedup();
-        remedies.iter().for_each(|remedy| page.paragraph("", remedy));
+        remedies.iter().for_each(|remedy| screen.paragraph("", remedy));
         for work in shown {
-            page.paragraph("- ", &work.headline());
-            work.command.iter().for_each(|command| page.line(format!("    {command}")));
+            screen.paragraph("- ", &work.headline());
+            work.command.iter().for_each(|command| screen.line(format!("    {command}")));
         }
-        page.more(work.len(), shown.len());
+        screen.more(work.len(), shown.len());
     }
 
-    fn holds_with(&self, result: Fate) -> Vec<&HoldEntry> {
+    fn holds_with(&self, result: ObjectStatus) -> Vec<&HoldEntry> {
         one_of_each_first(self.holds.iter().filter(|hold| hold.result == result), |hold| hold.cause)
     }
 }

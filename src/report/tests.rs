@@ -31,7 +31,7 @@ fn what_a_holder_keeps_is_clean_and_what_it_merely_holds_is_residue() {
         let object = |(name, fate)| ObjectResult {
             name: config_map(name),
             phase: Some(0),
-            group: None,
+            pool: None,
             fate,
         };
         let report = Report::from(RunResult {
@@ -56,7 +56,7 @@ fn what_a_holder_keeps_is_clean_and_what_it_merely_holds_is_residue() {
 fn a_saved_report_loses_deleted_objects_first_and_never_any_work() {
     let object = |n: usize| {
         let fate = if n == 99 { ObjectFate::NotInPlan } else { ObjectFate::Deleted };
-        ObjectResult { name: config_map(&n.to_string()), phase: None, group: None, fate }
+        ObjectResult { name: config_map(&n.to_string()), phase: None, pool: None, fate }
     };
     let work = |n: usize| WorkEntry {
         key: Key::new(Some("shop"), &n.to_string()),

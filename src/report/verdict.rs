@@ -1,6 +1,6 @@
 //! The run in one line.
 
-use super::{Counts, Outcome, Report, entries::Fate, work::Concern};
+use super::{Counts, Outcome, Report, entries::ObjectStatus, work::Concern};
 use crate::{
     engine::Ending,
     model::{WorkEntry, WorkResult},
@@ -51,7 +51,7 @@ impl Report {
 
     fn work_tally(&self) -> Vec<String> {
         let count = |wanted: &dyn Fn(&WorkEntry) -> bool| {
-            self.workloads.iter().filter(|one| wanted(one)).count()
+            self.workloads.iter().filter(|work| wanted(work)).count()
         };
         let would_be = if self.outcome == Outcome::DryRun { "would be " } else { "" };
         let tally = [
@@ -72,7 +72,7 @@ impl Report {
     }
 
     fn first_residue(&self) -> Option<String> {
-        let hold = self.holds.iter().find(|hold| hold.result == Fate::Residue)?;
+        let hold = self.holds.iter().find(|hold| hold.result == ObjectStatus::Residue)?;
         Some(match (&hold.example, &hold.holder) {
             (Some(example), Some(_)) => format!("{example} stays because {}", hold.reason),
             (Some(example), None) => format!("{example} stays: {}. {}", hold.reason, hold.remedy),

@@ -6,7 +6,7 @@ use super::PatchDecision;
 use crate::{
     decide::{Fate, NodeId, Removal, Stay},
     model::{Record, StayReason, Uid},
-    store::Entry,
+    store::ListedObject,
 };
 
 pub struct Decisions {
@@ -15,7 +15,7 @@ pub struct Decisions {
     pub(super) fates: Vec<Fate>,
     pub(super) ids: HashMap<Uid, NodeId>,
     /// The entries of the inventory that no phase covers.
-    pub uncovered: Vec<Entry>,
+    pub uncovered: Vec<ListedObject>,
     pub patches: Vec<PatchDecision>,
     /// The orphans that go only because the plan is of version 1, each with the guard's word.
     pub unguarded: Vec<(&'static str, Rc<Record>)>,

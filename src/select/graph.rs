@@ -18,6 +18,10 @@ use crate::{
 pub struct PassState {
     /// The orphans that the present pass may still remove. `None` between passes.
     pub remaining: Option<HashSet<Uid>>,
+    /// The pools that the present pass has stopped and seen empty. Only these may be deleted.
+    pub cleared_pools: HashSet<Rc<str>>,
+    /// The pools that have lost an object or some work. They are finished before another is begun.
+    pub begun_pools: HashSet<Rc<str>>,
     /// The objects that the run has given up on.
     pub given_up: HashMap<Uid, StayReason>,
     /// The objects that the run has patched, each with the phases that did.
@@ -28,7 +32,7 @@ pub struct GraphBuilder<'a> {
     pub snapshot: &'a Snapshot,
     pub catalog: &'a Catalog,
     pub(super) plan: &'a Plan,
-    pub(super) pass: &'a PassState,
+    pub pass: &'a PassState,
     pub(super) graph: Graph,
     pub(super) ids: HashMap<Uid, NodeId>,
 }
@@ -62,8 +66,8 @@ impl<'a> GraphBuilder<'a> {
         let records: Vec<_> = self.snapshot.records().cloned().collect();
         let fates = decide::decide(&self.graph);
         let going = records.iter().zip(&fates).filter(|(_, fate)| matches!(fate, Fate::Remove(_)));
-        let unguarded =
-            going.filter_map(|(one, _)| Some((self.guard_left_off(one, &fates)?, one.clone())));
+        let unguarded = going
+            .filter_map(|(orphan, _)| Some((self.guard_left_off(orphan, &fates)?, orphan.clone())));
         Decisions {
             unguarded: unguarded.collect(),
             patches: self.decide_patches(&records, &fates, &unfinished),

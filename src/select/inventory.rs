@@ -7,7 +7,7 @@ use crate::{
     config::{Plan, plan::InventoryPolicy},
     decide::Relation,
     model::{Metadata, StayReason},
-    store::{Catalog, Entry, Listing},
+    store::{Catalog, ListedObject, Listing},
     text,
 };
 
@@ -24,10 +24,11 @@ pub fn spares(policy: InventoryPolicy, listing: &Listing, listed: &Metadata) -> 
 }
 
 /// Makes the inventory go after all that it lists. Returns the entries that no phase covers.
-pub fn add_to(graph: &mut GraphBuilder<'_>) -> Vec<Entry> {
+pub fn add_to(graph: &mut GraphBuilder<'_>) -> Vec<ListedObject> {
     let (snapshot, catalog, plan) = (graph.snapshot, graph.catalog, graph.plan);
     let Some(listing) = &snapshot.inventory else { return Vec::new() };
-    let uncovered = listing.entries.iter().filter(|one| !is_covered(one, listing, plan, catalog));
+    let uncovered =
+        listing.entries.iter().filter(|entry| !is_covered(entry, listing, plan, catalog));
     let uncovered: Vec<_> = uncovered.cloned().collect();
     let orphans = snapshot.records().filter(|record| record.is_orphan());
     let (itself, listed): (Vec<_>, Vec<_>) =
@@ -45,7 +46,7 @@ pub fn add_to(graph: &mut GraphBuilder<'_>) -> Vec<Entry> {
     uncovered
 }
 
-fn is_covered(entry: &Entry, listing: &Listing, plan: &Plan, catalog: &Catalog) -> bool {
+fn is_covered(entry: &ListedObject, listing: &Listing, plan: &Plan, catalog: &Catalog) -> bool {
     catalog.kinds.iter().any(|kind| {
         let resource = &kind.resource;
         let mut phases = kind.phases.iter().map(|&index| &plan.phases[index]);

@@ -69,7 +69,7 @@ impl Reducer<'_> {
         });
         // By the kind alone, since a reference may name a group that the kind has since left.
         let is_read =
-            |owner: &Owner| self.catalog.kinds.iter().any(|one| one.resource.kind == *owner.kind);
+            |owner: &Owner| self.catalog.kinds.iter().any(|kind| kind.resource.kind == *owner.kind);
         if names_controller || own.owner_references.iter().any(is_read) {
             links.collect()
         } else {
@@ -84,7 +84,7 @@ impl Reducer<'_> {
         own.controller().is_some_and(|controller| {
             let is_replica = matches!(controller.group(), "apps" | "batch")
                 && matches!(&*kind.resource.kind, "Pod" | "ReplicaSet" | "Job");
-            !kind.is_for_drain && (is_replica || kind.phases.is_empty())
+            kind.kueue.is_none() && (is_replica || kind.phases.is_empty())
         })
     }
 }

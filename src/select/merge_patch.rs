@@ -29,13 +29,15 @@ pub fn is_applied(object: &Value, patch: &Map<String, Value>) -> bool {
 }
 
 /// As [`is_applied`], but the server may have dropped zero values and added defaults inside lists.
-pub fn is_close(object: &Value, patch: &Map<String, Value>) -> bool {
+pub fn is_applied_but_for_defaults(object: &Value, patch: &Map<String, Value>) -> bool {
     patch.iter().all(|(key, wanted)| resembles(&object[key], wanted))
 }
 
 fn resembles(found: &Value, wanted: &Value) -> bool {
     match (found, wanted) {
-        (Value::Object(_) | Value::Null, Value::Object(inner)) => is_close(found, inner),
+        (Value::Object(_) | Value::Null, Value::Object(inner)) => {
+            is_applied_but_for_defaults(found, inner)
+        }
         (Value::Array(found), Value::Array(wanted)) => {
             found.len() == wanted.len() && found.iter().zip(wanted).all(|(a, b)| resembles(a, b))
         }
@@ -64,10 +66,16 @@ mod tests {
             (json!({"spec": {"new": {"deep": true}}}), false, false),
         ] {
             let patch = patch.as_object().unwrap();
-            assert_eq!((is_applied(&object, patch), is_close(&object, patch)), (applied, close));
+            assert_eq!(
+                (is_applied(&object, patch), is_applied_but_for_defaults(&object, patch)),
+                (applied, close)
+            );
             let mut patched = object.clone();
             apply(&mut patched, patch);
-            assert!(is_applied(&patched, patch) && is_close(&patched, patch), "{patched}");
+            assert!(
+                is_applied(&patched, patch) && is_applied_but_for_defaults(&patched, patch),
+                "{patched}"
+            );
         }
     }
 }

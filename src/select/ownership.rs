@@ -32,7 +32,8 @@ impl GraphBuilder<'_> {
             if !is_live || (may_go && record.is_terminating && !record.is_orphan()) {
                 going.push((id, is_live));
             } else if may_go && record.goes_with_owner && !record.owners.is_empty() {
-                let owners = record.owners.iter().filter(|one| !self.is_known_gone(record, one));
+                let owners =
+                    record.owners.iter().filter(|owner| !self.is_known_gone(record, owner));
                 let owners: Vec<_> = owners.map(|owner| &owner.uid).collect();
                 owners.iter().for_each(|&uid| children.entry(uid).or_default().push(id));
                 owners_left.insert(id, owners.len());
@@ -43,7 +44,7 @@ impl GraphBuilder<'_> {
         while let Some((id, departs)) = going.pop() {
             if departs {
                 let node = &mut self.graph.nodes[id];
-                (node.role, node.reason) = (Role::Departing, None);
+                (node.role, node.reason) = (Role::GoingByItself, None);
             }
             let own = children.get(&records[id].uid).filter(|_| self.takes_children(records[id]));
             for &child in own.into_iter().flatten() {

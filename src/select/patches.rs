@@ -56,7 +56,8 @@ impl GraphBuilder<'_> {
     /// Whether this run has sent the patch, and only the server or a later phase has changed that.
     fn is_settled(&self, record: &Record, patch: &DuePatch) -> bool {
         self.pass.patched.get(&record.uid).is_some_and(|(_, sent)| {
-            sent.contains(&patch.phase) && (patch.is_close || sent.last() > Some(&patch.phase))
+            sent.contains(&patch.phase)
+                && (patch.differs_only_by_defaults || sent.last() > Some(&patch.phase))
         })
     }
 }

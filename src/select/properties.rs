@@ -134,8 +134,9 @@ impl Case {
         for phase in 0..KINDS.len() {
             loop {
                 let decisions = self.decisions();
-                let ready =
-                    decisions.removals().filter(|(_, one)| one.is_ready() && one.phase <= phase);
+                let ready = decisions
+                    .removals()
+                    .filter(|(_, removal)| removal.is_ready() && removal.phase <= phase);
                 let batch: Vec<_> = ready.map(|(record, _)| index_of(record)).collect();
                 if batch.is_empty() {
                     break;
@@ -211,13 +212,14 @@ fn after_a_stuck_object_a_later_phase_deletes_only_what_that_may_wait_for() {
         for (&stuck, object) in stuck.filter(|_| case.guards.contains(&"unfinished-phase")) {
             let mut awaited = vec![stuck];
             for _ in 0..case.all.len() {
-                let more =
-                    awaited.iter().filter(|one| case.left.contains_key(one)).flat_map(|&one| {
-                        case.family(one)
+                let more = awaited.iter().filter(|index| case.left.contains_key(index)).flat_map(
+                    |&index| {
+                        case.family(index)
                             .into_iter()
-                            .chain(case.users(one))
-                            .chain(case.left[&one].controller)
-                    });
+                            .chain(case.users(index))
+                            .chain(case.left[&index].controller)
+                    },
+                );
                 awaited = std::collections::BTreeSet::from_iter(more).into_iter().collect();
             }
             let mut later = batch.iter().filter(|index| case.left[index].phase > object.phase);

@@ -9,22 +9,17 @@ use super::{guards, inventory, keep_markers, merge_patch, selectors};
 use crate::{
     backup::manifest,
     config::{
-        Plan, Settings,
+        Busy, Plan, Settings,
         plan::{Allowance, FieldPath, Phase},
     },
-    model::{DuePatch, Facts, Key, KindId, Metadata, OWN_LABEL, Record, StayReason, shared},
+    model::{DuePatch, Key, KindId, Metadata, OWN_LABEL, Record, StayReason, kueue::Facts, shared},
     store::{Bodies, Catalog, Listing, Reduce},
 };
-
-/// The `inspect` of the engine's extension.
-pub type Inspect<'a> =
-    &'a dyn Fn(KindId, &Metadata, &str, &mut Value) -> serde_json::Result<Option<Box<dyn Facts>>>;
 
 pub struct Reducer<'a> {
     pub plan: &'a Plan,
     pub settings: &'a Settings,
     pub catalog: &'a Catalog,
-    pub inspect: Inspect<'a>,
 }
 
 impl Reduce for Reducer<'_> {
@@ -38,7 +33,8 @@ impl Reduce for Reducer<'_> {
         let (plan, kind) = (self.plan, &self.catalog.kinds[id]);
         let mut object = self.fields(id, json)?;
         let names = self.phases(id).map(|(_, phase)| plan.selectors(phase));
-        let names = names.flat_map(|one| selectors::judged_names(one, &metadata, &object));
+        let names =
+            names.flat_map(|selectors| selectors::judged_names(selectors, &metadata, &object));
         let mut names: Vec<_> = names.collect();
         names.dedup();
         let has_current_name = names.iter().any(|name| selectors::is_current(plan, name));
@@ -58,8 +54,9 @@ impl Reduce for Reducer<'_> {
                 None => _ = selected.get_or_insert((index, phase)),
                 Some(patch) if merge_patch::is_applied(&object, patch) => {}
                 Some(patch) => {
-                    let is_close = merge_patch::is_close(&object, patch);
-                    patches.push(DuePatch { phase: index, is_close });
+                    let differs_only_by_defaults =
+                        merge_patch::is_applied_but_for_defaults(&object, patch);
+                    patches.push(DuePatch { phase: index, differs_only_by_defaults });
                     // A real run reads the result. A preview has to work it out.
                     if self.settings.dry_run && !is_protected && selected.is_none() {
                         unpatched.get_or_insert_with(|| object.clone());
@@ -75,6 +72,8 @@ impl Reduce for Reducer<'_> {
         links.extend(phase.into_iter().flat_map(|_| self.implied_uses(id, &metadata)));
         let guards_controller =
             phase.is_some_and(|phase| !plan.says_allow(phase, Allowance::Controlled));
+        let parse_facts =
+            |kind| Facts::parse(kind, &metadata, json, self.settings.busy == Busy::Move);
         let mut record = Record {
             kind: id,
             key: Key {
@@ -95,12 +94,14 @@ impl Reduce for Reducer<'_> {
             owners: self.owners(&metadata, guards_controller),
             links: links.into(),
             digest: 0,
-            facts: (self.inspect)(id, &metadata, json, &mut object)?,
+            facts: kind.kueue.map(parse_facts).transpose()?,
         };
         if !record.is_selected() {
             return Ok((record, None));
         }
-        let manifest = manifest(unpatched.unwrap_or(object), &kind.resource);
+        let mut object = unpatched.unwrap_or(object);
+        record.cluster_queue().inspect(|queue| queue.undo_own_stop(&mut object));
+        let manifest = manifest(object, &kind.resource);
         let mut digest = DefaultHasher::new();
         (&metadata.uid, &manifest).hash(&mut digest);
         record.digest = digest.finish();
@@ -112,7 +113,9 @@ impl Reduce for Reducer<'_> {
     }
 
     fn bodies(&self, id: KindId) -> Bodies {
-        if self.catalog.kinds[id].is_for_drain || self.paths(id).any(|one| !one.is_in_metadata()) {
+        if self.catalog.kinds[id].kueue.is_some()
+            || self.paths(id).any(|path| !path.is_in_metadata())
+        {
             Bodies::All
         } else if self.phases(id).any(|(_, phase)| self.reads_bodies(phase)) {
             Bodies::Selected
@@ -148,9 +151,9 @@ impl Reducer<'_> {
         let references = self.catalog.kinds[id].references.iter();
         let references = references.flat_map(|&(index, _)| self.plan.references[index].all_paths());
         let selectors = self.phases(id).flat_map(|(_, phase)| {
-            phase.except.iter().map(|one| one.selectors()).chain([self.plan.selectors(phase)])
+            phase.except.iter().map(|except| except.selectors()).chain([self.plan.selectors(phase)])
         });
-        references.chain(selectors.flat_map(|one| one.paths()))
+        references.chain(selectors.flat_map(|selectors| selectors.paths()))
     }
 
     /// Null if the plan looks at no field, since parsing is most of the cost of a read.

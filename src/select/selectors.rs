@@ -16,7 +16,7 @@ pub fn selects(plan: &Plan, phase: &Phase, metadata: &Metadata, object: &Value) 
     let selectors = plan.selectors(phase);
     passes(selectors, metadata, object)
         && !judged_names(selectors, metadata, object).iter().any(|name| is_current(plan, name))
-        && !phase.except.as_ref().is_some_and(|one| passes(one.selectors(), metadata, object))
+        && !phase.except.as_ref().is_some_and(|except| passes(except.selectors(), metadata, object))
 }
 
 fn passes(selectors: Selectors<'_>, metadata: &Metadata, object: &Value) -> bool {

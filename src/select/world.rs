@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::{Decisions, GraphBuilder, PassState, Reducer, reduce::Inspect};
+use super::{Decisions, GraphBuilder, PassState, Reducer};
 use crate::{
     cluster::Served,
     config::{Plan, Settings},
@@ -51,24 +51,14 @@ impl World {
         }
     }
 
-    pub fn put(&mut self, kind: &str, name: &str, object: Value) -> Rc<Record> {
-        self.put_with(kind, name, object, &|_, _, _, _| Ok(None))
-    }
-
-    pub fn put_with(
-        &mut self,
-        kind: &str,
-        name: &str,
-        mut object: Value,
-        inspect: Inspect,
-    ) -> Rc<Record> {
+    pub fn put(&mut self, kind: &str, name: &str, mut object: Value) -> Rc<Record> {
         let Self { plan, settings, catalog, snapshot, .. } = self;
-        let kind = catalog.kinds.iter().position(|one| one.resource.kind == kind).unwrap();
+        let kind = catalog.kinds.iter().position(|known| known.resource.kind == kind).unwrap();
         let metadata = &mut object["metadata"];
         metadata["namespace"] = json!(catalog.kinds[kind].resource.namespaced.then_some("team"));
         (metadata["name"], metadata["uid"]) = (name.into(), name.into());
         metadata["resourceVersion"] = "1".into();
-        let (reducer, json) = (Reducer { plan, settings, catalog, inspect }, object.to_string());
+        let (reducer, json) = (Reducer { plan, settings, catalog }, object.to_string());
         let metadata = Metadata::of(&json).unwrap();
         let reduced = reducer.reduce(kind, metadata, &json, snapshot.inventory.as_deref());
         let record = Rc::new(reduced.unwrap().0);
@@ -90,12 +80,11 @@ impl Decisions {
     pub fn fate(&self, name: &str) -> String {
         let (record, fate) = self.orphans().find(|(record, _)| &*record.key.name == name).unwrap();
         assert_eq!(
-            self.to_remove().any(|one| one.uid == record.uid),
+            self.to_remove().any(|orphan| orphan.uid == record.uid),
             self.removal(record).is_some()
         );
         match (fate, self.removal(record)) {
             (Fate::Stay(stay), None) => match self.holder(stay) {
-                (_, Some(crate::model::StayReason::Other(why))) => why.cause.to_owned(),
                 (_, Some(reason)) => format!("{reason:?}").split('(').take(1).collect(),
                 (live, None) => live.key.name.to_string(),
             },

@@ -9,9 +9,17 @@ use crate::{
         Plan,
         plan::{Reference, Version},
     },
-    model::{KindId, ObjectName, Record, Resource, ResourceName},
+    model::{KindId, ObjectName, Record, Resource, ResourceName, kueue::KueueKind},
     text,
 };
+
+const KUEUE_KINDS: [(&str, KueueKind); 5] = [
+    ("clusterqueues", KueueKind::ClusterQueue),
+    ("localqueues", KueueKind::LocalQueue),
+    ("cohorts", KueueKind::Cohort),
+    ("resourceflavors", KueueKind::Flavor),
+    ("workloads", KueueKind::Workload),
+];
 
 #[derive(Default)]
 pub struct Catalog {
@@ -19,12 +27,12 @@ pub struct Catalog {
     /// The plan's groups that the cluster does not have.
     pub absent_groups: BTreeSet<String>,
     pub unserved: BTreeSet<ResourceName>,
-    /// Each protection that may be off.
+    /// One for each check or guard that could not be set up.
     pub warnings: Vec<String>,
 }
 
 impl Catalog {
-    /// The resources that `new` must be told about.
+    /// The resources to discover before calling [`Self::new`].
     pub fn wanted(plan: &Plan) -> Vec<ResourceName> {
         let phases = plan.phases.iter().map(|phase| phase.resource.clone());
         let users = plan.references.iter().map(|reference| reference.from.clone());
@@ -58,11 +66,12 @@ impl Catalog {
             let added = catalog.add(served, &resource, None, optional);
             if let Some(kind) = added.map_err(|mistake| format!("drain: {mistake}"))? {
                 kind.read_in(None, None);
-                kind.is_for_drain = true;
             }
         }
-        if let Some(flavors) = catalog.find(&drain.resource("resourceflavors")) {
-            catalog.kinds[flavors].is_for_drain = true;
+        for (plural, role) in KUEUE_KINDS {
+            catalog
+                .find(&drain.resource(plural))
+                .inspect(|&id| catalog.kinds[id].kueue = Some(role));
         }
         Ok(catalog)
     }
@@ -104,8 +113,8 @@ impl Catalog {
     ) -> Result<(), Error> {
         for (resource, namespaces) in plan.owners_of_pods() {
             let each = namespaces.iter().flatten().map(|name| Some(std::slice::from_ref(name)));
-            for one in each.chain(namespaces.is_none().then_some(None)) {
-                let namespace = one.map(|one| one[0].as_str());
+            for place in each.chain(namespaces.is_none().then_some(None)) {
+                let namespace = place.map(|place| place[0].as_str());
                 if !cluster
                     .allows(Access { verb: "list", resource: &resource, namespace, name: None })
                     .await?
@@ -113,8 +122,8 @@ impl Catalog {
                     self.warnings.push(format!(
                         "without the permission to list {resource}, a Pod counts as live even if its owner goes"
                     ));
-                } else if let Ok(Some(kind)) = self.add(served, &resource, one, true) {
-                    kind.read_in(one, None);
+                } else if let Ok(Some(kind)) = self.add(served, &resource, place, true) {
+                    kind.read_in(place, None);
                 }
             }
         }
@@ -130,7 +139,7 @@ impl Catalog {
     ) -> Result<Option<&mut Kind>, String> {
         if !served.groups.contains(&name.group) {
             if let Some(meant) =
-                name.without_version().filter(|one| served.groups.contains(&one.group))
+                name.without_version().filter(|meant| served.groups.contains(&meant.group))
             {
                 return Err(format!("{name} has a version in it; did you mean {meant}?"));
             }
@@ -158,7 +167,20 @@ impl Catalog {
     pub fn find_kind(&self, group: &str, kind: &str) -> Option<KindId> {
         self.kinds
             .iter()
-            .position(|one| one.resource.kind == kind && one.resource.name.group == group)
+            .position(|known| known.resource.kind == kind && known.resource.name.group == group)
+    }
+
+    /// `None` if the plan drains nothing, or the cluster lacks this kind.
+    pub fn find_kueue(&self, wanted: KueueKind) -> Option<KindId> {
+        self.kinds.iter().position(|kind| kind.kueue == Some(wanted))
+    }
+
+    pub fn has_kueue(&self) -> bool {
+        self.find_kueue(KueueKind::ClusterQueue).is_some()
+    }
+
+    pub fn kueue_scopes(&self, wanted: &[KueueKind]) -> Vec<Scope> {
+        self.scopes(|id| self.kinds[id].kueue.is_some_and(|kind| wanted.contains(&kind)))
     }
 
     pub fn everything(&self) -> Vec<Scope> {
@@ -196,14 +218,16 @@ fn not_served(served: &Served, name: &ResourceName) -> String {
 
 /// The same resource in the likeliest other group, or else a similar one in the same group.
 fn probably_meant(served: &Served, name: &ResourceName) -> Option<ResourceName> {
-    let is_namesake = |one: &&Resource| {
-        one.name.plural == name.plural || one.kind.eq_ignore_ascii_case(&name.plural)
+    let is_namesake = |resource: &&Resource| {
+        resource.name.plural == name.plural || resource.kind.eq_ignore_ascii_case(&name.plural)
     };
-    let namesakes = served.resources.iter().filter(is_namesake).map(|one| &one.name);
-    let namesake = namesakes.min_by_key(|one| strsim::levenshtein(&one.group, &name.group));
+    let namesakes = served.resources.iter().filter(is_namesake).map(|resource| &resource.name);
+    let namesake =
+        namesakes.min_by_key(|namesake| strsim::levenshtein(&namesake.group, &name.group));
     namesake.cloned().or_else(|| {
-        let siblings = served.resources.iter().filter(|one| one.name.group == name.group);
-        let plural = text::closest(&name.plural, siblings.map(|one| one.name.plural.as_str()))?;
+        let siblings = served.resources.iter().filter(|resource| resource.name.group == name.group);
+        let plural =
+            text::closest(&name.plural, siblings.map(|sibling| sibling.name.plural.as_str()))?;
         Some(ResourceName::new(plural, &name.group))
     })
 }

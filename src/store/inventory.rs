@@ -19,12 +19,12 @@ pub struct Listing {
     /// The resourceVersion that these entries were read from.
     pub version: String,
     pub id: String,
-    pub entries: BTreeSet<Entry>,
+    pub entries: BTreeSet<ListedObject>,
 }
 
 /// A malformed key becomes an entry that has the key as its name, and no kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Entry {
+pub struct ListedObject {
     pub group: String,
     pub kind: String,
     pub key: Key,
@@ -45,7 +45,12 @@ impl Listing {
             id: id.ok_or_else(|| Error::NoInventory(key.to_string()))?,
             key,
             version: found.metadata.resource_version.unwrap_or_default(),
-            entries: found.data.unwrap_or_default().keys().map(|text| Entry::parse(text)).collect(),
+            entries: found
+                .data
+                .unwrap_or_default()
+                .keys()
+                .map(|text| ListedObject::parse(text))
+                .collect(),
         })
     }
 
@@ -54,7 +59,7 @@ impl Listing {
     }
 
     pub fn lists(&self, resource: &Resource, key: &Key) -> bool {
-        self.entries.contains(&Entry {
+        self.entries.contains(&ListedObject {
             group: resource.name.group.clone(),
             kind: resource.kind.clone(),
             key: key.clone(),
@@ -62,7 +67,7 @@ impl Listing {
     }
 }
 
-impl Entry {
+impl ListedObject {
     /// `<namespace>_<name>_<group>_<Kind>`, where only the name can hold an underscore.
     fn parse(text: &str) -> Self {
         let fields = text.split_once('_').and_then(|(namespace, rest)| {
@@ -93,7 +98,7 @@ mod tests {
             ),
             ("read_me", "read_me", "", ""),
         ] {
-            let entry = Entry::parse(text);
+            let entry = ListedObject::parse(text);
             assert_eq!((&*entry.key.to_string(), &*entry.group, &*entry.kind), (key, group, kind));
         }
     }

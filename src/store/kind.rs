@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, rc::Rc};
 
 use crate::{
     config::plan::each_or_any,
-    model::{Key, KindId, ObjectName, Resource},
+    model::{Key, KindId, ObjectName, Resource, kueue::KueueKind},
 };
 
 /// What one read covers. No namespace means all.
@@ -22,29 +22,21 @@ pub struct Kind {
     places: BTreeSet<Place>,
     /// The phases that remove it.
     pub phases: Vec<usize>,
-    /// Those, and the ones that patch it.
+    /// The phases that remove or patch it.
     pub all_phases: Vec<usize>,
     /// The plan's references from it, each with the kind that it names.
     pub references: Vec<(usize, KindId)>,
-    /// The plan's drain reads it.
-    pub is_for_drain: bool,
+    /// Which of Kueue's kinds it is, if the plan drains queues.
+    pub kueue: Option<KueueKind>,
     /// The resource and the kind as text, which all the names in a report share.
     names: (Rc<str>, Rc<str>),
 }
 
 impl Kind {
     pub(super) fn new(resource: &Resource) -> Self {
-        let (places, phases, all_phases, references, is_for_drain) = Default::default();
+        let (places, phases, all_phases, references, kueue) = Default::default();
         let names = (resource.name.to_string().into(), resource.kind.as_str().into());
-        Self {
-            resource: resource.clone(),
-            places,
-            phases,
-            all_phases,
-            references,
-            is_for_drain,
-            names,
-        }
+        Self { resource: resource.clone(), places, phases, all_phases, references, kueue, names }
     }
 
     pub(super) fn read_in(&mut self, namespaces: Option<&[String]>, names: Option<&[String]>) {

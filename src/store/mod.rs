@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use self::freshness::Freshness;
 pub use self::{
     catalog::Catalog,
-    inventory::{Entry, Listing},
+    inventory::{ListedObject, Listing},
     kind::Scope,
     reader::{Bodies, Reader, Reduce},
     snapshot::Snapshot,
@@ -73,7 +73,7 @@ impl<'a> Store<'a> {
     /// phase selects nothing, it only asks that. Returns whether anything may be selected.
     pub async fn read_selected(&mut self) -> Result<bool, Error> {
         let catalog = self.reader.catalog;
-        let has_any = |snapshot: &Snapshot| snapshot.records().any(|one| one.is_selected());
+        let has_any = |snapshot: &Snapshot| snapshot.records().any(|record| record.is_selected());
         let had_any = has_any(&self.snapshot);
         let (probed, listed): (Vec<_>, Vec<_>) = (0..catalog.kinds.len())
             .filter(|&kind| !catalog.kinds[kind].all_phases.is_empty())
@@ -120,13 +120,13 @@ impl<'a> Store<'a> {
         backoff.pause(self.freshness.forget_all(), until).await;
     }
 
-    /// The last read, with the run's own writes since. It serves to plan, to undo and to report,
-    /// but nothing may be deleted on the strength of it.
+    /// The last read, with the run's own writes since. It may be stale, so use it to plan, to undo
+    /// and to report, and read again before a delete.
     pub fn last_seen(&self) -> &Snapshot {
         &self.snapshot
     }
 
-    /// Takes what a write showed to be under this record's name now.
+    /// Notes what a write found under this record's name: a newer object, or none.
     pub fn note_reply(&mut self, record: &Record, now: Option<Record>) {
         match now {
             Some(newer) => self.snapshot.put(Rc::new(newer)),

@@ -17,7 +17,7 @@ impl Catalog {
         for id in 0..self.kinds.len() {
             let (lists, resource) = (self.path_lists(plan, id), &self.kinds[id].resource);
             // The drain has its own rules for Kueue's fields, whose names differ by version.
-            if lists.is_empty() || (plan.version == Version::V1 && self.kinds[id].is_for_drain) {
+            if lists.is_empty() || (plan.version == Version::V1 && self.kinds[id].kueue.is_some()) {
                 continue;
             }
             let schemas = match cluster.schemas(resource).await {

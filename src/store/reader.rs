@@ -66,7 +66,7 @@ pub struct Reader<'a> {
     most_orphans: usize,
     pub(super) archive: Rc<Archive>,
     pub(super) inventory: Option<Rc<Listing>>,
-    /// It has changed during the run.
+    /// The inventory has changed during the run.
     has_new_inventory: bool,
 }
 
@@ -92,8 +92,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Whatever has this record's name now.
-    pub async fn again(&self, record: &Record) -> Result<Option<Record>, cluster::Error> {
+    /// Reads the object again by name. It may be another object by now, or gone.
+    pub async fn read_again(&self, record: &Record) -> Result<Option<Record>, cluster::Error> {
         self.by_name(record.kind, &record.key).await
     }
 
@@ -101,7 +101,8 @@ impl<'a> Reader<'a> {
         let metadata_only = self.reducer.bodies(kind) == Bodies::None;
         let (namespace, name) = (key.namespace(), Some(&*key.name));
         let query = Query { namespace, name, metadata_only, ..self.query(kind) };
-        let add = |found: &mut _, json: &str| self.record(kind, json).map(|one| *found = Some(one));
+        let add =
+            |found: &mut _, json: &str| self.record(kind, json).map(|record| *found = Some(record));
         self.cluster.fold(query, add).await
     }
 
@@ -130,7 +131,7 @@ impl<'a> Reader<'a> {
         // The gate and the drain also look at the objects that no phase selects.
         self.plan.names.current.is_none()
             && self.plan.inventory.is_none()
-            && !kind.is_for_drain
+            && kind.kueue.is_none()
             && phases.all(|phase| {
                 self.plan.names_to_read(phase).is_none()
                     && (phase.labels.is_some()
@@ -201,7 +202,9 @@ impl<'a> Reader<'a> {
             return Ok(self.fold(kind, query, known).await?.table);
         }
         let records = try_join_all(bodiless.iter().map(|key| self.by_name(kind, key))).await?;
-        table.extend(records.into_iter().flatten().map(|one| (one.key.clone(), Rc::new(one))));
+        table.extend(
+            records.into_iter().flatten().map(|record| (record.key.clone(), Rc::new(record))),
+        );
         Ok(table)
     }
 

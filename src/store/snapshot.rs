@@ -60,8 +60,8 @@ impl Snapshot {
     ) -> impl Iterator<Item = &Rc<Record>> + use<'_> {
         let Key { namespace, name } = first.clone();
         let from_there = self.tables[kind].range(first.clone()..).map(|(_, record)| record);
-        from_there.take_while(move |one| {
-            one.key.namespace == namespace && one.key.name.starts_with(&*name)
+        from_there.take_while(move |record| {
+            record.key.namespace == namespace && record.key.name.starts_with(&*name)
         })
     }
 

@@ -11,7 +11,7 @@ use std::{
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::PodTemplateSpec};
 use tokio::time::Instant;
 
-use self::rollout::Version;
+use self::rollout::ImageAge;
 use super::Halt;
 use crate::{
     cluster::{Cluster, Error, Query},
@@ -19,7 +19,7 @@ use crate::{
     model::Resource,
 };
 
-pub struct Gate<'a> {
+pub struct WorkerGate<'a> {
     cluster: &'a Cluster,
     plan: &'a plan::Gate,
     /// The workers as they were when the gate opened.
@@ -35,7 +35,7 @@ pub enum GateStatus {
     Shut(String),
 }
 
-impl<'a> Gate<'a> {
+impl<'a> WorkerGate<'a> {
     pub fn new(cluster: &'a Cluster, plan: &'a plan::Gate) -> Self {
         Self { cluster, plan, pinned: OnceCell::new(), checked: Cell::new((0, Instant::now())) }
     }
@@ -53,17 +53,18 @@ impl<'a> Gate<'a> {
     }
 
     /// The label and the image of a worker of this version.
-    fn find<'w>(&self, workers: &'w [Deployment], version: Version) -> Option<(String, &'w str)> {
+    fn find<'w>(&self, workers: &'w [Deployment], version: ImageAge) -> Option<(String, &'w str)> {
         let old_tags = self.plan.old_tags.as_ref()?;
         let mut images = workers.iter().map(|worker| (self.label(worker), rollout::image(worker)));
-        images.find(|(_, image)| rollout::version(image, old_tags) == version)
+        images.find(|(_, image)| rollout::age(image, old_tags) == version)
     }
 
     /// Goes by the tag and the rollout alone.
     fn status(&self, workers: &[Deployment]) -> GateStatus {
         let namespace = self.namespace();
-        let mut unfinished = workers.iter().map(|one| (one, rollout::unfinished_rollout(one)));
-        if let Some((worker, image)) = self.find(workers, Version::Old) {
+        let mut unfinished =
+            workers.iter().map(|worker| (worker, rollout::unfinished_rollout(worker)));
+        if let Some((worker, image)) = self.find(workers, ImageAge::Old) {
             GateStatus::OldWorker(format!("{worker} still runs the old image {image}"))
         } else if let Some((worker, Some(lack))) = unfinished.find(|(_, lack)| lack.is_some()) {
             GateStatus::Shut(format!("{} has not rolled out: {lack}", self.label(worker)))

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::model::Pattern;
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Version {
+pub enum ImageAge {
     Old,
     New,
     /// The tag is no version, such as `vdev`, or there is only a digest.
@@ -20,16 +20,16 @@ pub fn image(deployment: &Deployment) -> &str {
     pod.and_then(|pod| pod.containers.first()?.image.as_deref()).unwrap_or_default()
 }
 
-pub fn version(image: &str, old_tags: &Pattern) -> Version {
+pub fn age(image: &str, old_tags: &Pattern) -> ImageAge {
     static VERSION: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^(v?\d+\.\d+|v\d+$)").expect("a valid regex"));
     let without_digest = image.split('@').next().unwrap_or_default();
     // A registry's port has a colon too, but a slash after it.
     let tag = without_digest.rsplit_once(':').map(|(_, tag)| tag).filter(|tag| !tag.contains('/'));
     match tag {
-        Some(tag) if old_tags.is_match(tag) => Version::Old,
-        Some(tag) if VERSION.is_match(tag) => Version::New,
-        _ => Version::Unknown,
+        Some(tag) if old_tags.is_match(tag) => ImageAge::Old,
+        Some(tag) if VERSION.is_match(tag) => ImageAge::New,
+        _ => ImageAge::Unknown,
     }
 }
 
@@ -64,18 +64,18 @@ mod tests {
     fn the_tag_tells_the_version() {
         let old_tags = r"^v?0\.[0-5]\b".to_owned().try_into().unwrap();
         for (image, expected) in [
-            ("worker:v0.5.3", Version::Old),
-            ("worker:0.5", Version::Old),
-            ("registry.test:5000/a/worker:v0.4.0@sha256:00", Version::Old),
-            ("worker:v0.6.0-rc1", Version::New),
-            ("worker:v0.50.0", Version::New),
-            ("worker:v2", Version::New),
-            ("worker:vdev", Version::Unknown),
-            ("worker:1234567", Version::Unknown),
-            ("worker@sha256:00", Version::Unknown),
-            ("registry.test:5000/worker", Version::Unknown),
+            ("worker:v0.5.3", ImageAge::Old),
+            ("worker:0.5", ImageAge::Old),
+            ("registry.test:5000/a/worker:v0.4.0@sha256:00", ImageAge::Old),
+            ("worker:v0.6.0-rc1", ImageAge::New),
+            ("worker:v0.50.0", ImageAge::New),
+            ("worker:v2", ImageAge::New),
+            ("worker:vdev", ImageAge::Unknown),
+            ("worker:1234567", ImageAge::Unknown),
+            ("worker@sha256:00", ImageAge::Unknown),
+            ("registry.test:5000/worker", ImageAge::Unknown),
         ] {
-            assert_eq!(version(image, &old_tags), expected, "{image}");
+            assert_eq!(age(image, &old_tags), expected, "{image}");
         }
     }
 

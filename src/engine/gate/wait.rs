@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Gate, GateStatus, Version};
+use super::{GateStatus, ImageAge, WorkerGate};
 use crate::{
     budget::Backoff,
     cluster::Cause,
@@ -12,13 +12,13 @@ use crate::{
     terminal::Waiting,
 };
 
-impl Engine<'_> {
+impl WorkerGate<'_> {
     /// Never returns [`GateStatus::Shut`]: it fails instead, when the time is up.
-    pub async fn wait_at_gate(&mut self) -> Result<GateStatus, Halt> {
-        let budget = self.context.budget;
+    pub async fn wait(&self, engine: &mut Engine<'_>) -> Result<GateStatus, Halt> {
+        let budget = engine.context.budget;
         let (mut backoff, mut waiting, mut why) = (Backoff::default(), Waiting::new(), None);
         while why.is_none() || budget.left() > Duration::from_millis(50) {
-            match self.gate_status().await {
+            match self.look(engine).await {
                 Ok(GateStatus::Shut(reason)) => {
                     waiting.say(&format!("the worker ({reason})"), budget.deadline());
                     why = Some(reason);
@@ -29,47 +29,46 @@ impl Engine<'_> {
                 }
                 status => return status,
             }
-            self.pause(&mut backoff, budget.deadline()).await;
+            engine.pause(&mut backoff, budget.deadline()).await;
         }
         Err(Halt::GateShut { waited: budget.elapsed(), why: why.unwrap_or_default() })
     }
 
     /// Once this has found the gate open, a change to the worker ends the run.
-    pub async fn gate_status(&mut self) -> Result<GateStatus, Halt> {
-        let Some(gate) = self.gate else { return Ok(GateStatus::Open) };
-        if !self.context.settings.wait_for_worker {
-            return self.check_version_only(gate).await;
+    pub async fn look(&self, engine: &mut Engine<'_>) -> Result<GateStatus, Halt> {
+        if !engine.context.settings.wait_for_worker {
+            return self.check_version_only(engine).await;
         }
-        let workers = gate.workers().await?;
-        let status = gate.status(&workers);
+        let workers = self.workers().await?;
+        let status = self.status(&workers);
         if !matches!(status, GateStatus::Open) {
             return Ok(status);
         }
         // Without a pattern for current names, nothing more could prove that the worker is new.
-        let can_be_proven = self.context.plan.names.current.is_some();
+        let can_be_proven = engine.context.plan.names.current.is_some();
         if let Some((worker, image)) =
-            gate.find(&workers, Version::Unknown).filter(|_| can_be_proven)
+            self.find(&workers, ImageAge::Unknown).filter(|_| can_be_proven)
         {
-            self.survey().await?;
-            if !self.last_seen().records().any(|record| record.has_current_name) {
+            engine.survey().await?;
+            if !engine.last_seen().records().any(|record| record.has_current_name) {
                 return Ok(GateStatus::Shut(format!(
                     "{worker} runs {image}, which tells no version, and no object has a current name"
                 )));
             }
         }
-        gate.pinned.get_or_init(|| workers);
-        gate.checked.set((self.context.cluster.writes(), Instant::now()));
+        self.pinned.get_or_init(|| workers);
+        self.checked.set((engine.context.cluster.writes(), Instant::now()));
         Ok(status)
     }
 
     /// Even with the gate off, a worker that is seen to be old still uses the objects.
-    async fn check_version_only(&mut self, gate: &Gate<'_>) -> Result<GateStatus, Halt> {
-        if gate.plan.old_tags.is_some() {
-            match gate.workers().await.map(|workers| gate.status(&workers)) {
+    async fn check_version_only(&self, engine: &mut Engine<'_>) -> Result<GateStatus, Halt> {
+        if self.plan.old_tags.is_some() {
+            match self.workers().await.map(|workers| self.status(&workers)) {
                 Ok(old @ GateStatus::OldWorker(_)) => return Ok(old),
                 Ok(_) => {}
                 Err(error) if error.cause == Cause::Denied => {
-                    self.warn(format!("the worker's version is unknown: {error}"))
+                    engine.warn(format!("the worker's version is unknown: {error}"))
                 }
                 Err(error) => return Err(error.into()),
             }

@@ -5,68 +5,55 @@ use std::{collections::BTreeSet, rc::Rc};
 use super::record::{Entries, Entry};
 use crate::{
     config::Forward,
-    kueue::{Kueue, pools::Pool},
-    model::{Key, Record, Uid},
-    store::Snapshot,
+    model::{Key, Record, Uid, kueue::KueueKind},
+    pools::{Pool, Queues},
 };
 
-impl Kueue<'_> {
-    /// The LocalQueues that any Workload names, finished or not.
-    pub(in crate::kueue) fn named_queues(&self, snapshot: &Snapshot) -> BTreeSet<Key> {
-        snapshot.of_kind(self.kinds.workloads).filter_map(|workload| workload.queue_key()).collect()
-    }
+/// The entries that must be saved before this pool loses anything. `named` are the LocalQueues
+/// that any Workload names.
+pub fn entries_of(queues: Queues<'_>, pool: &Pool, named: &BTreeSet<Key>) -> Entries {
+    let uid = pool.queue.as_ref().map(|queue| queue.uid.clone());
+    let local_queues =
+        pool.local_queues.iter().filter_map(|queue| entry_for(queues, queue, uid.clone(), named));
+    // Work can run on after its LocalQueue was deleted, and needs that name to come back.
+    let missing = pool.running.iter().filter_map(|workload| workload.queue_key());
+    let missing = missing.filter(|key| !key.name.is_empty() && queues.local_queue(key).is_none());
+    let wanted = queues.settings.forward() != Forward::None;
+    let entry = Entry {
+        cluster_queue: pool.name.clone(),
+        cluster_queue_uid: uid.clone(),
+        used: true,
+        wanted,
+        details: None,
+    };
+    local_queues.chain(missing.map(|key| (key, entry.clone()))).collect()
+}
 
-    /// The entries that must be saved before this pool loses anything.
-    pub(in crate::kueue) fn entries_of(
-        &self,
-        snapshot: &Snapshot,
-        pool: &Pool,
-        named: &BTreeSet<Key>,
-    ) -> Entries {
-        let uid = pool.queue.as_ref().map(|queue| queue.uid.clone());
-        let local_queues =
-            pool.local_queues.iter().filter_map(|one| self.entry_for(one, uid.clone(), named));
-        // Work can run on after its LocalQueue was deleted, and needs that name to come back.
-        let missing = pool.running.iter().filter_map(|workload| workload.queue_key());
-        let missing = missing.filter(|key| {
-            !key.name.is_empty() && snapshot.get(self.kinds.local_queues, key).is_none()
-        });
-        let wanted = self.settings.forward() != Forward::None;
-        let entry = Entry {
-            cluster_queue: pool.name.clone(),
-            cluster_queue_uid: uid.clone(),
-            used: true,
-            wanted,
-            details: None,
-        };
-        local_queues.chain(missing.map(|key| (key, entry.clone()))).collect()
-    }
+pub fn entry_for(
+    queues: Queues<'_>,
+    record: &Rc<Record>,
+    cluster_queue_uid: Option<Uid>,
+    named: &BTreeSet<Key>,
+) -> Option<(Key, Entry)> {
+    let (queue, is_named) = (record.local_queue()?, named.contains(&record.key));
+    // `default` is used by every Job that names no queue.
+    let used = is_named
+        || &*record.key.name == "default"
+        || queue.details.as_ref().is_some_and(|details| details.hand_made);
+    let wanted = covers(queues.settings.forward(), used);
+    (wanted || is_named).then(|| {
+        let (cluster_queue, details) = (queue.cluster_queue.clone(), queue.details.clone());
+        (record.key.clone(), Entry { cluster_queue, cluster_queue_uid, used, wanted, details })
+    })
+}
 
-    pub(super) fn entry_for(
-        &self,
-        record: &Rc<Record>,
-        cluster_queue_uid: Option<Uid>,
-        named: &BTreeSet<Key>,
-    ) -> Option<(Key, Entry)> {
-        let (queue, is_named) = (record.local_queue()?, named.contains(&record.key));
-        // `default` is used by every Job that names no queue.
-        let used = is_named
-            || &*record.key.name == "default"
-            || queue.details.as_ref().is_some_and(|one| one.hand_made);
-        let wanted = covers(self.settings.forward(), used);
-        (wanted || is_named).then(|| {
-            let (cluster_queue, details) = (queue.cluster_queue.clone(), queue.details.clone());
-            (record.key.clone(), Entry { cluster_queue, cluster_queue_uid, used, wanted, details })
-        })
-    }
-
-    /// Whether a live LocalQueue has its name, be it the forwarder, or its old queue was restored.
-    pub(super) fn is_settled(&self, snapshot: &Snapshot, key: &Key, entry: &Entry) -> bool {
-        let local_queue = snapshot.get(self.kinds.local_queues, key);
-        let queue = snapshot.get(self.kinds.cluster_queues, &Key::new(None, &entry.cluster_queue));
-        local_queue.is_some_and(|one| !one.is_orphan() && !one.is_terminating)
-            || queue.is_some_and(|queue| Some(&queue.uid) != entry.cluster_queue_uid.as_ref())
-    }
+/// Whether the entry needs no forwarder: a live LocalQueue has its name, or its old ClusterQueue
+/// was restored.
+pub fn is_settled(queues: Queues<'_>, key: &Key, entry: &Entry) -> bool {
+    let local_queue = queues.local_queue(key);
+    let queue = queues.named(KueueKind::ClusterQueue, &entry.cluster_queue);
+    local_queue.is_some_and(|queue| !queue.is_orphan() && !queue.is_terminating)
+        || queue.is_some_and(|queue| Some(&queue.uid) != entry.cluster_queue_uid.as_ref())
 }
 
 pub fn covers(forward: Forward, used: bool) -> bool {

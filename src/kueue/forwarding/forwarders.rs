@@ -5,19 +5,18 @@ use std::{collections::HashMap, rc::Rc};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{entries, record::Entry};
+use super::{Forwarding, entries, record::Entry};
 use crate::{
     cluster::Cause,
     config::Forward,
     engine::{Context, Engine, Halt},
-    kueue::Kueue,
-    model::{Key, Resource},
-    store::Snapshot,
+    model::{
+        Key, Resource,
+        kueue::{FORWARDED_FROM_ANNOTATION, FORWARDED_LABEL, KueueKind},
+    },
+    pools::{self, Queues},
     text,
 };
-
-pub const FORWARDED_LABEL: &str = "upgrade-sweep/forwarded";
-const FORWARDED_FROM_ANNOTATION: &str = "upgrade-sweep/forwarded-from";
 
 pub struct Forwarder {
     pub key: Key,
@@ -25,24 +24,24 @@ pub struct Forwarder {
     pub successor: Rc<str>,
 }
 
-impl Kueue<'_> {
+impl Forwarding {
     /// The forwarders that the settings ask for, whose name is free and whose successor is ready.
-    pub(in crate::kueue) fn due_forwarders(&self, snapshot: &Snapshot) -> Vec<Forwarder> {
-        let (forwarding, forward) = (self.forwarding.borrow(), self.settings.forward());
-        let entries = forwarding.record.iter().filter(|_| forward != Forward::None);
+    pub fn due_forwarders(&self, queues: Queues<'_>) -> Vec<Forwarder> {
+        let forward = queues.settings.forward();
+        let entries = self.record.iter().filter(|_| forward != Forward::None);
         let mut entries = entries.flat_map(|record| &record.entries).peekable();
-        let named = entries.peek().map(|_| self.named_queues(snapshot)).unwrap_or_default();
+        let named = entries.peek().map(|_| queues.named_by_work()).unwrap_or_default();
         let mut successors = HashMap::new();
         let due = entries.filter(|&(key, entry)| {
             entries::covers(forward, entry.used || named.contains(key))
-                && snapshot.get(self.kinds.local_queues, key).is_none()
-                && !self.is_settled(snapshot, key, entry)
-                && !forwarding.homeless.contains(key)
+                && queues.local_queue(key).is_none()
+                && !entries::is_settled(queues, key, entry)
+                && !self.without_namespace.contains(key)
         });
         let forwarder = |(key, entry): (&Key, &Entry)| {
             let old = entry.cluster_queue.clone();
             let successor =
-                successors.entry(old).or_insert_with_key(|old| self.successor(snapshot, old).ok());
+                successors.entry(old).or_insert_with_key(|old| pools::successor(queues, old).ok());
             Some(Forwarder {
                 key: key.clone(),
                 entry: entry.clone(),
@@ -52,25 +51,23 @@ impl Kueue<'_> {
         due.filter_map(forwarder).collect()
     }
 
-    /// What fails here is tried again by the next call, and reported by [`Self::missing_forwarders`].
-    pub(in crate::kueue) async fn make_forwarders(
-        &self,
-        engine: &mut Engine<'_>,
-    ) -> Result<(), Halt> {
-        let Context { settings, budget, cluster, .. } = engine.context();
-        let is_listed = !self.forwarding.borrow().listed.is_empty();
-        if !engine.is_past_the_gate() || settings.forward() == Forward::None || !is_listed {
+    /// What fails here is tried again by the next call, and reported by [`Self::check_none_missing`].
+    pub async fn make_forwarders(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+        let Context { settings, budget, cluster, catalog, .. } = engine.context;
+        let Some(kind) = catalog.find_kueue(KueueKind::LocalQueue) else { return Ok(()) };
+        if settings.forward() == Forward::None || self.listed.is_empty() {
             return Ok(());
         }
-        let queues = [self.kinds.local_queues, self.kinds.cluster_queues];
-        engine.read(&self.catalog.scopes(|kind| queues.contains(&kind))).await?;
-        let due = self.due_forwarders(engine.last_seen());
+        engine
+            .read(&catalog.kueue_scopes(&[KueueKind::LocalQueue, KueueKind::ClusterQueue]))
+            .await?;
+        let due = self.due_forwarders(engine.queues());
         if due.is_empty() {
             return Ok(());
         }
         engine.check_worker().await?;
         tracing::info!("forwarding {}", text::count(due.len(), "LocalQueue"));
-        let resource = &self.catalog.kinds[self.kinds.local_queues].resource;
+        let resource = &catalog.kinds[kind].resource;
         let window = budget.retry_window(settings.drain_timeout);
         let creates = due.into_iter().map(async |forwarder| {
             let (namespace, object) =
@@ -80,42 +77,36 @@ impl Kueue<'_> {
         });
         let mut creates = stream::iter(creates).buffer_unordered(settings.concurrency);
         while let Some((Forwarder { key, entry, successor }, created)) = creates.next().await {
-            let forwarding = &mut *self.forwarding.borrow_mut();
             match created {
                 Ok(()) => {
                     tracing::debug!("forwarded LocalQueue {key} to {successor}");
-                    forwarding.made.insert(key, entry.is_hand_made());
+                    self.made.insert(key, entry.is_hand_made());
                 }
                 // The next read tells whether that is a forwarder, or the old LocalQueue again.
                 Err(error) if error.cause == Cause::AlreadyExists => {}
                 Err(error) if error.cause == Cause::NoNamespace => {
-                    _ = forwarding.homeless.insert(key)
+                    _ = self.without_namespace.insert(key)
                 }
                 Err(error) if error.cause == Cause::Denied => return Err(error.into()),
-                Err(error) => _ = forwarding.refused.insert(key, error.to_string()),
+                Err(error) => _ = self.refused.insert(key, error.to_string()),
             }
         }
         Ok(())
     }
 
     /// Fails if the last read lacks a forwarder that this run should have made.
-    pub(super) fn missing_forwarders(&self, engine: &Engine<'_>) -> Result<(), Halt> {
-        let missing = self.due_forwarders(engine.last_seen());
-        let Some(first) = missing.first().filter(|_| engine.is_past_the_gate()) else {
+    pub(super) fn check_none_missing(&self, engine: &Engine<'_>) -> Result<(), Halt> {
+        let missing = self.due_forwarders(engine.queues());
+        let Some(first) = missing.first() else {
             return Ok(());
         };
-        let why = self.forwarding.borrow().refused.get(&first.key).cloned();
-        Err(Halt::Unfinished(format!(
+        let why = self.refused.get(&first.key).cloned();
+        Err(Halt::NotForwarded(format!(
             "{} could not be forwarded, such as {}; run it again: {}",
             text::count(missing.len(), "LocalQueue"),
             first.key,
             why.as_deref().unwrap_or("the final read did not show it"),
         )))
-    }
-
-    /// The forwarders that this run has made, and whether each replaces a hand-made LocalQueue.
-    pub(in crate::kueue) fn made_forwarders(&self) -> Vec<(Key, bool)> {
-        self.forwarding.borrow().made.clone().into_iter().collect()
     }
 }
 

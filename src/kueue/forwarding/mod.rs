@@ -3,28 +3,24 @@
 
 mod entries;
 mod forwarders;
-mod moving;
 mod record;
-mod successor;
-#[cfg(test)]
-mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     rc::Rc,
 };
 
-use tokio::time::Instant;
-
-pub use self::forwarders::FORWARDED_LABEL;
+pub use self::entries::entries_of;
 use self::record::{Entries, Error, ForwardingRecord};
-use super::{Kueue, pools::Pool};
 use crate::{
     config::Forward,
-    engine::{Engine, Halt},
-    model::{Key, StayReason},
-    store::Scope,
+    engine::{Context, Engine, Halt},
+    model::{Key, Record, StayReason, kueue::KueueKind},
+    pools::Pool,
 };
+
+const QUEUES_AND_WORK: [KueueKind; 3] =
+    [KueueKind::LocalQueue, KueueKind::ClusterQueue, KueueKind::Workload];
 
 #[derive(Default)]
 pub struct Forwarding {
@@ -35,39 +31,41 @@ pub struct Forwarding {
     /// The entries that this run itself has asked for.
     added: BTreeSet<Key>,
     /// The entries whose namespace is gone or Terminating.
-    homeless: BTreeSet<Key>,
+    without_namespace: BTreeSet<Key>,
     /// The forwarders that this run has made, and whether each replaces a hand-made LocalQueue.
-    made: BTreeMap<Key, bool>,
+    pub made: BTreeMap<Key, bool>,
     /// Why a forwarder could not be made.
     refused: BTreeMap<Key, String>,
-    /// When the wait for successors ends.
-    wait_ends: Option<Instant>,
-    /// How many pools waited for a successor before the last pass.
-    awaited: usize,
+    /// The LocalQueues of every pool that this run has cleared for removal.
+    cleared: BTreeMap<Key, Rc<Record>>,
 }
 
-impl Kueue<'_> {
+impl Forwarding {
     /// Reads the record. Returns whether there are forwarders to make.
-    pub(super) async fn start_forwarding(&self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
-        self.read_record(engine).await?;
-        if !self.forwarding.borrow().listed.is_empty() {
-            engine.read(&self.queues_and_work()).await?;
+    pub async fn start(&mut self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
+        let catalog = engine.context.catalog;
+        if !catalog.has_kueue() {
+            return Ok(false);
         }
-        Ok(!self.due_forwarders(engine.last_seen()).is_empty())
+        self.read_record(engine).await?;
+        if !self.listed.is_empty() {
+            engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
+        }
+        Ok(!self.due_forwarders(engine.queues()).is_empty())
     }
 
     /// Saves what these pools' LocalQueues will need. Returns false if it had to give up on a pool.
-    pub(super) async fn record_pools(&self, engine: &mut Engine<'_>, pools: &[&Pool]) -> bool {
-        let named = self.named_queues(engine.last_seen());
-        let by_pool =
-            pools.iter().map(|&pool| (pool, self.entries_of(engine.last_seen(), pool, &named)));
+    pub async fn record_pools(&mut self, engine: &mut Engine<'_>, pools: &[&Pool]) -> bool {
+        let named = engine.queues().named_by_work();
+        let by_pool = pools.iter().map(|&pool| (pool, entries_of(engine.queues(), pool, &named)));
         let by_pool: Vec<_> = by_pool.collect();
         let new: Entries = by_pool.iter().flat_map(|(_, entries)| entries.clone()).collect();
-        self.forwarding.borrow_mut().added.extend(new.keys().cloned());
-        let Err(error) = self.update_record(engine, |all| entries::merge(all, &new)).await else {
+        self.added.extend(new.keys().cloned());
+        let Err(error) = self.update_record(engine.context, |all| entries::merge(all, &new)).await
+        else {
             return true;
         };
-        if self.settings.forward() == Forward::None {
+        if engine.context.settings.forward() == Forward::None {
             self.do_without_the_record(engine, &error);
             return true;
         }
@@ -75,142 +73,129 @@ impl Kueue<'_> {
             format!("its LocalQueues could not be recorded: {error}").into(),
         );
         let unrecorded = by_pool.iter().filter(|(_, entries)| !entries.is_empty());
-        engine.give_up(
-            unrecorded.filter_map(|(pool, _)| Some((pool.parts().next()?.clone(), reason.clone()))),
-        );
+        let parts = unrecorded.filter_map(|(pool, _)| pool.first_part());
+        engine.give_up(parts.map(|part| (part.clone(), reason.clone())));
         false
     }
 
+    /// Remembers the LocalQueues of a pool that is about to go, for work that arrives meanwhile.
+    pub fn note_cleared(&mut self, pool: &Pool) {
+        self.cleared
+            .extend(pool.local_queues.iter().map(|queue| (queue.key.clone(), queue.clone())));
+    }
+
     /// Makes the forwarders that are still missing, reads what became of the work, and drops the
-    /// entries that are no longer needed.
-    pub(super) async fn finish_forwarding(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        if self.settings.dry_run {
+    /// entries that are no longer needed. It forwards nothing unless the run `is_past_the_gate`.
+    pub async fn finish(
+        &mut self,
+        engine: &mut Engine<'_>,
+        is_past_the_gate: bool,
+        has_evicted: bool,
+    ) -> Result<(), Halt> {
+        let context @ Context { settings, catalog, .. } = engine.context;
+        if is_past_the_gate {
+            self.record_latecomers(engine).await?;
+            self.make_forwarders(engine).await?;
+        }
+        if settings.dry_run || (self.listed.is_empty() && !has_evicted) {
             return Ok(());
         }
-        self.record_latecomers(engine).await?;
-        if self.forwarding.borrow().listed.is_empty() && self.progress.borrow().evicted.is_empty() {
-            return Ok(());
-        }
-        self.make_forwarders(engine).await?;
-        engine.read(&self.queues_and_work()).await?;
-        let (snapshot, named) = (engine.last_seen(), self.named_queues(engine.last_seen()));
-        let done: Entries = {
-            let Forwarding { record, added, homeless, .. } = &*self.forwarding.borrow();
-            let entries = record.iter().flat_map(|record| &record.entries);
-            // A replacement for an evicted Pod may not have its Workload yet, so this run keeps
-            // what it has added.
-            let done = entries.filter(|&(key, entry)| {
-                let is_needed = entry.wanted || named.contains(key) || added.contains(key);
-                !is_needed || homeless.contains(key) || self.is_settled(snapshot, key, entry)
-            });
-            done.map(|(key, entry)| (key.clone(), entry.clone())).collect()
-        };
-        let missing = self.missing_forwarders(engine);
-        let pruned = self
-            .update_record(engine, |all| all.retain(|key, entry| done.get(key) != Some(entry)))
-            .await;
-        if let Err(error) = pruned {
+        engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
+        let (queues, named) = (engine.queues(), engine.queues().named_by_work());
+        let mut done: Entries =
+            self.record.iter().flat_map(|record| record.entries.clone()).collect();
+        // A replacement for an evicted Pod may not have its Workload yet, so this run keeps what it
+        // has added.
+        done.retain(|key, entry| {
+            let is_needed = entry.wanted || named.contains(key) || self.added.contains(key);
+            !is_needed
+                || self.without_namespace.contains(key)
+                || entries::is_settled(queues, key, entry)
+        });
+        let missing = if is_past_the_gate { self.check_none_missing(engine) } else { Ok(()) };
+        let prune = |all: &mut Entries| all.retain(|key, entry| done.get(key) != Some(entry));
+        if let Err(error) = self.update_record(context, prune).await {
             engine.warn(format!("the forwarding record lists more than it needs to: {error}"));
         }
         missing
     }
 
     /// The old ClusterQueue of a LocalQueue that this run removed, or that the record lists.
-    pub(super) fn old_pool_of(&self, local_queue: &Key) -> Option<Rc<str>> {
-        let removed = self
-            .progress
-            .borrow()
-            .local_queues
-            .get(local_queue)
-            .and_then(|one| one.group().cloned());
-        removed.or_else(|| self.forwarding.borrow().listed.get(local_queue).cloned())
+    pub fn old_pool_of(&self, local_queue: &Key) -> Option<&Rc<str>> {
+        let removed = self.cleared.get(local_queue).and_then(|queue| queue.pool());
+        removed.or_else(|| self.listed.get(local_queue))
     }
 
     /// Whether a later run will know about this LocalQueue. In a dry run, whether it would.
-    pub(super) fn is_recorded(&self, local_queue: &Key) -> bool {
-        let record = &self.forwarding.borrow().record;
-        record
+    pub fn is_recorded(&self, local_queue: &Key, is_dry_run: bool) -> bool {
+        self.record
             .as_ref()
-            .is_some_and(|one| self.settings.dry_run || one.entries.contains_key(local_queue))
+            .is_some_and(|record| is_dry_run || record.entries.contains_key(local_queue))
     }
 
     /// Work can arrive on a LocalQueue between the last read and its delete. Another run may also
     /// have added to the record, and been killed.
-    async fn record_latecomers(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        if !engine.is_past_the_gate() || self.forwarding.borrow().record.is_none() {
+    async fn record_latecomers(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+        if self.record.is_none() {
             return Ok(());
         }
-        if self.settings.forward() != Forward::None {
+        if engine.context.settings.forward() != Forward::None {
             self.read_record(engine).await?;
         }
-        let (snapshot, named) = (engine.last_seen(), self.named_queues(engine.last_seen()));
-        let late: Entries = {
-            let (progress, forwarding) = (self.progress.borrow(), self.forwarding.borrow());
-            let unlisted = named.iter().filter(|key| !forwarding.listed.contains_key(key));
-            let gone = unlisted.filter(|key| snapshot.get(self.kinds.local_queues, key).is_none());
-            let removed = gone.filter_map(|key| progress.local_queues.get(key));
-            let entry = |one: &Rc<crate::model::Record>| {
-                let queue = snapshot.get(self.kinds.cluster_queues, &Key::new(None, one.group()?));
-                self.entry_for(one, queue.map(|queue| queue.uid.clone()), &named)
-            };
-            removed.filter_map(entry).collect()
-        };
-        match self.update_record(engine, |all| entries::merge(all, &late)).await {
-            Err(error) => self.fail_or_do_without(engine, error),
-            Ok(()) => Ok(()),
+        let (queues, named) = (engine.queues(), engine.queues().named_by_work());
+        let unlisted = named.iter().filter(|key| !self.listed.contains_key(key));
+        let gone = unlisted.filter(|key| queues.local_queue(key).is_none());
+        let late = gone.filter_map(|key| {
+            let removed = self.cleared.get(key)?;
+            let queue = queues.named(KueueKind::ClusterQueue, removed.pool()?);
+            entries::entry_for(queues, removed, queue.map(|queue| queue.uid.clone()), &named)
+        });
+        let late: Entries = late.collect();
+        let updated = self.update_record(engine.context, |all| entries::merge(all, &late)).await;
+        updated.or_else(|error| self.fail_or_do_without(engine, error))
+    }
+
+    async fn read_record(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+        match ForwardingRecord::read(engine.context).await {
+            Ok(record) => self.record = Some(record),
+            Err(Error::Request(error)) if error.is_transient() => return Err(error.into()),
+            Err(error) => return self.fail_or_do_without(engine, error),
         }
-    }
-
-    async fn read_record(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        match ForwardingRecord::read(engine.context()).await {
-            Ok(record) => {
-                self.keep(record);
-                Ok(())
-            }
-            Err(Error::Request(error)) if error.is_transient() => Err(error.into()),
-            Err(error) => self.fail_or_do_without(engine, error),
-        }
-    }
-
-    async fn update_record(
-        &self,
-        engine: &Engine<'_>,
-        change: impl Fn(&mut Entries),
-    ) -> Result<(), Error> {
-        let Some(mut record) = self.forwarding.borrow().record.clone() else { return Ok(()) };
-        let updated = record.update(engine.context(), change).await;
-        self.keep(record);
-        updated
-    }
-
-    fn keep(&self, record: ForwardingRecord) {
-        let forwarding = &mut *self.forwarding.borrow_mut();
-        let listed =
-            record.entries.iter().map(|(key, one)| (key.clone(), one.cluster_queue.clone()));
-        forwarding.listed.extend(listed);
-        forwarding.record = Some(record);
-    }
-
-    fn fail_or_do_without(&self, engine: &mut Engine<'_>, error: Error) -> Result<(), Halt> {
-        match error {
-            _ if self.settings.forward() == Forward::None => {
-                self.do_without_the_record(engine, &error)
-            }
-            Error::Request(error) => return Err(error.into()),
-            _ => return Err(Halt::Unfinished(error.to_string())),
-        }
+        self.note_listed();
         Ok(())
     }
 
-    fn do_without_the_record(&self, engine: &mut Engine<'_>, error: &Error) {
-        self.forwarding.borrow_mut().record = None;
+    async fn update_record(
+        &mut self,
+        context: Context<'_>,
+        change: impl Fn(&mut Entries),
+    ) -> Result<(), Error> {
+        let Some(record) = &mut self.record else { return Ok(()) };
+        let updated = record.update(context, change).await;
+        self.note_listed();
+        updated
+    }
+
+    fn note_listed(&mut self) {
+        let entries = self.record.iter().flat_map(|record| &record.entries);
+        self.listed.extend(entries.map(|(key, entry)| (key.clone(), entry.cluster_queue.clone())));
+    }
+
+    fn fail_or_do_without(&mut self, engine: &mut Engine<'_>, error: Error) -> Result<(), Halt> {
+        match error {
+            _ if engine.context.settings.forward() == Forward::None => {
+                self.do_without_the_record(engine, &error);
+                Ok(())
+            }
+            Error::Request(error) => Err(error.into()),
+            _ => Err(Halt::NotForwarded(error.to_string())),
+        }
+    }
+
+    fn do_without_the_record(&mut self, engine: &mut Engine<'_>, error: &Error) {
+        self.record = None;
         engine.warn(format!(
             "later runs can neither name nor forward work that is left waiting: {error}"
         ));
-    }
-
-    fn queues_and_work(&self) -> Vec<Scope> {
-        let kinds = [self.kinds.local_queues, self.kinds.cluster_queues, self.kinds.workloads];
-        self.catalog.scopes(|kind| kinds.contains(&kind))
     }
 }

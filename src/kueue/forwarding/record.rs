@@ -19,8 +19,7 @@ use crate::{
     cluster::{self, Cause, Change, Target},
     config::plan::Propagation,
     engine::Context,
-    kueue::facts::Details,
-    model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource, Uid},
+    model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource, Uid, kueue::Details},
 };
 
 /// The key names the format's version. Later releases must be able to read this one.

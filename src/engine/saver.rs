@@ -1,0 +1,89 @@
+//! Saves objects before they are written to.
+
+use std::{collections::HashSet, rc::Rc};
+
+use futures::future::try_join_all;
+
+use super::{Context, Engine, Halt};
+use crate::{
+    backup::{self, Backup},
+    model::Record,
+    select::Decisions,
+};
+
+pub struct Saver<'a> {
+    context: Context<'a>,
+    pub backup: Backup<'a>,
+}
+
+impl<'a> Saver<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Self { context, backup: Backup::new(context.cluster, context.settings.max_backup) }
+    }
+
+    pub fn needs_backup(&self, record: &Record) -> bool {
+        let Context { settings, plan, .. } = self.context;
+        record.phases().any(|phase| settings.backs_up(&plan.phases[phase]))
+            && !self.backup.has(record.digest)
+    }
+
+    /// What a pass saves before its first write.
+    pub fn unsaved(&self, decisions: &Decisions) -> Vec<Rc<Record>> {
+        // A Terminating orphan that stays will go by itself later, and a restore needs it too.
+        let orphans = decisions.orphans().map(|(record, _)| record);
+        let going =
+            orphans.filter(|orphan| orphan.is_terminating || decisions.removal(orphan).is_some());
+        let all = going.chain(decisions.to_patch().map(|patch| &patch.record));
+        all.filter(|record| self.needs_backup(record)).cloned().collect()
+    }
+
+    pub fn check_size(
+        &self,
+        engine: &Engine<'_>,
+        records: &[Rc<Record>],
+    ) -> Result<u64, backup::Error> {
+        self.backup.check_size(engine.store.archive(), &digests(records))
+    }
+
+    pub async fn save(&mut self, engine: &Engine<'_>, records: &[Rc<Record>]) -> Result<(), Halt> {
+        let Context { settings, budget, .. } = self.context;
+        let (archive, reader) = (engine.store.archive(), engine.store.reader());
+        let mut digests = digests(records);
+        let dropped: Vec<_> =
+            records.iter().filter(|record| archive.has_dropped(record.digest)).collect();
+        if !dropped.is_empty() {
+            self.check_size(engine, records)?;
+            archive.make_room_for(dropped.iter().map(|record| record.digest));
+            let read = try_join_all(dropped.iter().map(|record| reader.read_again(record))).await?;
+            // One that has changed since is saved when the run sees it again.
+            for (old, now) in dropped.into_iter().zip(read) {
+                if now.is_none_or(|now| now.digest != old.digest) {
+                    digests.remove(&old.digest);
+                }
+            }
+        }
+        if !digests.is_empty() {
+            let window = || budget.retry_window(settings.drain_timeout);
+            self.backup.save(archive, digests, window).await?;
+        }
+        Ok(())
+    }
+
+    /// Saves those that have changed since the pass's backup. Returns whether there were any.
+    pub async fn save_changed(
+        &mut self,
+        engine: &mut Engine<'_>,
+        records: impl Iterator<Item = &Rc<Record>>,
+    ) -> Result<bool, Halt> {
+        let changed: Vec<_> = records.filter(|record| self.needs_backup(record)).cloned().collect();
+        self.save(engine, &changed).await?;
+        let changing: Vec<_> =
+            changed.iter().filter_map(|record| engine.attempts.count(record)).collect();
+        engine.give_up(changing);
+        Ok(!changed.is_empty())
+    }
+}
+
+fn digests(records: &[Rc<Record>]) -> HashSet<u64> {
+    records.iter().map(|record| record.digest).collect()
+}

@@ -1,0 +1,45 @@
+//! Waits for the live objects that hold an orphan but are on their way out.
+
+use std::rc::Rc;
+
+use tokio::time::Instant;
+
+use super::{Context, Engine, Halt, holders::scopes_of};
+use crate::{
+    budget::Backoff,
+    model::{Record, StayReason},
+    terminal::Waiting,
+    text,
+};
+
+/// Returns once one of them has gone or changed. Gives up on all if none does in time.
+pub async fn await_departure(
+    engine: &mut Engine<'_>,
+    departing: Vec<Rc<Record>>,
+) -> Result<(), Halt> {
+    let Context { catalog, .. } = engine.context;
+    let (until, limit) = end_of_drain_wait(engine.context);
+    let (mut backoff, mut waiting) = (Backoff::default(), Waiting::new());
+    let names = text::some_of(departing.iter().map(|record| catalog.name_of(record)), 1);
+    let scopes = scopes_of(catalog, &departing);
+    while Instant::now() < until {
+        waiting.say(&format!("{names} to go"), until);
+        engine.pause(&mut backoff, until).await;
+        engine.read(&scopes).await?;
+        let is_as_it_was = |record: &Rc<Record>| {
+            engine.last_seen().latest(record).is_some_and(|now| now.is_same_for_deciding(record))
+        };
+        if !departing.iter().all(is_as_it_was) {
+            return Ok(());
+        }
+    }
+    engine.give_up(departing.into_iter().map(|record| (record, StayReason::Lingers(limit))));
+    Ok(())
+}
+
+/// When a wait for others' work ends, and the setting that makes it end then.
+pub fn end_of_drain_wait(Context { settings, budget, .. }: Context<'_>) -> (Instant, &'static str) {
+    let wanted = Instant::now() + settings.drain_timeout;
+    let until = budget.end_of_wait(settings.drain_timeout);
+    (until, if until < wanted { "SWEEP_TIMEOUT" } else { "SWEEP_DRAIN_TIMEOUT" })
+}

@@ -1,0 +1,224 @@
+//! Stops a wave's queues, and waits until no reservation is left in them.
+
+mod evict;
+mod progress;
+mod stop;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    rc::Rc,
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+pub use self::progress::DrainProgress;
+use self::{
+    evict::Eviction,
+    stop::{refresh_stopped, spare_what_stays, stop},
+};
+use super::{Forwarding, hold_back, patches, try_to_read_pods};
+use crate::{
+    budget::Backoff,
+    config::Busy,
+    engine::{Context, Engine, Halt},
+    model::{Record, StayReason, Uid, kueue::KueueKind},
+    pools::{
+        DrainPace, Estimates, Pods, Pool,
+        waves::{self, Next, Wave},
+    },
+    select::Decisions,
+    store::{Catalog, Scope},
+    terminal::Waiting,
+};
+
+/// Past this many, one list of all namespaces costs less than one list of each.
+const MOST_NAMESPACES: usize = 8;
+
+#[derive(Default)]
+pub struct Drainer {
+    pace: DrainPace,
+    /// Each Workload with its pool. It is noted before the eviction, which deletes a Pod's Workload.
+    pub evicted: BTreeMap<Uid, (Rc<Record>, Rc<str>)>,
+    pub has_deactivated: bool,
+}
+
+impl Drainer {
+    pub fn has_evicted(&self) -> bool {
+        !self.evicted.is_empty()
+    }
+
+    /// How long a new run would take to remove the pools that these decisions remove.
+    pub fn time_needed(&self, engine: &Engine<'_>, decisions: &Decisions) -> Duration {
+        let pools = engine.queues().pools().with(decisions);
+        waves::time_needed(&pools, &self.estimates(engine).cautious())
+    }
+
+    /// The pools to drain next. If no wave fits the time, it gives up on all that are left.
+    pub fn next_wave(&self, engine: &mut Engine<'_>) -> Option<Wave> {
+        let pools = engine.queues().pools().with(&engine.decisions());
+        let uncleared = pools.iter().filter(|pool| !engine.pass.cleared_pools.contains(&pool.name));
+        match waves::next(uncleared, &self.estimates(engine), engine.context.budget.left()) {
+            Next::Wave(wave) => Some(wave),
+            Next::NoTimeFor(rest) => {
+                let parts = rest.going(&pools).filter_map(Pool::first_part);
+                engine.give_up(parts.map(|part| (part.clone(), StayReason::NoTime)));
+                None
+            }
+        }
+    }
+
+    /// Stops the wave's pools, and marks those that end up empty as cleared. If the wave turns out
+    /// larger than planned, it returns before any eviction, so that the wave is planned again.
+    pub async fn clear(
+        &mut self,
+        engine: &mut Engine<'_>,
+        wave: &Wave,
+        forwarding: &mut Forwarding,
+        pods: &mut Pods,
+    ) -> Result<(), Halt> {
+        let Context { settings, budget, catalog, .. } = engine.context;
+        let pools = engine.queues().pools().with(&engine.decisions());
+        forwarding.record_pools(engine, &Vec::from_iter(wave.going(&pools))).await;
+        drop(pools);
+        stop(engine, wave).await?;
+        let everything = catalog.everything();
+        let mut pools = refresh_stopped(engine, wave, &everything).await?;
+        let (mut drain, mut eviction) = (DrainProgress::start(), Eviction::new(wave.going(&pools)));
+        let (mut backoff, mut waiting) = (Backoff::default(), Waiting::new());
+        let (mut last_full_read, mut is_full_read) = (Instant::now(), true);
+        let mut checked = HashSet::new();
+        loop {
+            drain.note_progress(wave, &pools);
+            let estimates = self.estimates(engine);
+            // Stopping may have taken long, and admissions land late.
+            let is_as_planned = drain.running.len() <= wave.load.workloads
+                && (!estimates.evicts
+                    || drain.running.is_empty()
+                    || estimates.for_stopped_wave(wave.load) <= budget.left());
+            if !eviction.has_begun && !is_as_planned {
+                return Ok(());
+            }
+            let unchecked =
+                wave.going(&pools).filter(|pool| has_unchecked_work(pool, &mut checked));
+            if !check_and_record(engine, forwarding, pods, unchecked.collect()).await? {
+                pools = refresh_stopped(engine, wave, &everything).await?;
+                continue;
+            }
+            let occupied: Vec<_> = wave.going(&pools).filter(|pool| !pool.is_empty()).collect();
+            let time_to_drain = budget.left().saturating_sub(estimates.after_drain(wave.load));
+            let until =
+                (drain.last_progress + settings.drain_timeout).min(Instant::now() + time_to_drain);
+            if !occupied.is_empty() && Instant::now() < until {
+                if estimates.evicts {
+                    spare_what_stays(engine, wave, &pools).await?;
+                    let due = eviction.due(&occupied, settings, drain.last_progress.elapsed());
+                    due.pools.iter().for_each(|pool| self.note_evictions(engine, pool));
+                    self.has_deactivated |= !due.out_of_reach.is_empty();
+                    eviction.send(engine, due).await?;
+                }
+                waiting.say(&drain.awaited(&occupied, estimates.evicts), until);
+                engine.pause(&mut backoff, until).await;
+                is_full_read = last_full_read.elapsed() > engine.pace.between_full_reads();
+            } else if std::mem::replace(&mut is_full_read, true) {
+                break;
+            }
+            let scopes =
+                if is_full_read { everything.clone() } else { progress_scopes(catalog, &occupied) };
+            pools = refresh_stopped(engine, wave, &scopes).await?;
+            last_full_read = if is_full_read { Instant::now() } else { last_full_read };
+        }
+        if eviction.has_begun {
+            spare_what_stays(engine, wave, &pools).await?;
+            self.note_pace(&drain);
+        }
+        forwarding.record_pools(engine, &Vec::from_iter(wave.going(&pools))).await;
+        for pool in wave.going(&pools) {
+            if let Some(reason) = drain.reason_to_stay(pool, settings.drain_timeout) {
+                engine.give_up(pool.first_part().map(|part| (part.clone(), reason)));
+            } else {
+                engine.pass.cleared_pools.insert(pool.name.clone());
+                forwarding.note_cleared(pool);
+            }
+        }
+        reactivate(engine).await
+    }
+
+    fn estimates(&self, engine: &Engine<'_>) -> Estimates {
+        let evicts = engine.context.settings.busy.evicts();
+        Estimates { pace: engine.pace.clone(), drains: self.pace, evicts }
+    }
+
+    fn note_pace(&mut self, drain: &DrainProgress) {
+        // A drain that released nothing was stuck, which says nothing about the pace.
+        if drain.released > 0 {
+            self.pace.workloads += drain.released;
+            self.pace.took += drain.last_progress - drain.started;
+        }
+    }
+
+    fn note_evictions(&mut self, engine: &mut Engine<'_>, pool: &Pool) {
+        engine.pass.begun_pools.insert(pool.name.clone());
+        for workload in &pool.running {
+            let noted = (workload.clone(), pool.name.clone());
+            if self.evicted.insert(workload.uid.clone(), noted).is_none() {
+                let owner = workload.workload().and_then(|workload| workload.owner.as_ref());
+                let owner = owner.map(|owner| format!(" of {} {}", owner.kind, owner.name));
+                let (key, owner) = (&workload.key, owner.unwrap_or_default());
+                tracing::warn!("evicting Workload {key}{owner} from {}", pool.name);
+            }
+        }
+    }
+}
+
+/// True once after the pool's stop, and again whenever it turns out to hold another reservation.
+fn has_unchecked_work(pool: &Pool, checked: &mut HashSet<Uid>) -> bool {
+    let objects = pool.first_part().into_iter().chain(&pool.running);
+    objects.filter(|object| checked.insert(object.uid.clone())).count() > 0
+}
+
+/// Checks that these pools' work can move, and records their LocalQueues. Returns false if it
+/// gave up on a pool.
+async fn check_and_record(
+    engine: &mut Engine<'_>,
+    forwarding: &mut Forwarding,
+    pods: &mut Pods,
+    pools: Vec<&Pool>,
+) -> Result<bool, Halt> {
+    if pools.is_empty() {
+        return Ok(true);
+    }
+    let (busy, mut can_all_move) = (engine.context.settings.busy, true);
+    if busy == Busy::Move {
+        let unmovable = hold_back::unmovable(engine, pods, &pools).await?;
+        can_all_move = unmovable.is_empty();
+        engine.give_up(unmovable);
+    } else if busy.evicts() {
+        let running = pools.iter().flat_map(|pool| &pool.running);
+        try_to_read_pods(engine.context, pods, running.collect()).await;
+    }
+    Ok(forwarding.record_pools(engine, &pools).await && can_all_move)
+}
+
+/// The reads that show a drain's progress: the queues, and the namespaces with awaited work.
+fn progress_scopes(catalog: &Catalog, occupied: &[&Pool]) -> Vec<Scope> {
+    let work = occupied.iter();
+    let work =
+        work.flat_map(|pool| if pool.running.is_empty() { &pool.waiting } else { &pool.running });
+    let mut namespaces: BTreeSet<_> = work.map(|workload| workload.key.namespace.clone()).collect();
+    if namespaces.len() > MOST_NAMESPACES {
+        namespaces = [None].into();
+    }
+    let kind = catalog.find_kueue(KueueKind::Workload);
+    let workloads =
+        namespaces.into_iter().filter_map(|namespace| Some(Scope { kind: kind?, namespace }));
+    workloads.chain(catalog.kueue_scopes(&[KueueKind::ClusterQueue])).collect()
+}
+
+/// Reactivates the Workloads that a run has deactivated, once they have released their quota.
+async fn reactivate(engine: &mut Engine<'_>) -> Result<(), Halt> {
+    let workloads = engine.queues().all(KueueKind::Workload);
+    let released = workloads.filter(|workload| workload.reserved_in().is_none()).cloned().collect();
+    // What fails here is tried again during the shutdown.
+    engine.write_each(released, patches::resume).await.map(drop)
+}

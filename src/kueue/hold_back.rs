@@ -1,0 +1,129 @@
+//! Before a pass: which pools must stay out of it, because their work has nowhere to go.
+
+use std::rc::Rc;
+
+use k8s_openapi::api::core::v1::Namespace;
+use tokio::time::Instant;
+
+use super::{forwarding::entries_of, pods::read_pods};
+use crate::{
+    budget::Backoff,
+    config::Busy,
+    engine::{Context, Engine, Failed, Halt},
+    model::{Metadata, Resource, StayReason, kueue::KueueKind},
+    pools::{MoveCheck, Namespaces, Pods, Pool, namespace_selector, successor},
+    terminal::Waiting,
+    text,
+};
+
+#[derive(Default)]
+pub struct HoldBack {
+    /// When the wait for successors ends.
+    wait_ends: Option<Instant>,
+    /// How many pools waited for a successor before the last pass.
+    awaited: usize,
+}
+
+impl HoldBack {
+    /// Gives up on the pools whose work cannot move. When nothing else is left to remove, it waits
+    /// for missing successors. Returns whether a pool that was waiting for one can go now.
+    pub async fn before_pass(
+        &mut self,
+        engine: &mut Engine<'_>,
+        pods: &mut Pods,
+    ) -> Result<bool, Halt> {
+        let Context { settings, budget, catalog, .. } = engine.context;
+        retry_emptied_pools(engine);
+        if settings.busy != Busy::Move || !catalog.has_kueue() {
+            return Ok(false);
+        }
+        let until =
+            *self.wait_ends.get_or_insert_with(|| budget.end_of_wait(settings.drain_timeout));
+        let mut has_waited = false;
+        loop {
+            let awaited = review(engine, pods, !settings.dry_run && Instant::now() < until).await?;
+            if awaited.is_empty() || engine.decisions().to_remove().next().is_some() {
+                let had_awaited = std::mem::replace(&mut self.awaited, awaited.len());
+                return Ok(has_waited || awaited.len() < had_awaited);
+            }
+            wait_for_a_successor(engine, &awaited, until).await?;
+            engine.survey().await?;
+            has_waited = true;
+        }
+    }
+}
+
+/// A pool that was given up because of its work gets another chance once the work has left.
+fn retry_emptied_pools(engine: &mut Engine<'_>) {
+    let pools = engine.queues().pools();
+    for part in pools.iter().filter(|pool| pool.is_empty()).flat_map(Pool::first_part) {
+        engine.try_again(part, |why| {
+            matches!(why, StayReason::StillBusy(_) | StayReason::StopUnconfirmed)
+        });
+    }
+}
+
+/// Decides anew which pools cannot move. Returns those whose successor is worth waiting for.
+async fn review(
+    engine: &mut Engine<'_>,
+    pods: &mut Pods,
+    may_wait: bool,
+) -> Result<Vec<Rc<str>>, Halt> {
+    for part in engine.queues().pools().iter().flat_map(Pool::parts) {
+        engine.try_again(part, |why| {
+            matches!(why, StayReason::NoSuccessor(_) | StayReason::CannotMove(_))
+        });
+    }
+    let pools = engine.queues().pools().with(&engine.decisions());
+    let going: Vec<_> = pools.going().collect();
+    let unmovable = unmovable(engine, pods, &going).await?;
+    engine.give_up(unmovable);
+    let (queues, named) = (engine.queues(), engine.queues().named_by_work());
+    // An idle pool waits too, if it has a LocalQueue to forward, such as a CronJob's.
+    let awaited = going.iter().filter(|_| may_wait).filter_map(|pool| {
+        let why = successor(queues, &pool.name).err().filter(|why| why.may_appear())?;
+        let stay = (pool.first_part()?.clone(), StayReason::NoSuccessor(why.to_string().into()));
+        (!entries_of(queues, pool, &named).is_empty()).then(|| (pool.name.clone(), stay))
+    });
+    let (names, reasons): (Vec<_>, Vec<_>) = awaited.unzip();
+    engine.give_up(reasons);
+    Ok(names)
+}
+
+async fn wait_for_a_successor(
+    engine: &mut Engine<'_>,
+    pools: &[Rc<str>],
+    until: Instant,
+) -> Result<(), Halt> {
+    let (mut backoff, mut waiting) = (Backoff::default(), Waiting::new());
+    let cluster_queues = engine.context.catalog.kueue_scopes(&[KueueKind::ClusterQueue]);
+    while Instant::now() < until && pools.iter().all(|old| successor(engine.queues(), old).is_err())
+    {
+        waiting.say(&format!("a successor of {}", text::some_of(pools, 2)), until);
+        engine.pause(&mut backoff, until).await;
+        engine.read(&cluster_queues).await?;
+    }
+    Ok(())
+}
+
+/// Those of `pools` whose work could not all come back, each by one of its parts.
+pub async fn unmovable(
+    engine: &Engine<'_>,
+    pods: &mut Pods,
+    pools: &[&Pool],
+) -> Result<Failed, Halt> {
+    let (cluster, queues) = (engine.context.cluster, engine.queues());
+    let busy = || pools.iter().filter(|pool| pool.work().next().is_some());
+    read_pods(cluster, pods, &Vec::from_iter(pools.iter().flat_map(|pool| &pool.running))).await?;
+    let successors = busy().filter_map(|pool| successor(queues, &pool.name).ok());
+    let mut selectors = successors.filter_map(|queue| namespace_selector(queue));
+    let mut check = MoveCheck { queues, pods, namespaces: Namespaces::new() };
+    if selectors.any(|selector| !selector.selects_all()) {
+        let labels = |namespace: Metadata| Some((namespace.name, namespace.labels));
+        let resource = Resource::built_in::<Namespace>();
+        check.namespaces.extend(cluster.search_metadata(&resource, None, labels).await?);
+    }
+    Ok(busy()
+        .filter_map(|pool| Some((pool.first_part()?.clone(), check.reason_to_stay(pool)?)))
+        .collect())
+}

@@ -1,0 +1,139 @@
+//! What to do about work that was deleted or is stranded.
+
+use super::WorkReport;
+use crate::{
+    model::{Key, ObjectName, Record, WorkEntry, WorkState, kueue::FORWARDED_LABEL},
+    pools::{Queues, successor},
+    text::shell_word,
+};
+
+/// The label through which a Job or a Pod chooses its LocalQueue.
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+const GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
+
+const FORWARD: &str = "Run again with SWEEP_FORWARD=used (the chart's forward): all of it then goes on in the new queues.";
+const NAME_A_SUCCESSOR: &str = "Run again with SWEEP_FORWARD=used (the chart's forward) once the pool has a successor, \
+    or name one in SWEEP_SUCCESSORS.";
+const MAKE_THE_QUEUE: &str =
+    "Make its LocalQueue again under the same name, on a current ClusterQueue.";
+const SET_QUEUE: &str =
+    "To move just one, set QUEUE to a LocalQueue of its namespace and run its command.";
+const RUN_THE_COMMAND: &str = "To move just one, run its command.";
+const START_AGAIN: &str =
+    "Evicting a Pod deletes it. Unless it has a controller, start it again on a new queue.";
+const RELEASE_THE_GROUP: &str = "Evicting a Pod group deletes its Pods. They stay Terminating until its command deletes \
+    their Workload. Then start them again on a new queue.";
+const CLEAR_THE_TEMPLATE: &str = "This elastic Job has scaled up, so its Pod template still names the old \
+    queue. It can start again only after its command has removed that.";
+
+/// Fills in the remedy and the command, where the work needs a person.
+pub fn add(report: WorkReport<'_>, workload: &Record, entry: &mut WorkEntry) {
+    let queues = report.engine.queues();
+    let (Some(facts), Some(key)) = (workload.workload(), workload.queue_key()) else { return };
+    if entry.is_lost {
+        let is_group = facts.is_pod_group();
+        entry.remedy = Some(if is_group { RELEASE_THE_GROUP } else { START_AGAIN }.to_owned());
+        entry.command = is_group.then(|| queues.catalog.name_of(workload).kubectl("delete"));
+        return;
+    }
+    let successor = successor(queues, &entry.cluster_queue).ok();
+    let mut remedies = Vec::new();
+    let has_local_queue = queues.local_queue(&key).is_some_and(|queue| !queue.is_orphan());
+    if entry.state == WorkState::Stranded && !has_local_queue {
+        remedies.push(
+            match (report.forwarding.is_recorded(&key, queues.settings.dry_run), successor) {
+                (true, Some(_)) => FORWARD,
+                (true, None) => NAME_A_SUCCESSOR,
+                (false, _) => MAKE_THE_QUEUE,
+            },
+        );
+        let known = successor.and_then(|successor| local_queue_on(queues, successor, &key));
+        let queue = known.map_or("\"${QUEUE:?}\"".to_owned(), |key| shell_word(&key.name));
+        entry.command = move_command(report, workload, entry, &queue);
+        remedies.extend(
+            entry
+                .command
+                .as_ref()
+                .map(|_| if known.is_some() { RUN_THE_COMMAND } else { SET_QUEUE }),
+        );
+    }
+    if facts.replaces.is_some() && entry.state == WorkState::Stranded {
+        remedies.push(CLEAR_THE_TEMPLATE);
+        entry.command = owner_of(workload)
+            .map(|job| format!("{} --type=merge -p '{STALE_TEMPLATE}'", job.kubectl("patch")));
+    }
+    entry.remedy = (!remedies.is_empty()).then(|| remedies.join(" "));
+}
+
+/// A LocalQueue beside `old` that points at the successor, and is no forwarder.
+fn local_queue_on<'a>(queues: Queues<'a>, successor: &'a Record, old: &Key) -> Option<&'a Key> {
+    let is_forwarder = |queue: &Record| {
+        let details = queue.local_queue().and_then(|facts| facts.details.as_ref());
+        details.is_some_and(|details| details.labels.contains_key(FORWARDED_LABEL))
+    };
+    let mut neighbours = queues.local_queues_on(&successor.key.name, old);
+    neighbours.find(|queue| !is_forwarder(queue)).map(|queue| &queue.key)
+}
+
+/// `None` where only a forwarder can move the work.
+fn move_command(
+    report: WorkReport<'_>,
+    record: &Record,
+    entry: &WorkEntry,
+    queue: &str,
+) -> Option<String> {
+    let (workload, facts) = (report.engine.context.catalog.name_of(record), record.workload()?);
+    let relabel = |object: &ObjectName| {
+        format!("{} {QUEUE_LABEL}={queue}", object.kubectl("label --overwrite"))
+    };
+    let named = |resource: &str, name| ObjectName {
+        resource: resource.into(),
+        key: record.key.sibling(name),
+        ..workload.clone()
+    };
+    let Some(owner) = owner_of(record) else {
+        return Some(format!(
+            "{} --type=merge -p '{{\"spec\":{{\"queueName\":\"'{queue}'\"}}}}'",
+            workload.kubectl("patch")
+        ));
+    };
+    match (&*owner.kind, &entry.controller) {
+        // Kueue refuses to change an elastic Job's label.
+        _ if facts.is_elastic => None,
+        // Kueue copies a Deployment's own label over that of its template.
+        ("Pod", Some(controller)) if &*controller.kind == "Deployment" => {
+            Some(relabel(&named("deployment.apps", &controller.name)))
+        }
+        ("Pod", None) if facts.is_pod_group() => {
+            let namespace = shell_word(record.key.namespace()?);
+            let group = shell_word(&format!("{GROUP_LABEL}={}", record.key.name));
+            Some(format!(
+                "kubectl label --overwrite -n {namespace} pods -l {group} {QUEUE_LABEL}={queue}"
+            ))
+        }
+        // If the Pod could not be read, it may have a controller that would undo the change.
+        ("Pod", None) if !report.pods.of(record).is_empty() => Some(relabel(&owner)),
+        ("Pod", _) => None,
+        ("StatefulSet", _) => Some(relabel(&owner)),
+        // With the label alone, an evicted Job stays stuck.
+        _ => Some(format!("{} && {}", relabel(&owner), workload.kubectl("delete"))),
+    }
+}
+
+fn owner_of(workload: &Record) -> Option<ObjectName> {
+    let owner = workload.workload()?.owner.as_ref()?;
+    let group = owner.api_version.rsplit_once('/').map(|(group, _)| format!(".{group}"));
+    let resource = format!("{}{}", owner.kind.to_lowercase(), group.unwrap_or_default());
+    // An owner's kind is free text, and must not be able to pass for a flag.
+    let resource = resource.trim_start_matches('-').into();
+    Some(ObjectName {
+        resource,
+        kind: (*owner.kind).into(),
+        key: workload.key.sibling(&owner.name),
+    })
+}
+
+const STALE_TEMPLATE: &str = concat!(
+    r#"{"spec":{"template":{"metadata":{"labels":{"kueue.x-k8s.io/cluster-queue-name":null},"#,
+    r#""annotations":{"kueue.x-k8s.io/workload":null,"kueue.x-k8s.io/workload-slice-name":null}}}}}"#,
+);

@@ -1,0 +1,104 @@
+//! For the result: what became of each pool, and what the admin should know about pools.
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use crate::{
+    config::Forward,
+    engine::{ObjectFate, ObjectResult, RunResult},
+    kueue::forwarding::{Forwarding, entries_of},
+    model::{Key, PoolEntry, PoolResult},
+    pools::{Queues, knows_successors, successor},
+    text,
+};
+
+const PARTLY_REMOVED: &str = "partly removed, so some LocalQueues are missing";
+const NO_DEFAULT: &str =
+    "without their `default` LocalQueue, unlabelled Jobs run outside any quota in";
+const UPDATE_THE_SOURCE: &str = "forwarders take the place of hand-made LocalQueues, so set the new clusterQueue in \
+    their source too, such as a chart or Git";
+
+pub fn add_to(result: &mut RunResult, queues: Queues<'_>, forwarding: &Forwarding) {
+    let mut parts = BTreeMap::<_, Vec<_>>::new();
+    for object in &result.objects {
+        object.pool.as_ref().inspect(|&pool| parts.entry(pool).or_default().push(object));
+    }
+    let entry = |(name, parts): (&Rc<str>, Vec<&ObjectResult>)| {
+        let successor = successor(queues, name);
+        PoolEntry {
+            name: name.clone(),
+            result: pool_result(result, &parts),
+            local_queues: parts.iter().filter(|part| is_local_queue(part)).count(),
+            workloads: result.work.iter().filter(|work| work.cluster_queue == *name).count(),
+            successor: successor.as_ref().ok().map(|queue| queue.key.name.clone()),
+            no_successor: successor
+                .err()
+                .filter(|_| knows_successors(queues))
+                .map(|why| why.to_string()),
+        }
+    };
+    result.pools = parts.into_iter().map(entry).collect();
+    result.pools.sort_by_key(|pool| pool.result);
+
+    let forwarders = if queues.settings.dry_run {
+        foretold_forwarders(result, queues, forwarding)
+    } else {
+        forwarding.made.clone().into_iter().collect()
+    };
+    let halted = result.pools.iter().filter(|pool| pool.result == PoolResult::PartlyRemoved);
+    let gone = result.objects.iter().filter(|part| is_local_queue(part) && part.goes());
+    let is_back = |key: &Key| {
+        forwarders.iter().any(|(forwarder, _)| forwarder == key)
+            || queues.local_queue(key).is_some_and(|queue| !queue.is_orphan())
+    };
+    let defaults =
+        gone.map(|part| &part.name.key).filter(|key| &*key.name == "default" && !is_back(key));
+    let hand_made = forwarders.iter().filter(|(_, is_hand_made)| *is_hand_made);
+    for (warning, names) in [
+        (PARTLY_REMOVED, text::some_of(halted.map(|pool| &pool.name), 3)),
+        (NO_DEFAULT, text::some_of(defaults.filter_map(|key| key.namespace()), 10)),
+        (UPDATE_THE_SOURCE, text::some_of(hand_made.map(|(key, _)| key), 10)),
+    ] {
+        result.warnings.extend((!names.is_empty()).then(|| format!("{warning}: {names}")));
+    }
+    result.forwarders = forwarders.into_iter().map(|(key, _)| key).collect();
+}
+
+/// The forwarders that a real run would make, and whether each replaces a hand-made LocalQueue.
+fn foretold_forwarders(
+    result: &RunResult,
+    queues: Queues<'_>,
+    forwarding: &Forwarding,
+) -> Vec<(Key, bool)> {
+    if queues.settings.forward() == Forward::None {
+        return Vec::new();
+    }
+    let (pools, named) = (queues.pools(), queues.named_by_work());
+    let going = result
+        .pools
+        .iter()
+        .filter(|pool| pool.result == PoolResult::WouldDelete && pool.successor.is_some());
+    let entries = going
+        .filter_map(|pool| pools.get(&pool.name))
+        .flat_map(|pool| entries_of(queues, pool, &named));
+    let recorded = forwarding.due_forwarders(queues).into_iter().map(|due| (due.key, due.entry));
+    entries.chain(recorded).map(|(key, entry)| (key, entry.is_hand_made())).collect()
+}
+
+fn is_local_queue(part: &ObjectResult) -> bool {
+    part.pool.is_some() && part.name.key.namespace.is_some()
+}
+
+fn pool_result(result: &RunResult, parts: &[&ObjectResult]) -> PoolResult {
+    let results = parts.iter().map(|part| match part.fate {
+        ObjectFate::Deleted => PoolResult::Deleted,
+        ObjectFate::WouldDelete => PoolResult::WouldDelete,
+        ObjectFate::Stays(holder) if result.holders[holder].keeps => PoolResult::Kept,
+        _ => PoolResult::Residue,
+    });
+    match (results.clone().min(), results.max()) {
+        (Some(PoolResult::Residue | PoolResult::Kept), Some(PoolResult::Deleted)) => {
+            PoolResult::PartlyRemoved
+        }
+        (worst, _) => worst.unwrap_or(PoolResult::Deleted),
+    }
+}

@@ -1,0 +1,237 @@
+//! What a record keeps of a Kueue object.
+
+mod parse;
+mod pod_sets;
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Key, Owner, Record, Uid};
+
+/// On a queue that a run has stopped. Its value is a [`StopNote`].
+pub const STOP_ANNOTATION: &str = "upgrade-sweep/stop-policy";
+/// On a Workload that a run has deactivated.
+pub const DEACTIVATED_LABEL: &str = "upgrade-sweep/deactivated";
+/// On a forwarder: a removed LocalQueue that was made again on the successor of its ClusterQueue.
+pub const FORWARDED_LABEL: &str = "upgrade-sweep/forwarded";
+/// On a forwarder. Its value is the name of the old ClusterQueue.
+pub const FORWARDED_FROM_ANNOTATION: &str = "upgrade-sweep/forwarded-from";
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KueueKind {
+    ClusterQueue,
+    LocalQueue,
+    Cohort,
+    Flavor,
+    Workload,
+}
+
+#[derive(Debug)]
+pub enum Facts {
+    ClusterQueue(Box<ClusterQueue>),
+    LocalQueue(LocalQueue),
+    Cohort(Box<Cohort>),
+    Flavor(Box<Flavor>),
+    Workload(Box<Workload>),
+}
+
+/// From the weakest to the strongest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub enum StopPolicy {
+    #[default]
+    None,
+    Hold,
+    HoldAndDrain,
+}
+
+/// The value of the stop annotation. Later releases must be able to read it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct StopNote {
+    pub before: Option<StopPolicy>,
+    pub set: StopPolicy,
+}
+
+#[derive(Debug)]
+pub struct ClusterQueue {
+    pub labels: Labels,
+    pub cohort: Option<Rc<str>>,
+    pub flavors: Vec<Rc<str>>,
+    pub has_quota: bool,
+    /// `None` admits no namespace.
+    pub namespace_selector: Option<LabelSelector>,
+    pub stop_policy: Option<StopPolicy>,
+    pub note: Option<StopNote>,
+    pub is_active: bool,
+    /// Its status describes an earlier spec.
+    pub is_status_behind: bool,
+    /// How many reservations its status counts.
+    pub reservations: usize,
+}
+
+#[derive(Debug)]
+pub struct LocalQueue {
+    pub cluster_queue: Rc<str>,
+    pub stop_policy: StopPolicy,
+    /// `None` if its ClusterQueue owns it and its spec has only `clusterQueue`, as with most.
+    pub details: Option<Box<Details>>,
+}
+
+/// What a forwarder takes over from a LocalQueue. It is stored in the cluster in this form.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Details {
+    /// Its ClusterQueue does not own it.
+    pub hand_made: bool,
+    /// Without `clusterQueue`.
+    pub spec: Map<String, Value>,
+    pub labels: Labels,
+    pub annotations: Labels,
+}
+
+#[derive(Debug)]
+pub struct Flavor {
+    pub node_labels: Labels,
+}
+
+#[derive(Debug)]
+pub struct Cohort {
+    pub parent: Option<Rc<str>>,
+    /// The flavors in which it has quota of its own.
+    pub lent_flavors: Vec<Rc<str>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Workload {
+    pub local_queue: Rc<str>,
+    /// The queue in which it holds a reservation.
+    pub reserved_in: Option<Rc<str>>,
+    pub flavors: Box<[Rc<str>]>,
+    pub is_finished: bool,
+    pub has_failed_to_start: bool,
+    pub is_evicted: bool,
+    pub is_active: bool,
+    /// It has the [`DEACTIVATED_LABEL`].
+    pub is_deactivated_by_a_run: bool,
+    pub is_elastic: bool,
+    /// For an elastic Job that has scaled up, or wants to: the Workload from before that.
+    pub replaces: Option<Rc<str>>,
+    pub owner: Option<Owner>,
+    /// The Pods that own it: one, or those of a Pod group.
+    pub pods: Box<[Uid]>,
+    /// Kueue's message about why it is not admitted.
+    pub why_pending: Option<Rc<str>>,
+    /// Read only if it is unfinished, and the run may move it to another queue.
+    pub pod_sets: Box<[PodSet]>,
+}
+
+/// What one group of a Workload's Pods needs from a queue and from nodes.
+#[derive(Debug, PartialEq, Eq)]
+pub struct PodSet {
+    /// The keys of its node selector, and those that its required node affinity needs to be set.
+    pub required_node_labels: Box<[Rc<str>]>,
+    /// The names of the resources that its containers request or limit.
+    pub requested: Box<[Rc<str>]>,
+}
+
+impl Workload {
+    /// Several Pods that are admitted together, and none of which is the Workload's controller.
+    pub fn is_pod_group(&self) -> bool {
+        self.owner
+            .as_ref()
+            .is_some_and(|owner| &*owner.kind == "Pod" && owner.controller != Some(true))
+    }
+}
+
+impl ClusterQueue {
+    pub fn may_still_admit(&self) -> bool {
+        self.is_status_behind || self.reservations > 0
+    }
+
+    pub fn policy(&self) -> StopPolicy {
+        self.stop_policy.unwrap_or_default()
+    }
+
+    /// The policy from before a run's stop, or the present one if someone has changed it since.
+    pub fn admins_policy(&self) -> Option<StopPolicy> {
+        match self.note {
+            Some(note) if note.set == self.policy() => note.before,
+            _ => self.stop_policy,
+        }
+    }
+
+    /// Takes a run's stop out of this queue's JSON, so that its backup has the queue as it was.
+    pub fn undo_own_stop(&self, object: &mut Value) {
+        if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+            annotations.remove(STOP_ANNOTATION);
+        }
+        if let Some(Value::Object(spec)) = object.get_mut("spec") {
+            spec.remove("stopPolicy");
+            spec.extend(
+                self.admins_policy().map(|policy| ("stopPolicy".to_owned(), json!(policy))),
+            );
+        }
+    }
+}
+
+impl Facts {
+    /// Compares only what the manifest does not show, since the record's digest covers the rest.
+    pub(super) fn is_same_for_deciding(&self, newer: &Self) -> bool {
+        match (self, newer) {
+            (Self::ClusterQueue(old), Self::ClusterQueue(new)) => {
+                (old.stop_policy, old.note, old.may_still_admit())
+                    == (new.stop_policy, new.note, new.may_still_admit())
+            }
+            (Self::Workload(old), Self::Workload(new)) => old == new,
+            _ => true,
+        }
+    }
+}
+
+impl Record {
+    /// For a ClusterQueue or a LocalQueue, the name of its pool, which is the ClusterQueue's.
+    pub fn pool(&self) -> Option<&Rc<str>> {
+        match self.facts.as_ref()? {
+            Facts::ClusterQueue(_) => Some(&self.key.name),
+            Facts::LocalQueue(queue) => Some(&queue.cluster_queue),
+            _ => None,
+        }
+    }
+
+    pub fn cluster_queue(&self) -> Option<&ClusterQueue> {
+        if let Some(Facts::ClusterQueue(queue)) = &self.facts { Some(queue) } else { None }
+    }
+
+    pub fn local_queue(&self) -> Option<&LocalQueue> {
+        if let Some(Facts::LocalQueue(queue)) = &self.facts { Some(queue) } else { None }
+    }
+
+    pub fn cohort(&self) -> Option<&Cohort> {
+        if let Some(Facts::Cohort(cohort)) = &self.facts { Some(cohort) } else { None }
+    }
+
+    pub fn flavor(&self) -> Option<&Flavor> {
+        if let Some(Facts::Flavor(flavor)) = &self.facts { Some(flavor) } else { None }
+    }
+
+    pub fn workload(&self) -> Option<&Workload> {
+        if let Some(Facts::Workload(workload)) = &self.facts { Some(workload) } else { None }
+    }
+
+    /// For a Workload, the key of its LocalQueue.
+    pub fn queue_key(&self) -> Option<Key> {
+        Some(self.key.sibling(&self.workload()?.local_queue))
+    }
+
+    pub fn reserved_in(&self) -> Option<&Rc<str>> {
+        self.workload()?.reserved_in.as_ref()
+    }
+
+    pub fn is_evicted(&self) -> bool {
+        self.workload().is_some_and(|workload| workload.is_evicted)
+    }
+}

@@ -1,0 +1,68 @@
+//! How long reads and writes have taken so far, to estimate how long the next ones will.
+
+use std::time::Duration;
+
+const ASSUMED_WRITE: Duration = Duration::from_millis(2);
+/// What a removal needs besides its deletes: reads between phases, and checks of the worker.
+const READS_PER_REMOVAL: u32 = 3;
+const REQUESTS_PER_REMOVAL: usize = 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Pace {
+    /// From `SWEEP_QPS`.
+    least_write: Duration,
+    write: Duration,
+    read: Duration,
+    /// How long the last deleted pool stayed Terminating.
+    release: Duration,
+}
+
+impl Pace {
+    pub fn new(request_interval: Duration) -> Self {
+        Self { least_write: request_interval, write: ASSUMED_WRITE, ..Self::default() }
+    }
+
+    /// Takes the time since the previous write. It is capped, so that one outage counts little.
+    pub fn note_write(&mut self, gap: Duration) {
+        self.write = (self.write * 63 + gap.min(Duration::from_millis(250))) / 64;
+    }
+
+    pub fn note_read_time(&mut self, took: Duration) {
+        self.read = took;
+    }
+
+    pub fn note_release(&mut self, took: Duration) {
+        self.release = took;
+    }
+
+    pub fn read_time(&self) -> Duration {
+        self.read
+    }
+
+    pub fn release_time(&self) -> Duration {
+        self.release
+    }
+
+    /// This pace, but no quicker than the one that a new run starts with.
+    pub fn cautious(&self) -> Self {
+        Self { write: self.write.max(ASSUMED_WRITE), ..self.clone() }
+    }
+
+    /// How often a long wait reads again all that could hold its objects.
+    pub fn between_full_reads(&self) -> Duration {
+        Duration::from_secs(1).max(self.read * 5)
+    }
+
+    /// How long deletes go on without a new read, so that a long phase still sees new users.
+    pub fn longest_round(&self) -> Duration {
+        Duration::from_secs(10).max(self.read * 20)
+    }
+
+    pub fn for_writes(&self, count: usize) -> Duration {
+        self.write.max(self.least_write).mul_f64(count as f64)
+    }
+
+    pub fn for_removal(&self, objects: usize) -> Duration {
+        self.for_writes(objects + REQUESTS_PER_REMOVAL) + self.read * READS_PER_REMOVAL
+    }
+}

@@ -1,0 +1,50 @@
+//! What the admin should know about the plan, whatever became of its objects.
+
+use crate::{
+    config::plan::Inventory,
+    engine::{Context, Ending, Engine, ObjectResult},
+    select::Decisions,
+    text,
+};
+
+/// For a version 1 plan, which deletes what two guards of version 2 would keep.
+pub fn of_guards_left_off(engine: &mut Engine<'_>, decisions: &Decisions) {
+    let catalog = engine.context.catalog;
+    for word in ["controlled", "helm-managed"] {
+        let unguarded = decisions.unguarded.iter().filter(|(guard, _)| *guard == word);
+        let names = text::some_of(unguarded.map(|(_, orphan)| catalog.name_of(orphan)), 3);
+        if !names.is_empty() {
+            engine.warn(format!(
+                "the `{word}` guard of version 2 would keep {names}; if they should go, add `allow: [{word}]`"
+            ));
+        }
+    }
+}
+
+pub fn all(engine: &Engine<'_>, ending: &Ending, objects: &[ObjectResult]) -> Vec<String> {
+    let Context { catalog, plan, .. } = engine.context;
+    let mut warnings = [&catalog.warnings[..], &engine.warnings].concat();
+    if let Ending::NotUpgraded(why) = ending {
+        warnings.insert(0, why.clone());
+    }
+    if let Some(Inventory { namespace, name, .. }) = &plan.inventory
+        && engine.last_seen().inventory.is_none()
+        && matches!(ending, Ending::Verified { .. } | Ending::Previewed)
+    {
+        warnings.push(format!(
+            "the inventory {namespace}/{name} does not exist, so the plan selects nothing"
+        ));
+    }
+    for (index, phase) in plan.phases.iter().enumerate() {
+        if let Some((_, contents)) = phase.wide_effect()
+            && objects.iter().any(|object| object.phase == Some(index) && object.goes())
+        {
+            warnings.push(format!("{contents} goes with it, with no rule and no backup"));
+        }
+    }
+    warnings.extend(catalog.absent_groups.iter().map(|group| {
+        format!("the cluster does not serve the API group {group}, so it has no such objects")
+    }));
+    warnings.dedup();
+    warnings
+}
