@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
+use base64::prelude::*;
 use kube::{
     Config,
     client::{ConfigExt, RustlsTlsError},
-    config::AuthInfo,
 };
 use rustls::{
     ClientConfig,
@@ -14,13 +14,10 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     sign::{CertifiedKey, SingleCertAndKey},
 };
-use secrecy::ExposeSecret;
+use serde_json::{Value, json};
 use tower::BoxError;
 
-use super::{
-    kubeconfig::{certificates, pem_blocks},
-    transport::{USE_KUBECTL_PROXY, unsupported},
-};
+use super::transport::{USE_KUBECTL_PROXY, unsupported};
 
 pub fn configure(config: &Config) -> Result<ClientConfig, BoxError> {
     let mut rest = config.clone();
@@ -40,25 +37,20 @@ pub fn configure(config: &Config) -> Result<ClientConfig, BoxError> {
     })?;
     // A certificate from a credential plugin comes first.
     if !tls.client_auth_cert_resolver.has_certs()
-        && let Some(identity) = identity(&config.auth_info, tls.crypto_provider())?
+        && let Some(identity) = identity(&json!(config.auth_info), tls.crypto_provider())?
     {
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
     }
     Ok(tls)
 }
 
-fn identity(user: &AuthInfo, crypto: &CryptoProvider) -> Result<Option<CertifiedKey>, BoxError> {
-    let (data, file) = (&user.client_certificate_data, &user.client_certificate);
-    let chain = pem_blocks("client-certificate", data.as_deref(), file.as_deref())?;
-    let data = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
-    let key = pem_blocks("client-key", data, user.client_key.as_deref())?;
-    let (chain, key) = match (chain, key) {
-        (Some(chain), Some(key)) => (certificates(chain), pem::encode_many(&key)),
-        (None, _) => return Ok(None),
-        (_, None) => return Err("there is a client-certificate, but no client-key".into()),
-    };
-    let chain: Vec<_> = chain.into_iter().map(CertificateDer::from).collect();
-    let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
+fn identity(user: &Value, crypto: &CryptoProvider) -> Result<Option<CertifiedKey>, BoxError> {
+    let Some(chain) = read_pem(user, "client-certificate")? else { return Ok(None) };
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&chain).collect();
+    let chain = chain.map_err(|why| format!("client-certificate is not PEM: {why}"))?;
+    let key = read_pem(user, "client-key")?;
+    let key = key.ok_or("there is a client-certificate, but no client-key")?;
+    let key = PrivateKeyDer::from_pem_slice(&key)
         .map_err(|_| "client-key holds no private key, or an encrypted one")?;
     let key = crypto.key_provider.load_private_key(key).map_err(|_| {
         format!(
@@ -66,8 +58,8 @@ fn identity(user: &AuthInfo, crypto: &CryptoProvider) -> Result<Option<Certified
              {USE_KUBECTL_PROXY}"
         )
     })?;
-    // This is the check that rustls makes, but with the one parser that also reads v1. It gives
-    // the public key without its outer header. Whether to trust the certificate is up to the server.
+    // rustls cannot compare a key with a v1 certificate. The parser for CAs can read one, and
+    // returns its public key without the outer header. This does not make the certificate trusted.
     let leaf = chain.first().ok_or("client-certificate holds no certificate")?;
     let certified = webpki::anchor_from_trusted_cert(leaf)
         .map_err(|why| format!("client-certificate cannot be read: {why}; {USE_KUBECTL_PROXY}"))?;
@@ -75,4 +67,14 @@ fn identity(user: &AuthInfo, crypto: &CryptoProvider) -> Result<Option<Certified
         return Err("client-key is not the key of client-certificate".into());
     }
     Ok(Some(CertifiedKey::new(chain, key)))
+}
+
+/// What a kubeconfig's user gives as `<key>-data`, or else in the file `<key>`.
+fn read_pem(user: &Value, key: &str) -> Result<Option<Vec<u8>>, String> {
+    if let Some(data) = user[format!("{key}-data")].as_str() {
+        let decoded = BASE64_STANDARD.decode(data);
+        return decoded.map(Some).map_err(|why| format!("{key}-data is not base64: {why}"));
+    }
+    let read = |file| std::fs::read(file).map_err(|why| format!("{key} {file}: {why}"));
+    user[key].as_str().map(read).transpose()
 }

@@ -21,16 +21,20 @@ impl TokenFile {
     /// Takes the file out of `user`, if that is how the user logs in.
     pub fn take_from(user: &mut AuthInfo) -> Result<Option<Self>, String> {
         let has_password = user.username.is_some() && user.password.is_some();
-        let is_overridden = has_password || user.token.is_some() || user.auth_provider.is_some();
+        let is_overridden = has_password || user.auth_provider.is_some();
         let Some(path) = user.token_file.take_if(|_| !is_overridden) else { return Ok(None) };
-        user.exec = None;
-        let value = read(&path).map_err(|why| format!("token file {path}: {why}"))?;
+        let value = match read(&path) {
+            // As in kubectl, `token` is used only if the file cannot be read.
+            Err(_) if user.token.is_some() => return Ok(None),
+            value => value.map_err(|why| format!("token file {path}: {why}"))?,
+        };
+        (user.token, user.exec) = (None, None);
         Ok(Some(Self { path, value, read_at: Instant::now() }))
     }
 
     pub fn header(&mut self) -> (HeaderName, HeaderValue) {
         if self.read_at.elapsed() > READ_AGAIN_AFTER {
-            // Some remove the file after the start, so that no one else can read it.
+            // The file may have been removed since the start, to keep others from reading it.
             self.value = read(&self.path).unwrap_or_else(|_| self.value.clone());
             self.read_at = Instant::now();
         }

@@ -12,19 +12,21 @@ pub const USE_KUBECTL_PROXY: &str =
 
 impl Error {
     pub(super) fn from_transport(request: &str, error: &kube::Error) -> Self {
-        let (tls, message) = (tls_error(error), text::with_causes(error));
-        if let Some(why) = tls.and_then(unsupported) {
-            let message = format!("{message}: {why}; {USE_KUBECTL_PROXY}");
-            return Self::new(request, Cause::Refused, message);
+        let (tls, mut message) = (tls_error(error), text::with_causes(error));
+        let explanation = tls.and_then(unsupported);
+        if tls.is_some() {
+            message.extend(explanation.map(|why| format!(": {why}")));
+            message += &format!("; {USE_KUBECTL_PROXY}");
         }
-        // Waiting mends neither credentials nor a certificate.
-        let lasts = matches!(error, kube::Error::Auth(_))
+        // Waiting fixes neither credentials nor a certificate.
+        let is_permanent = explanation.is_some()
+            || matches!(error, kube::Error::Auth(_))
             || matches!(tls, Some(rustls::Error::InvalidCertificate(_)));
-        Self::new(request, if lasts { Cause::Refused } else { Cause::Transient }, message)
+        Self::new(request, if is_permanent { Cause::Refused } else { Cause::Transient }, message)
     }
 }
 
-/// What the TLS library cannot take, though kubectl may.
+/// Explains a refusal by the TLS library of something that kubectl may accept.
 pub fn unsupported(error: &rustls::Error) -> Option<&'static str> {
     const NO_ALGORITHM: &str =
         "the server needs a key type, cipher or TLS version that is not supported, such as P-521";
@@ -49,6 +51,10 @@ pub fn unsupported(error: &rustls::Error) -> Option<&'static str> {
         rustls::Error::InvalidCertificate(CertificateError::BadSignature) => {
             Some("another CA signed the certificate, or an RSA key has fewer than 2048 bits")
         }
+        rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer) => Some(
+            "certificate-authority must be the CA that signed the server's certificate, \
+             not that certificate itself",
+        ),
         _ => None,
     }
 }

@@ -1,4 +1,4 @@
-//! The one statement of which permissions a plan needs. A test holds the chart's RBAC to it.
+//! Which permissions a plan needs. A test checks the chart's RBAC against this.
 
 use std::{collections::BTreeSet, fmt};
 
@@ -48,8 +48,8 @@ impl fmt::Display for Permission {
 pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet<Permission> {
     let mut all = BTreeSet::new();
     let mut add = |purpose, verb, resource: &ResourceName, namespaces: &Option<Vec<_>>, names| {
-        for (namespace, name) in
-            each_or_any(namespaces.as_deref()).flat_map(|a| each_or_any(names).map(move |b| (a, b)))
+        for (namespace, name) in each_or_any(namespaces.as_deref())
+            .flat_map(|namespace| each_or_any(names).map(move |name| (namespace, name)))
         {
             let (namespace, name) = (namespace.map(str::to_owned), name.map(str::to_owned));
             all.insert(Permission { verb, resource: resource.clone(), namespace, name, purpose });
@@ -79,7 +79,7 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
             for (read, _) in drain.reads() {
                 add(Purpose::Read, "list", &read, &None, None);
             }
-            // Whatever SWEEP_BUSY is, since any run undoes the stops of an earlier one.
+            // Needed under any SWEEP_BUSY, since a run resumes queues that an earlier one stopped.
             add(Purpose::Drain, "patch", resource, &None, names);
             add(Purpose::Drain, "patch", &drain.work(), &None, None);
         }

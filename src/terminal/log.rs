@@ -13,7 +13,8 @@ use tracing_subscriber::{
 use super::{STDERR, is_interactive, progress, takes_colour};
 use crate::text;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum LogFormat {
     #[default]
     Text,
@@ -28,7 +29,7 @@ pub fn start_log(mut filter: Targets, format: LogFormat) {
     let colour = takes_colour(&io::stderr());
     console::set_colors_enabled_stderr(colour);
     let layer = fmt::layer()
-        .with_writer(move || Line(format))
+        .with_writer(move || LineWriter(format))
         .with_target(false)
         .log_internal_errors(false);
     let layer = match format {
@@ -48,10 +49,10 @@ pub fn start_log(mut filter: Targets, format: LogFormat) {
     tracing_subscriber::registry().with(layer.with_filter(filter)).init();
 }
 
-/// Takes one whole line in each write.
-struct Line(LogFormat);
+/// Writes the log to stderr. tracing passes it one whole line in each write.
+struct LineWriter(LogFormat);
 
-impl Write for Line {
+impl Write for LineWriter {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let text = String::from_utf8_lossy(line);
         let text = if self.0 == LogFormat::Json { text::printable_json(&text) } else { text };

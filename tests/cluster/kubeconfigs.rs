@@ -1,6 +1,12 @@
 //! What works with kubectl works here, or fails at once with its cause.
 
-use std::{ffi::OsStr, net::SocketAddr, os::unix::fs::PermissionsExt, process::Command};
+use std::{
+    ffi::OsStr,
+    net::SocketAddr,
+    os::unix::fs::PermissionsExt,
+    process::Command,
+    sync::mpsc::{Sender, channel},
+};
 
 use base64::prelude::*;
 use tokio::{
@@ -130,7 +136,8 @@ fn empty_values_relative_paths_and_line_breaks_are_read_as_kubectl_reads_them() 
     }
     let backups = cluster.backups();
     assert!(
-        backups.len() == 2 && backups.iter().all(|one| one["metadata"]["namespace"] == "default")
+        backups.len() == 2
+            && backups.iter().all(|backup| backup["metadata"]["namespace"] == "default")
     );
 }
 
@@ -212,6 +219,62 @@ fn kubectl_proxy_is_a_way_round() {
     let config = config(&cluster, server, json!(null));
 
     assert_sweeps(&cluster, sweep(&cluster, folder.write("config", config.to_string())));
+}
+
+/// Records the head of one request, and refuses the request.
+async fn refuse(mut client: TcpStream, heads: Sender<String>) -> std::io::Result<()> {
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") {
+        head.push(client.read_u8().await?);
+    }
+    heads.send(String::from_utf8(head).unwrap().to_lowercase()).unwrap();
+    client.write_all(b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n").await
+}
+
+#[test]
+fn no_credentials_are_sent_over_plain_http() {
+    let (cluster, folder) = (Cluster::lease(), Scratch::new());
+    let (sender, heads) = channel();
+    let server = TcpServer::start(move |client| refuse(client, sender.clone()));
+    folder.write("token", "secret");
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "./missing"});
+
+    for user in [
+        json!({"token": "secret"}),
+        json!({"tokenFile": "token"}),
+        json!({"username": "me", "password": "secret"}),
+        json!({"exec": plugin}),
+    ] {
+        let config =
+            config(&cluster, json!({"server": format!("http://{}", server.address)}), user);
+        assert_fails_at_once(&cluster, folder.write("config", config.to_string()), "400");
+        let heads: String = heads.try_iter().collect();
+        assert!(heads.starts_with("get /") && !heads.contains("authorization"), "{heads}");
+    }
+}
+
+#[test]
+fn a_ca_together_with_insecure_skip_tls_verify_is_refused() {
+    let (cluster, folder) = (Cluster::lease(), Scratch::new());
+    let server = json!({"insecure-skip-tls-verify": true});
+    let config = config(&cluster, server, json!({"token": token(&cluster)}));
+
+    let path = folder.write("config", config.to_string());
+    assert_fails_at_once(&cluster, path, "both a certificate-authority and insecure-skip");
+}
+
+#[test]
+fn a_token_file_wins_over_a_token_unless_it_cannot_be_read() {
+    let (cluster, folder) = (Cluster::lease(), Scratch::new());
+    folder.write("token", token(&cluster));
+
+    for user in [
+        json!({"tokenFile": "token", "token": "expired"}),
+        json!({"tokenFile": "missing", "token": token(&cluster)}),
+    ] {
+        let config = config(&cluster, json!({}), user);
+        assert_both_work(&cluster, folder.write("config", config.to_string()));
+    }
 }
 
 #[test]
@@ -318,11 +381,12 @@ fn certificates_are_taken_as_far_as_no_check_is_weakened() {
     assert_both_work(&cluster, write(unchecked, "sec1", "sec1"));
 
     assert_only_kubectl_works(trusting("own-ca", "own-ca"), "certificate is that of a CA");
+    assert_only_kubectl_works(trusting("signed", "signed"), "not that certificate itself");
     assert_only_kubectl_works(trusting("ca", "p521"), "such as P-521");
     assert_only_kubectl_works(write(json!({}), "p521", "p521"), "client-key is not RSA of");
 
     assert_fails_at_once(&cluster, write(json!({}), "sec1", "ca"), "is not the key of");
     assert_fails_at_once(&cluster, trusting("own", "signed"), "UnknownIssuer");
     let other_name = write(json!({"tls-server-name": "other.test"}), "sec1", "sec1");
-    assert_fails_at_once(&cluster, other_name, "not valid for name");
+    assert_fails_at_once(&cluster, other_name, "not valid for name").assert_says("kubectl proxy");
 }

@@ -14,10 +14,8 @@ pub fn plan(plan: &Plan, settings: &Settings) -> Result<(), Mistake> {
         dns_names("inventory.namespace", [&inventory.namespace])?;
         dns_names("inventory.name", [&inventory.name])?;
         if plan.names.old.is_some() || plan.names.current.is_some() {
-            return Err(Mistake::at(
-                "names",
-                "the inventory says what goes; remove one of the two",
-            ));
+            let message = "the inventory says what goes; remove one of the two";
+            return Err(Mistake::at("names", message));
         }
     }
     for (index, phase) in plan.phases.iter().enumerate() {
@@ -32,22 +30,16 @@ pub fn plan(plan: &Plan, settings: &Settings) -> Result<(), Mistake> {
     let deleting = plan.phases.iter().filter(|phase| phase.patch.is_none());
     let deleted: BTreeSet<_> = deleting.map(|phase| phase.resource.to_string()).collect();
     for (index, reference) in plan.references.iter().enumerate() {
-        dns_names(
-            &format!("references[{index}].namespaces"),
-            reference.namespaces.iter().flatten(),
-        )?;
+        let place = format!("references[{index}]");
+        dns_names(&format!("{place}.namespaces"), reference.namespaces.iter().flatten())?;
         let to = reference.to.to_string();
         if !deleted.contains(&to) {
-            let fix =
-                match text::closest(&to, deleted.iter().take(MOST_SUGGESTIONS).map(String::as_str))
-                {
-                    Some(meant) => format!("did you mean {meant}?"),
-                    None => "`from` uses `to`, and `to` is what a phase removes".to_owned(),
-                };
-            return Err(Mistake::at(
-                format!("references[{index}].to"),
-                format!("{to} is in no phase; {fix}"),
-            ));
+            let candidates = deleted.iter().take(MOST_SUGGESTIONS).map(String::as_str);
+            let fix = match text::closest(&to, candidates) {
+                Some(meant) => format!("did you mean {meant}?"),
+                None => "`from` uses `to`, and `to` is what a phase removes".to_owned(),
+            };
+            return Err(Mistake::at(place + ".to", format!("{to} is in no phase; {fix}")));
         }
     }
     Ok(())
@@ -63,13 +55,9 @@ fn gate(gate: &Gate) -> Result<(), Mistake> {
 }
 
 fn dns_names<'a>(place: &str, names: impl IntoIterator<Item = &'a String>) -> Result<(), Mistake> {
-    match names.into_iter().find(|name| !is_dns_name(name)) {
-        Some(name) => Err(Mistake::at(
-            place,
-            format!("`{name}` is not a name of lower-case letters, digits, '-' and '.'"),
-        )),
-        None => Ok(()),
-    }
+    let Some(name) = names.into_iter().find(|name| !is_dns_name(name)) else { return Ok(()) };
+    let message = format!("`{name}` is not a name of lower-case letters, digits, '-' and '.'");
+    Err(Mistake::at(place, message))
 }
 
 fn exact_names(place: &str, selectors: Selectors<'_>) -> Result<(), Mistake> {

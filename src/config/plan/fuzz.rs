@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{FieldPath, LabelSelector, Plan, yaml};
+use super::{FieldPath, LabelSelector, Plan, source};
 use crate::config::{Settings, help};
 
 const PLANS: [&str; 4] = [
@@ -47,7 +47,7 @@ fn a_plan_loads_or_gets_a_short_message() {
 fn yaml_means_what_it_means_to_serde_yaml() {
     for text in damaged(&PLANS) {
         let theirs = serde_yaml::Value::deserialize(serde_yaml::Deserializer::from_str(&text));
-        if let (Ok(ours), Ok(mut theirs)) = (yaml::parse(&text), theirs)
+        if let (Ok(ours), Ok(mut theirs)) = (source::document(&text), theirs)
             // Each call resolves one level of a merge that merges another.
             && (0..4).all(|_| theirs.apply_merge().is_ok())
         {

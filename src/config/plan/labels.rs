@@ -1,19 +1,21 @@
 //! A label selector, in the three ways that Kubernetes users write one.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, sync::LazyLock};
+use std::{collections::BTreeMap, fmt, sync::LazyLock};
 
 use kube::core::{Expression, Selector, SelectorExt};
 use regex::Regex;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 const KEY: &str = r"[A-Za-z0-9][A-Za-z0-9_./-]*";
 const VALUE: &str = r"[A-Za-z0-9_.-]*";
 
-#[derive(Clone, Debug, Deserialize)]
+/// A selector as kubectl -l takes it, a map of labels, or matchLabels and matchExpressions.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
-pub struct LabelSelector(Selector);
+#[schemars(extend("type" = ["string", "object"]))]
+pub struct LabelSelector(#[schemars(with = "Value")] Selector);
 
 impl LabelSelector {
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
@@ -81,10 +83,11 @@ fn from_map(map: Map<String, Value>) -> Result<Selector, String> {
         false => Structured { match_labels: map, ..Structured::default() },
     };
     let labels = form.match_labels.into_iter();
-    let labels = labels.map(|(key, value)| Ok(Expression::Equal(word(key.into())?, word(value)?)));
+    let labels = labels
+        .map(|(key, value)| Ok(Expression::Equal(key_or_value(key.into())?, key_or_value(value)?)));
     let others = form.match_expressions.into_iter().map(|Requirement { key, operator, values }| {
-        let (key, count) = (word(key)?, values.len());
-        let set = values.into_iter().map(word).collect::<Result<_, _>>()?;
+        let (key, count) = (key_or_value(key)?, values.len());
+        let set = values.into_iter().map(key_or_value).collect::<Result<_, _>>()?;
         match (operator.as_str(), count) {
             ("In", 1..) => Ok(Expression::In(key, set)),
             ("NotIn", 1..) => Ok(Expression::NotIn(key, set)),
@@ -98,8 +101,8 @@ fn from_map(map: Map<String, Value>) -> Result<Selector, String> {
     labels.chain(others).collect()
 }
 
-/// One key or value, which must not be able to spell a second term.
-fn word(value: Value) -> Result<String, String> {
+/// Checks one key or value. A comma or an equals sign in it would add a term to the selector.
+fn key_or_value(value: Value) -> Result<String, String> {
     let text = match value {
         Value::String(text) => text,
         // YAML has already read 1.10 as 1.1.
@@ -128,19 +131,6 @@ impl TryFrom<Value> for LabelSelector {
 impl fmt::Display for LabelSelector {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(out)
-    }
-}
-
-impl JsonSchema for LabelSelector {
-    fn schema_name() -> Cow<'static, str> {
-        "LabelSelector".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "description": "A selector as kubectl -l takes it, a map of labels, or matchLabels and matchExpressions.",
-            "type": ["string", "object"],
-        })
     }
 }
 

@@ -51,10 +51,8 @@ impl Plan {
     fn apply(&mut self, settings: &Settings) -> Result<(), Mistake> {
         if let Some(pattern) = &settings.old_names {
             if self.names.old.is_none() || !self.phases.iter().any(Phase::uses_old_names) {
-                return Err(Mistake::at(
-                    "",
-                    "SWEEP_MATCH replaces names.old, which this plan does not use",
-                ));
+                let message = "SWEEP_MATCH replaces names.old, which this plan does not use";
+                return Err(Mistake::at("", message));
             }
             self.names.old = Some(pattern.clone());
         }

@@ -1,10 +1,13 @@
 //! What is wrong in a plan, and where.
 
-use granit_parser::Event;
+use serde_saphyr::{Error, budget::BudgetBreach, granit_parser::Event};
 
 use super::syntax;
 use crate::text;
 
+pub const TOO_LARGE: &str = "the file passes the limit of 4 MiB when expanded, which is about \
+    100,000 values or 7,000 maps; split the plan, or use fewer aliases";
+const TOO_DEEP: &str = "the file nests too deeply; the limit is 128 levels";
 /// A message quotes the input, which may be one word of a megabyte.
 const MOST_QUOTED_CHARS: usize = 100;
 const MOST_MESSAGE_CHARS: usize = 500;
@@ -21,7 +24,29 @@ impl Mistake {
         Self { place: place.into(), message: with_short_quotes(&message.into()) }
     }
 
-    /// serde lists what it expected; this puts the likeliest first.
+    /// Puts the parser's error in the words of someone who writes plans.
+    pub fn from_yaml(error: &Error, source: &str) -> Self {
+        let line = error.location().map_or(1, |location| location.line() as usize);
+        let message = match error {
+            Error::AliasError { error, .. } => return Self::from_yaml(error, source),
+            Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => TOO_DEEP,
+            Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => TOO_LARGE,
+            Error::RecursiveReferencesRequireWeakTypes { .. } => {
+                "an alias cannot stand inside its own anchor"
+            }
+            Error::DuplicateMappingKey { key: Some(key), .. } => {
+                &format!("this map has the key `{key}` twice")
+            }
+            Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => TOO_DEEP,
+            _ => {
+                let message = misplaced_space(source, line).unwrap_or_else(|| error.to_string());
+                return Self::at("", message);
+            }
+        };
+        Self::at("", format!("line {line}: {message}"))
+    }
+
+    /// Where serde lists all that it expected, this suggests the closest.
     pub fn from_serde(error: &serde_path_to_error::Error<serde_yaml::Error>) -> Self {
         let message = with_short_quotes(&error.inner().to_string())
             .replace("unknown field", "unknown key")
@@ -49,7 +74,7 @@ impl Mistake {
             return message.clone();
         }
         let shown = shortened(place, MOST_QUOTED_CHARS);
-        match line_of(place, &syntax::mended(source)) {
+        match syntax::normalized(source).ok().and_then(|source| line_of(place, &source)) {
             Some(line) => format!("line {line}, {shown}: {message}"),
             None => format!("{shown}: {message}"),
         }
@@ -76,7 +101,21 @@ fn shortened(text: &str, most: usize) -> String {
     text.chars().take(most / 2).chain(['…']).chain(end).collect()
 }
 
+/// Names a tab or a no-break space near `line`, since an editor shows neither.
+fn misplaced_space(source: &str, line: usize) -> Option<String> {
+    // The parser may notice it one line early or late.
+    (1..).zip(source.lines()).skip(line.saturating_sub(2)).take(3).find_map(|(line, text)| {
+        let text = text.trim_start_matches(' ');
+        if text.starts_with('\t') && !text.trim().is_empty() {
+            return Some(format!("line {line}: a tab cannot indent YAML; use spaces"));
+        }
+        (text.starts_with('\u{a0}') || text.contains(":\u{a0}"))
+            .then(|| format!("line {line}: a no-break space is text to YAML; use a plain space"))
+    })
+}
+
 /// The line of the value at `place`, or of the nearest value around it that is written out.
+/// serde-saphyr has lines only for its own errors, and most mistakes are found after it is done.
 fn line_of(place: &str, source: &str) -> Option<usize> {
     let mut depth = 0;
     // Each value as it starts: its depth, its event and its line.

@@ -17,7 +17,6 @@ mod source;
 mod syntax;
 #[cfg(test)]
 mod tests;
-mod yaml;
 
 use std::collections::BTreeMap;
 
@@ -209,7 +208,7 @@ impl Plan {
         self.phases.iter().filter(move |phase| phase.resource == *resource && phase.patch.is_none())
     }
 
-    /// The only names by which this phase's objects are read. Secrets are too delicate to list.
+    /// The only names by which this phase's objects are read. This avoids listing all Secrets.
     pub fn names_to_read<'a>(&self, phase: &'a Phase) -> Option<&'a [String]> {
         phase
             .own_names()

@@ -62,7 +62,7 @@ impl Plan {
         let mut references = Vec::new();
         if self.phases.iter().any(|phase| is_guarded(&phase)) {
             references = guard_references();
-            references.retain(|one| self.deleting(&one.to).any(|phase| is_guarded(&phase)));
+            references.retain(|guard| self.deleting(&guard.to).any(|phase| is_guarded(&phase)));
         }
         references.splice(..0, std::mem::take(&mut self.references));
         for reference in &mut references {
@@ -71,10 +71,8 @@ impl Plan {
             }
             if reference.same_namespace && reference.namespaces.is_none() {
                 let phases = self.deleting(&reference.to);
-                reference.namespaces = namespaces_of(
-                    phases
-                        .filter(|one| !(reference.is_guard && self.allows(one, Allowance::InUse))),
-                );
+                let is_exempt = |phase| reference.is_guard && self.allows(phase, Allowance::InUse);
+                reference.namespaces = namespaces_of(phases.filter(|phase| !is_exempt(*phase)));
             }
         }
         self.references = references;

@@ -37,7 +37,7 @@ impl<'a> Selectors<'a> {
     }
 
     pub fn cover(self, namespace: Option<&str>) -> bool {
-        self.namespaces.is_none_or(|all| all.iter().any(|one| Some(one.as_str()) == namespace))
+        self.namespaces.is_none_or(|all| all.iter().any(|name| Some(name.as_str()) == namespace))
     }
 }
 
@@ -68,7 +68,7 @@ impl Plan {
     }
 }
 
-/// Each name of a list, or a single `None`, which means any, if there is no list.
+/// Each name in the list. With no list it gives a single `None`, which means any name.
 pub fn each_or_any(list: Option<&[String]>) -> impl Iterator<Item = Option<&str>> {
-    list.into_iter().flatten().map(|one| Some(one.as_str())).chain(list.is_none().then_some(None))
+    list.into_iter().flatten().map(|name| Some(name.as_str())).chain(list.is_none().then_some(None))
 }

@@ -3,19 +3,63 @@
 use std::{fs::File, io::Read, path::Path};
 
 use serde::de::DeserializeOwned;
+use serde_saphyr::{NonFiniteFloatPolicy, Options};
 use serde_yaml::Value;
 
-use super::{mistake::Mistake, yaml};
+use super::{
+    mistake::{Mistake, TOO_LARGE},
+    syntax,
+};
 use crate::model::Pattern;
 
 /// The most that a ConfigMap can hold.
 const MOST_BYTES: u64 = 1 << 20;
+/// The limit for a file with its aliases expanded, and what each value and map counts towards it.
+const MOST_EXPANDED_BYTES: usize = 4 << 20;
+const VALUE_BYTES: usize = 32;
+const MAP_BYTES: usize = 512;
+const MOST_VALUES: usize = MOST_EXPANDED_BYTES / VALUE_BYTES;
 
 pub fn parse<T: DeserializeOwned>(source: &str) -> Result<T, Mistake> {
-    let document = yaml::parse(source)?;
-    check_values(&document, &mut Vec::new())?;
+    let document = document(source)?;
+    check_values(&document, &mut Vec::new(), &mut 0)?;
     Pattern::with_shared_limit(|| serde_path_to_error::deserialize(document))
         .map_err(|error| Mistake::from_serde(&error))
+}
+
+pub fn document(source: &str) -> Result<Value, Mistake> {
+    let source = syntax::normalized(source)?;
+    let mut documents: Vec<_> = serde_saphyr::from_str_multiple_with_options(&source, options())
+        .map_err(|error| Mistake::from_yaml(&error, &source))?;
+    if documents.len() > 1 {
+        return Err(Mistake::at("", "the file holds several documents; a plan is one"));
+    }
+    documents.pop().ok_or_else(|| Mistake::at("", "the file is empty"))
+}
+
+fn options() -> Options {
+    serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            // The top-level map, and 128 levels below it.
+            max_depth: 129,
+            max_nodes: MOST_VALUES,
+            max_aliases: MOST_VALUES,
+            max_anchors: MOST_VALUES,
+            max_recorded_anchor_events: MOST_VALUES,
+            max_recorded_anchor_bytes: MOST_EXPANDED_BYTES,
+            max_total_scalar_bytes: MOST_EXPANDED_BYTES,
+            enforce_alias_anchor_ratio: false,
+        },
+        // Names such as `no`, `007` and `1_000` are text.
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        underscored_numbers_as_strings: true,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        ignore_binary_tag_for_string: true,
+        bom_inside_document_as_content: true,
+        emit_comments: false,
+        with_snippet: false,
+    }
 }
 
 pub fn read(path: &Path) -> Result<String, String> {
@@ -27,14 +71,23 @@ pub fn read(path: &Path) -> Result<String, String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-enum Step<'a> {
+enum PlaceStep<'a> {
     Key(&'a str),
     Index(usize),
 }
 
-/// A selector that a template rendered to nothing must not be read as "select everything".
-fn check_values<'a>(value: &'a Value, place: &mut Vec<Step<'a>>) -> Result<(), Mistake> {
-    use Step::{Index, Key};
+/// Refuses empty values, so that a selector which a template rendered to nothing cannot select
+/// everything. It also adds up in `size` the memory that the plan's types will need.
+fn check_values<'a>(
+    value: &'a Value,
+    place: &mut Vec<PlaceStep<'a>>,
+    size: &mut usize,
+) -> Result<(), Mistake> {
+    use PlaceStep::{Index, Key};
+    *size += own_size(value);
+    if *size > MOST_EXPANDED_BYTES {
+        return Err(Mistake::at("", TOO_LARGE));
+    }
     let is_empty = match (value, &place[..]) {
         // In a merge patch, null removes a field and an empty list empties one.
         (_, [Key("phases"), Index(_), Key("patch"), _, ..]) => false,
@@ -51,19 +104,33 @@ fn check_values<'a>(value: &'a Value, place: &mut Vec<Step<'a>>) -> Result<(), M
     }
     let items = value.as_sequence().into_iter().flatten().enumerate();
     let entries = value.as_mapping().into_iter().flatten();
+    for (key, _) in value.as_mapping().into_iter().flatten() {
+        if key.is_mapping() || key.is_sequence() {
+            let message = "a key must be text; is this a template that was not rendered?";
+            return Err(mistake_at(place, message));
+        }
+        *size += own_size(key);
+    }
     let entries = entries.map(|(key, child)| (Key(key.as_str().unwrap_or("?")), child));
     for (step, child) in items.map(|(index, child)| (Index(index), child)).chain(entries) {
         place.push(step);
-        check_values(child, place)?;
+        check_values(child, place, size)?;
         place.pop();
     }
     Ok(())
 }
 
-fn mistake_at(place: &[Step], message: &str) -> Mistake {
+fn own_size(value: &Value) -> usize {
+    // Each step of a path and each term of a selector becomes a value of its own.
+    let text = value.as_str().unwrap_or_default();
+    let values = 1 + text.matches(['.', '[', ',']).count();
+    text.len() + values * VALUE_BYTES + if value.is_mapping() { MAP_BYTES } else { 0 }
+}
+
+fn mistake_at(place: &[PlaceStep], message: &str) -> Mistake {
     let steps = place.iter().map(|step| match step {
-        Step::Key(key) => format!(".{key}"),
-        Step::Index(index) => format!("[{index}]"),
+        PlaceStep::Key(key) => format!(".{key}"),
+        PlaceStep::Index(index) => format!("[{index}]"),
     });
     Mistake::at(steps.collect::<String>().trim_start_matches('.'), message)
 }

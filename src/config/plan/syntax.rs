@@ -1,33 +1,28 @@
-//! YAML's syntax: the parser, the slips that it is made to accept, and the words for the others.
+//! Rewrites the few things that Helm and kubectl accept, but that serde-saphyr refuses or reads
+//! in another way. No line moves, so an error still has the line that the user sees.
 
-use granit_parser::{ErrorKind, Parser, ScanError, StrInput};
+use regex::Regex;
+use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, options};
 
-pub const TOO_DEEP: &str = "the file nests too deeply; the limit is 128 levels";
-/// Each slip means reading the file again, so this bounds how many are mended.
+use super::mistake::Mistake;
+
+const NEEDS_QUOTES: &str = "a value that starts with ! needs quotes";
+/// The namespace of tags such as `!!str`.
+const YAML_TAGS: &str = "tag:yaml.org,2002:";
+/// Each fix of an error means reading the file again, so this bounds how many are made.
 const MOST_BYTES_READ: usize = 1 << 20;
 
-pub fn parser(source: &str) -> Parser<'_, StrInput<'_>> {
-    let options = granit_parser::options! {
-        emit_comments: false,
-        // These two are as in libyaml.
-        bom_inside_document_as_content: true,
-        block_scalar_eof_without_line_feed: true,
-    };
-    Parser::new_from_str_with_options(source, options)
-}
-
-/// Mends what Helm and kubectl accept and YAML forbids: a comment with no space before it, tabs
-/// that indent inside brackets, and the byte-order mark of an appended file. No line moves.
-pub fn mended(source: &str) -> String {
-    let first_error = |text: &str| parser(text).find_map(Result::err);
+pub fn normalized(source: &str) -> Result<String, Mistake> {
+    // An appended file brings its own byte-order mark.
     let mut text = source.replace("\n\u{feff}", "\n ");
+    let first_error = |text: &str| parser(text).find_map(Result::err);
     for _ in 0..MOST_BYTES_READ / (text.len() + 1) {
         let Some(error) = first_error(&text) else { break };
         let Some(at) = error.marker().byte_offset() else { break };
         let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
         let is_in_brackets = || {
-            let error = first_error(&text[..line_start]);
-            error.is_some_and(|one| matches!(one.kind(), ErrorKind::UnclosedFlowCollection { .. }))
+            let kind = first_error(&text[..line_start]).map(|error| error.kind().clone());
+            matches!(kind, Some(ErrorKind::UnclosedFlowCollection { .. }))
         };
         match error.kind() {
             ErrorKind::CommentNotSeparated => text.insert(at, ' '),
@@ -37,34 +32,45 @@ pub fn mended(source: &str) -> String {
             _ => break,
         }
     }
-    text
+    with_unambiguous_scalars(&text)
 }
 
-pub fn describe(error: &ScanError, source: &str) -> String {
-    let (line, column) = (error.marker().line(), error.marker().col() + 1);
-    // The parser may notice a tab at the value before it, or only at the line after it.
-    let suspects = match error.kind() {
-        ErrorKind::RecursionLimitExceeded => return format!("line {line}: {TOO_DEEP}"),
-        ErrorKind::TabNotAllowed
-        | ErrorKind::TabInBlockIndentation
-        | ErrorKind::TabInIndentation
-        | ErrorKind::TabAtBlockScalarStart
-        | ErrorKind::TabInPlainScalar => line..usize::MAX,
-        ErrorKind::ExpectedBlockMappingKey
-        | ErrorKind::ExpectedBlockSequenceEntry
-        | ErrorKind::SimpleKeyExpected
-        | ErrorKind::MappingValueNotAllowed => line.saturating_sub(1)..line + 1,
-        _ => 0..0,
-    };
-    let lines = (1..).zip(source.lines()).filter(|(number, _)| suspects.contains(number));
-    for (line, text) in lines.filter(|(_, text)| !text.trim().is_empty()) {
-        let text = text.trim_start_matches(' ');
-        if text.starts_with('\t') {
-            return format!("line {line}: a tab cannot indent YAML; use spaces");
+fn with_unambiguous_scalars(text: &str) -> Result<String, Mistake> {
+    let (mut result, mut copied) = (String::new(), 0);
+    for (event, span) in parser(text).map_while(Result::ok) {
+        // serde-saphyr would drop the tag, and so read the selector `! keep` as its opposite.
+        if event.tag().is_some_and(|tag| tag.suffix_in_namespace(YAML_TAGS).is_none()) {
+            let line = span.start.line();
+            return Err(Mistake::at("", format!("line {line}: {NEEDS_QUOTES}")));
         }
-        if text.starts_with('\u{a0}') || text.contains(":\u{a0}") {
-            return format!("line {line}: a no-break space is text to YAML; use a plain space");
+        let (Event::Scalar(value, style, ..), Some(bytes)) = (event, span.byte_range()) else {
+            continue;
+        };
+        match style {
+            // A commit's hash such as 12e4567 would be read as a float that is too large.
+            ScalarStyle::Plain if value.parse().is_ok_and(f64::is_infinite) => {
+                result += &format!("{}'{value}'", &text[copied..bytes.start]);
+                copied = bytes.end;
+            }
+            // A block at the very end of the file would get a line break that the file lacks.
+            ScalarStyle::Literal | ScalarStyle::Folded
+                if bytes.end == text.len() && !value.ends_with('\n') =>
+            {
+                let header = Regex::new(r"([|>])\+?(\d?)\+?(( +#.*)?\s*)$").expect("a valid regex");
+                result += &header.replace(&text[copied..bytes.start], "$1-$2$3");
+                copied = bytes.start;
+            }
+            _ => {}
         }
     }
-    format!("line {line}, column {column}: {}", error.info())
+    Ok(result + &text[copied..])
+}
+
+pub fn parser(source: &str) -> Parser<'_, StrInput<'_>> {
+    let options = options! {
+        emit_comments: false,
+        bom_inside_document_as_content: true,
+        block_scalar_eof_without_line_feed: true,
+    };
+    Parser::new_from_str_with_options(source, options)
 }

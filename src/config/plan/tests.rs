@@ -94,6 +94,7 @@ fn a_mistake_is_given_with_its_place_and_its_fix() {
     assert_refused(last("names: ['web ']"), "takes exact names, not `web `");
     assert_refused(last("labels: 'a: b'"), "is not a label selector");
     assert_refused(last("labels: !keep"), "needs quotes");
+    assert_refused(last("labels: ! keep"), "needs quotes");
     assert_refused(
         CLEAN.replace("/v1", "/v9"),
         "line 1, apiVersion: `upgrade-sweep/v9` is unknown; did you mean `upgrade-sweep/v",
@@ -226,6 +227,19 @@ fn a_name_that_only_looks_like_a_number_or_a_boolean_is_text() {
     let names = ["no", "on", "y", "007", "1_000", "12e4567", "inf", "nan", "2024-01-01", "1:30"];
     let plan = load(with_phase(&format!("resource: pods, names: [{}]", names.join(", "))));
     assert_eq!(plan.unwrap().phases[0].names.as_ref().unwrap(), &names);
+}
+
+#[test]
+fn a_block_ends_in_a_line_break_only_if_the_file_does() {
+    for (block, text) in [
+        ("|\n  b\n", "b\n"),
+        ("|\n  b", "b"),
+        (">+ # a | note\r\n\r\n  b\r\n  c", "\nb c"),
+        ("|2\n   b", " b"),
+        ("|-\n  b", "b"),
+    ] {
+        assert_eq!(source::parse::<Value>(&format!("a: {block}")).unwrap()["a"], text, "{block}");
+    }
 }
 
 #[test]

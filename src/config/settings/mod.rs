@@ -6,20 +6,28 @@ mod tests;
 mod values;
 mod variables;
 
-use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    path::PathBuf,
+    time::Duration,
+};
 
+use serde::Deserialize;
 use tracing_subscriber::filter::Targets;
 
 pub use self::variables::help;
 use self::{
     pushgateway::Pushgateway,
+    values::*,
     variables::{PREFIX, VARIABLES},
 };
 use super::plan::Phase;
 use crate::{model::Pattern, terminal::LogFormat, text};
 
 /// What to do about a queue with running work.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Busy {
     #[default]
     Evict,
@@ -35,44 +43,69 @@ impl Busy {
     }
 }
 
-/// Which of the removed LocalQueues are made again, on the successor of their ClusterQueue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Which of the removed LocalQueues are recreated, pointing at the successor of their ClusterQueue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Forward {
     Used,
     All,
     None,
 }
 
-/// One field for each row of [`VARIABLES`], which has the defaults.
-#[derive(Debug, Default)]
+/// To add a variable, add a field here and a row to [`VARIABLES`], which has the defaults.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    #[serde(deserialize_with = "boolean")]
     pub dry_run: bool,
+    #[serde(deserialize_with = "time_limit")]
     pub timeout: Duration,
+    #[serde(deserialize_with = "boolean")]
     pub wait_for_worker: bool,
+    #[serde(deserialize_with = "object_name")]
     pub worker_namespace: Option<String>,
+    #[serde(deserialize_with = "object_name")]
     pub worker_deployment: Option<String>,
+    #[serde(deserialize_with = "choice")]
     pub busy: Busy,
+    #[serde(deserialize_with = "choice")]
     forward: Option<Forward>,
-    /// The new ClusterQueue by the name of the old one.
+    /// Maps the name of an old ClusterQueue to that of its successor.
+    #[serde(deserialize_with = "name_pairs")]
     pub successors: BTreeMap<String, String>,
+    #[serde(deserialize_with = "time_limit")]
     pub drain_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
     pub finalizer_grace: Duration,
+    #[serde(deserialize_with = "boolean")]
     pub strip_finalizers: bool,
+    #[serde(deserialize_with = "boolean")]
     pub fail_on_residue: bool,
+    #[serde(rename = "match", deserialize_with = "narrow_pattern")]
     pub old_names: Option<Pattern>,
     pub protect: Option<Pattern>,
+    #[serde(deserialize_with = "whole::<_, 0, { u32::MAX }>")]
     pub max_deletes: usize,
+    /// Each request in flight needs a connection, and a process may open 1024 files by default.
+    #[serde(deserialize_with = "whole::<_, 1, 512>")]
     pub concurrency: usize,
-    /// Zero when there is no limit.
+    /// The time between two requests. It is zero when there is no limit.
+    #[serde(rename = "qps", deserialize_with = "interval")]
     pub request_interval: Duration,
+    /// The rate limiter multiplies this by the interval in nanoseconds, which must not overflow.
+    #[serde(deserialize_with = "whole::<_, 0, 1_000_000>")]
     pub burst: usize,
+    #[serde(deserialize_with = "boolean")]
     pub backup: bool,
     /// In bytes.
+    #[serde(deserialize_with = "bytes")]
     pub max_backup: u64,
     pub plan: Option<PathBuf>,
     pub report: Option<PathBuf>,
     pub pushgateway: Option<Pushgateway>,
+    #[serde(deserialize_with = "log_filter")]
     pub log: Targets,
+    #[serde(deserialize_with = "choice")]
     pub log_format: LogFormat,
 }
 
@@ -84,16 +117,20 @@ impl Settings {
     pub fn read(
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> (Self, Vec<String>) {
-        let (mut settings, mut mistakes) = (Self::default(), Vec::new());
-        for variable in VARIABLES.iter().filter(|variable| !variable.default.is_empty()) {
-            settings.set(variable.name, variable.default).expect("the defaults are valid");
-        }
+        let defaults = VARIABLES.iter().map(|variable| (variable.name, variable.default.into()));
+        let (mut values, mut mistakes) = (BTreeMap::from_iter(defaults), Vec::new());
         for (name, value) in environment {
             let name = name.to_string_lossy();
             if name.trim().to_uppercase().replace('-', "_").starts_with(PREFIX) {
-                mistakes.extend(settings.set_variable(&name, value).err());
+                match check_variable(&name, &value) {
+                    Ok(variable) => values.extend(variable),
+                    Err(mistake) => mistakes.push(mistake),
+                }
             }
         }
+        let values = values.into_iter().filter(|(_, value)| !value.is_empty());
+        let settings: Self = envy::from_iter(values.map(|(name, value)| (name.into(), value)))
+            .expect("each value has been checked");
         if settings.burst > 0 && settings.request_interval.is_zero() {
             mistakes.push(format!(
                 "{PREFIX}BURST has no effect without {PREFIX}QPS; set both or neither"
@@ -115,53 +152,23 @@ impl Settings {
     pub fn backs_up(&self, phase: &Phase) -> bool {
         self.backup && phase.is_backed_up()
     }
+}
 
-    fn set_variable(&mut self, name: &str, value: OsString) -> Result<(), String> {
-        let known = VARIABLES.iter().find(|known| name.strip_prefix(PREFIX) == Some(known.name));
-        let variable = known.ok_or_else(|| unknown(name))?;
-        match values::unquoted(value.to_str().ok_or(format!("{name} is not valid UTF-8"))?) {
-            "" => Ok(()),
-            // The URL may hold a password.
-            typed if variable.name == "PUSHGATEWAY" => {
-                self.set(variable.name, typed).map_err(|why| format!("{name}: {why}"))
-            }
-            typed => self.set(variable.name, typed).map_err(|why| format!("{name}={typed}: {why}")),
-        }
+/// The variable's name without the prefix, and its value. `None` if the value is empty.
+///
+/// envy stops at the first bad value and does not name its variable, so each is tried alone.
+fn check_variable(name: &str, value: &OsStr) -> Result<Option<(&'static str, String)>, String> {
+    let known = VARIABLES.iter().find(|known| name.strip_prefix(PREFIX) == Some(known.name));
+    let variable = known.ok_or_else(|| unknown(name))?;
+    let value = unquoted(value.to_str().ok_or(format!("{name} is not valid UTF-8"))?);
+    if value.is_empty() {
+        return Ok(None);
     }
-
-    fn set(&mut self, name: &str, text: &str) -> Result<(), String> {
-        use values::*;
-        match name {
-            "DRY_RUN" => self.dry_run = boolean(text)?,
-            "TIMEOUT" => self.timeout = time_limit(text)?,
-            "WAIT_FOR_WORKER" => self.wait_for_worker = boolean(text)?,
-            "WORKER_NAMESPACE" => self.worker_namespace = Some(object_name(text)?),
-            "WORKER_DEPLOYMENT" => self.worker_deployment = Some(object_name(text)?),
-            "BUSY" => self.busy = choice(text, BUSY)?,
-            "FORWARD" => self.forward = Some(choice(text, FORWARD)?),
-            "SUCCESSORS" => self.successors = name_pairs(text)?,
-            "DRAIN_TIMEOUT" => self.drain_timeout = time_limit(text)?,
-            "FINALIZER_GRACE" => self.finalizer_grace = duration(text)?,
-            "STRIP_FINALIZERS" => self.strip_finalizers = boolean(text)?,
-            "FAIL_ON_RESIDUE" => self.fail_on_residue = boolean(text)?,
-            "MATCH" => self.old_names = Some(narrow_pattern(text)?),
-            "PROTECT" => self.protect = Some(text.to_owned().try_into()?),
-            "MAX_DELETES" => self.max_deletes = whole(text, 0, u32::MAX)?,
-            // Each request in flight is a connection, and a process gets 1024 files by default.
-            "CONCURRENCY" => self.concurrency = whole(text, 1, 512)?,
-            "QPS" => self.request_interval = interval(text)?,
-            // The limiter multiplies this by the interval in nanoseconds, which must not overflow.
-            "BURST" => self.burst = whole(text, 0, 1_000_000)?,
-            "BACKUP" => self.backup = boolean(text)?,
-            "MAX_BACKUP" => self.max_backup = bytes(text)?,
-            "PLAN" => self.plan = Some(text.into()),
-            "REPORT" => self.report = Some(text.into()),
-            "PUSHGATEWAY" => self.pushgateway = Some(Pushgateway::parse(text)?),
-            "LOG" => self.log = log_filter(text)?,
-            "LOG_FORMAT" => self.log_format = choice(text, LOG_FORMATS)?,
-            _ => unreachable!("{name} is in VARIABLES, and has no field"),
-        }
-        Ok(())
+    match envy::from_iter::<_, Settings>([(variable.name.to_owned(), value.to_owned())]) {
+        Ok(_) => Ok(Some((variable.name, value.to_owned()))),
+        // The URL may hold a password.
+        Err(why) if variable.name == "PUSHGATEWAY" => Err(format!("{name}: {why}")),
+        Err(why) => Err(format!("{name}={value}: {why}")),
     }
 }
 

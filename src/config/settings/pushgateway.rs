@@ -7,7 +7,8 @@ use percent_encoding::percent_decode_str;
 /// Where the metrics go, below the Pushgateway's root.
 const JOB_PATH: &str = "/metrics/job/upgrade-sweep";
 
-#[derive(Debug)]
+#[derive(Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
 pub struct Pushgateway {
     /// With a scheme, and with neither a login nor a slash at its end. It is safe to log.
     pub url: String,
@@ -15,22 +16,25 @@ pub struct Pushgateway {
     pub login: Option<HeaderValue>,
 }
 
-impl Pushgateway {
+impl TryFrom<String> for Pushgateway {
+    type Error = &'static str;
+
     /// No error repeats any of `text`, which may hold a password.
-    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+    fn try_from(text: String) -> Result<Self, Self::Error> {
         const EXPECTED: &str = "expected a URL such as http://pushgateway.monitoring:9091";
-        let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
+        let (scheme, rest) = text.split_once("://").unwrap_or(("http", &text));
         let scheme = scheme.to_lowercase();
         if !["http", "https"].contains(&scheme.as_str()) {
             return Err("the URL must start with http:// or https://");
         }
         let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
-        // It would be a guess where the host starts, and a wrong one would send the password there.
+        // It is then unclear where the host starts, and the password could go to the wrong one.
         if login.contains(['/', '?', '#']) {
             return Err("before an @, write / as %2F, ? as %3F and # as %23");
         }
         let uri: Uri = format!("{scheme}://{rest}").parse().map_err(|_| EXPECTED)?;
-        let authority = uri.authority().filter(|one| !one.host().is_empty()).ok_or(EXPECTED)?;
+        let authority =
+            uri.authority().filter(|authority| !authority.host().is_empty()).ok_or(EXPECTED)?;
         if authority.as_str() != authority.host() && authority.port_u16().unwrap_or(0) == 0 {
             return Err("the port must be a number from 1 to 65535");
         }
@@ -42,8 +46,10 @@ impl Pushgateway {
         let login = (!login.is_empty()).then(|| basic_auth(login));
         Ok(Self { url: format!("{scheme}://{authority}{root}"), login })
     }
+}
 
-    /// The URL of a group of metrics. In base64 a value may be empty, or hold a slash.
+impl Pushgateway {
+    /// The URL of a group of metrics. Values are in base64, so they may be empty or hold a slash.
     pub fn group_url(&self, labels: &[(&str, &str)]) -> String {
         let segment = |(name, value): &(&str, &str)| match *value {
             "" => format!("/{name}@base64/="),

@@ -111,6 +111,14 @@ fn empty_means_unset() {
 }
 
 #[test]
+fn every_variable_has_a_field() {
+    for variable in VARIABLES {
+        let mistakes = read(&[(&format!("{PREFIX}{}", variable.name), "1")]).1.concat();
+        assert!(!mistakes.contains("unknown field"), "{mistakes}");
+    }
+}
+
+#[test]
 fn every_bad_value_is_named() {
     let bad = [
         ("SWEEP_DRY_RUN", "maybe"),
