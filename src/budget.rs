@@ -82,13 +82,13 @@ impl Budget {
         self.deadline().saturating_duration_since(Instant::now())
     }
 
-    /// When a wait for one thing ends. It never takes all the time, so other work can follow it.
+    /// When a wait that starts now must end. It leaves some time for the work that follows it.
     pub fn end_of_wait(&self, wanted: Duration) -> Instant {
         let share = if self.stage.get() == Stage::Work { 0.75 } else { 1.0 };
         Instant::now() + wanted.min(self.left().mul_f64(share))
     }
 
-    /// For a request that is first sent now.
+    /// The window for a request whose first attempt starts now.
     pub fn retry_window(&self, wanted: Duration) -> RetryWindow {
         RetryWindow { since: Instant::now(), until: self.end_of_wait(wanted) }
     }

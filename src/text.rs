@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt::Display, time::Duration};
 
-/// Whether it could start a new line, move the cursor or reorder the text.
+/// Whether the character could start a new line, move the cursor or reorder the text.
 fn is_unsafe(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -79,7 +79,7 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
-/// The word by which the JSON report gives an enum's value.
+/// An enum's value, as the JSON report spells it.
 pub fn word(value: impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }

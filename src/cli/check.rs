@@ -29,8 +29,8 @@ pub fn manifests(input: impl io::Read) -> Vec<Verdict> {
         Ok(objects) => objects,
         Err(error) => return vec![Err(format!("standard input is not YAML: {error}"))],
     };
-    let is_hook = |one: &&Value| {
-        one["kind"] == "Job" && one["metadata"]["labels"][OWN_LABEL.0] == OWN_LABEL.1
+    let is_hook = |object: &&Value| {
+        object["kind"] == "Job" && object["metadata"]["labels"][OWN_LABEL.0] == OWN_LABEL.1
     };
     let verdicts: Vec<_> = objects.iter().filter(is_hook).map(|job| hook(job, &objects)).collect();
     if verdicts.is_empty() {
@@ -43,13 +43,15 @@ pub fn manifests(input: impl io::Read) -> Vec<Verdict> {
 fn hook(job: &Value, objects: &[Value]) -> Verdict {
     let pod = &job["spec"]["template"]["spec"];
     // The kubelet turns $$ into $.
-    let variable =
-        |one: &Value| (text(&one["name"]).into(), text(&one["value"]).replace("$$", "$").into());
+    let variable = |entry: &Value| {
+        (text(&entry["name"]).into(), text(&entry["value"]).replace("$$", "$").into())
+    };
     let (settings, mistakes) = Settings::read(items(&pod["containers"][0]["env"]).map(variable));
     let volume = items(&pod["volumes"]).find(|volume| volume["name"] == "plan");
-    let config_map = objects.iter().find(|one| {
-        one["kind"] == "ConfigMap"
-            && Some(&one["metadata"]["name"]) == volume.map(|one| &one["configMap"]["name"])
+    let config_map = objects.iter().find(|object| {
+        object["kind"] == "ConfigMap"
+            && Some(&object["metadata"]["name"])
+                == volume.map(|volume| &volume["configMap"]["name"])
     });
     let path = settings.plan.as_deref().unwrap_or(Path::new(""));
     let source = config_map

@@ -38,7 +38,7 @@ pub fn build(mut config: Config) -> Result<Client, BoxError> {
     tcp.set_nodelay(true);
 
     let Some(url) = &config.proxy_url else {
-        return over(https().wrap_connector(tcp), &config, token_file);
+        return with_connector(https().wrap_connector(tcp), &config, token_file);
     };
     let proxy = split_login(url, &config.cluster_url)?;
     if matches!(proxy.uri().scheme_str(), Some("socks5" | "socks5h")) {
@@ -46,23 +46,23 @@ pub fn build(mut config: Config) -> Result<Client, BoxError> {
         if let Some((user, password)) = proxy.raw_auth() {
             socks = socks.with_auth(user.to_owned(), password.to_owned());
         }
-        return over(https().wrap_connector(socks), &config, token_file);
+        return with_connector(https().wrap_connector(socks), &config, token_file);
     }
     let mut tunnel = Tunnel::new(proxy.uri().clone(), https().wrap_connector(tcp));
     if let Some(login) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(login.clone());
     }
-    over(https().wrap_connector(tunnel), &config, token_file)
+    with_connector(https().wrap_connector(tunnel), &config, token_file)
 }
 
-/// The proxy's address, apart from the user and password in its URL.
+/// Splits the proxy's URL into its address and its login.
 fn split_login(proxy: &Uri, server: &Uri) -> Result<Intercept, &'static str> {
     let is_known = matches!(proxy.scheme_str(), Some("http" | "https" | "socks5" | "socks5h"));
     let split = Matcher::builder().all(proxy.to_string()).build().intercept(server);
     split.filter(|_| is_known).ok_or("a proxy's URL must start with http://, https:// or socks5://")
 }
 
-fn over(
+fn with_connector(
     connector: impl Connect + Clone + Send + Sync + 'static,
     config: &Config,
     mut token_file: Option<TokenFile>,

@@ -21,7 +21,7 @@ pub(super) const DISCOVERY_LAG: Duration = Duration::from_secs(3);
 pub struct Served {
     /// Every group, with "" for the core one.
     pub groups: Vec<String>,
-    /// Those of the wanted groups, the preferred version first.
+    /// The resources of the wanted groups, the preferred version first.
     pub resources: Vec<Resource>,
 }
 
@@ -33,7 +33,7 @@ impl Served {
 
 /// k8s-openapi reads any JSON object as an empty list, which would look like nothing to do.
 #[derive(Deserialize)]
-struct Root {
+struct GroupList {
     #[serde(rename = "kind")]
     _kind: String,
     #[serde(flatten)]
@@ -84,7 +84,7 @@ impl Cluster {
         let listed = self.settled(
             &request.what,
             async || self.fetch(&request).await,
-            |root: &Root| root.list.groups.is_empty(),
+            |root: &GroupList| root.list.groups.is_empty(),
         );
         let listed = listed.await?.list.groups;
         if listed.is_empty() {

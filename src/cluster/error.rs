@@ -51,7 +51,8 @@ impl Error {
     pub(super) fn from_reply(request: &str, code: StatusCode, body: &[u8]) -> Self {
         let status: Status = serde_json::from_slice(body).unwrap_or_default();
         let details = status.details.unwrap_or_default();
-        let mut reasons = details.causes.iter().flatten().filter_map(|one| one.reason.as_deref());
+        let causes = details.causes.iter().flatten();
+        let mut reasons = causes.filter_map(|cause| cause.reason.as_deref());
         let names_an_object = details.name.is_some();
         let cause = match code.as_u16() {
             403 if reasons.any(|reason| reason == "NamespaceTerminating") => Cause::NoNamespace,

@@ -15,7 +15,7 @@ struct Document {
     components: Schemas,
 }
 
-/// Those of one version of one API group.
+/// The schemas of one version of one API group.
 #[derive(Deserialize)]
 pub struct Schemas {
     schemas: BTreeMap<String, Schema>,
@@ -44,9 +44,9 @@ impl Schemas {
             ("version", &resource.version),
             ("kind", &resource.kind),
         ];
-        let is_it =
+        let is_wanted =
             |kind: &BTreeMap<_, _>| wanted.iter().all(|&(key, value)| kind.get(key) == Some(value));
-        self.schemas.values().find(|schema| schema.kinds.iter().any(is_it))
+        self.schemas.values().find(|schema| schema.kinds.iter().any(is_wanted))
     }
 
     /// The fields of a value, or of its items if it is a list. `None` if it can have any.
@@ -70,7 +70,7 @@ impl Schemas {
 }
 
 impl Cluster {
-    /// The error is a sentence.
+    /// The error is worded for a warning to the user.
     pub async fn schemas(&self, resource: &Resource) -> Result<Schemas, String> {
         let path = format!("/openapi/v3{}", version_path(&resource.name.group, &resource.version));
         let read =

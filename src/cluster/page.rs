@@ -6,16 +6,18 @@ use serde_json::{Deserializer, Error, value::RawValue};
 
 #[derive(Default)]
 pub struct Page {
-    unread: Vec<u8>,
+    buffer: Vec<u8>,
+    /// How much of the buffer has been parsed.
+    offset: usize,
     /// A value that was cut off is parsed again only once this much has arrived.
     worth_parsing: usize,
-    place: Place,
+    position: Position,
     has_items: bool,
     metadata: Option<ListMeta>,
 }
 
 #[derive(Default)]
-enum Place {
+enum Position {
     #[default]
     Start,
     BeforeKey,
@@ -25,63 +27,64 @@ enum Place {
 }
 
 impl Page {
-    pub fn take(&mut self, bytes: &[u8], visit: &mut impl FnMut(&str)) -> Result<(), Error> {
-        self.unread.extend_from_slice(bytes);
-        if self.unread.len() >= self.worth_parsing { self.parse(visit) } else { Ok(()) }
+    /// Returns whether enough has arrived to ask for items.
+    pub fn push(&mut self, bytes: &[u8]) -> bool {
+        self.buffer.drain(..std::mem::take(&mut self.offset));
+        self.buffer.extend_from_slice(bytes);
+        self.buffer.len() >= self.worth_parsing
     }
 
-    /// Returns the token for the next page, if there is one.
-    pub fn finish(mut self, visit: &mut impl FnMut(&str)) -> Result<Option<String>, Error> {
-        self.parse(visit)?;
-        match (self.place, self.metadata) {
-            (Place::End, Some(metadata)) if self.has_items => {
+    /// The JSON of the next item, if all of it has arrived.
+    pub fn next_item(&mut self) -> Result<Option<&str>, Error> {
+        use Position::*;
+        while let rest @ [first, ..] = &self.buffer[self.offset..] {
+            let mut length = 1;
+            match (&self.position, first) {
+                (_, b' ' | b'\t' | b'\r' | b'\n') => {}
+                (BeforeKey | InItems, b',') | (BeforeValue(_), b':') => {}
+                (Start, b'{') | (InItems, b']') => self.position = BeforeKey,
+                (BeforeKey, b'}') => self.position = End,
+                (BeforeValue(key), b'[') if key == "items" => {
+                    (self.position, self.has_items) = (InItems, true);
+                }
+                (Start | End, _) => return Err(Error::custom("it is not a JSON object")),
+                (position, _) => {
+                    // A value that is cut off can look invalid, as `1.` does, so wait for more.
+                    // If it really is invalid, `next_token` fails.
+                    let mut values = Deserializer::from_slice(rest).into_iter::<&RawValue>();
+                    let Some(Ok(value)) = values.next() else { break };
+                    let json = value.get();
+                    length = json.len();
+                    match position {
+                        InItems => {
+                            self.offset += length;
+                            return Ok(Some(json));
+                        }
+                        BeforeValue(key) => {
+                            self.has_items |= key == "items" && json == "null";
+                            if key == "metadata" {
+                                self.metadata = Some(serde_json::from_str(json)?);
+                            }
+                            self.position = BeforeKey;
+                        }
+                        _ => self.position = BeforeValue(serde_json::from_str(json)?),
+                    }
+                }
+            }
+            self.offset += length;
+        }
+        self.worth_parsing = (self.buffer.len() - self.offset) * 2;
+        Ok(None)
+    }
+
+    /// The token for the next page, if there is one. Call it after the last item.
+    pub fn next_token(self) -> Result<Option<String>, Error> {
+        match (self.position, self.metadata) {
+            (Position::End, Some(metadata)) if self.has_items => {
                 Ok(metadata.continue_.filter(|token| !token.is_empty()))
             }
             _ => Err(Error::custom("it is not a whole list")),
         }
-    }
-
-    fn parse(&mut self, visit: &mut impl FnMut(&str)) -> Result<(), Error> {
-        let mut rest = &self.unread[..];
-        while let Some(&first) = rest.first() {
-            let mut length = 1;
-            match (&self.place, first) {
-                (_, b' ' | b'\t' | b'\r' | b'\n') => {}
-                (Place::BeforeKey | Place::InItems, b',') | (Place::BeforeValue(_), b':') => {}
-                (Place::Start, b'{') | (Place::InItems, b']') => self.place = Place::BeforeKey,
-                (Place::BeforeKey, b'}') => self.place = Place::End,
-                (Place::BeforeValue(key), b'[') if key == "items" => {
-                    (self.place, self.has_items) = (Place::InItems, true);
-                }
-                (Place::Start | Place::End, _) => {
-                    return Err(Error::custom("it is not a JSON object"));
-                }
-                (place, _) => {
-                    // A value that is cut off can look invalid, as `1.` does. `finish` tells.
-                    let mut values = Deserializer::from_slice(rest).into_iter::<&RawValue>();
-                    let Some(Ok(value)) = values.next().map(|one| one.map(RawValue::get)) else {
-                        break;
-                    };
-                    length = value.len();
-                    match place {
-                        Place::InItems => visit(value),
-                        Place::BeforeValue(key) => {
-                            self.has_items |= key == "items" && value == "null";
-                            if key == "metadata" {
-                                self.metadata = Some(serde_json::from_str(value)?);
-                            }
-                            self.place = Place::BeforeKey;
-                        }
-                        _ => self.place = Place::BeforeValue(serde_json::from_str(value)?),
-                    }
-                }
-            }
-            rest = &rest[length..];
-        }
-        let left = rest.len();
-        self.unread.drain(..self.unread.len() - left);
-        self.worth_parsing = left * 2;
-        Ok(())
     }
 }
 
@@ -91,10 +94,15 @@ mod tests {
 
     fn read(text: &str, chunk: usize) -> Result<(Vec<String>, Option<String>), Error> {
         let (mut page, mut items) = (Page::default(), Vec::new());
-        let mut visit = |item: &str| items.push(item.to_owned());
-        text.as_bytes().chunks(chunk).try_for_each(|bytes| page.take(bytes, &mut visit))?;
-        let token = page.finish(&mut visit)?;
-        Ok((items, token))
+        let mut chunks = text.as_bytes().chunks(chunk).peekable();
+        while let Some(bytes) = chunks.next() {
+            if page.push(bytes) || chunks.peek().is_none() {
+                while let Some(item) = page.next_item()? {
+                    items.push(item.to_owned());
+                }
+            }
+        }
+        Ok((items, page.next_token()?))
     }
 
     #[test]

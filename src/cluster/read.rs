@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use http::{HeaderValue, header};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::core::params::ListParams;
 use serde::de::DeserializeOwned;
@@ -39,50 +38,56 @@ pub struct Query<'a> {
     pub metadata_only: bool,
 }
 
-/// Folds the items of one list as they arrive.
-struct Folding<T, E, F> {
-    folded: T,
-    add: F,
-    page: Page,
+/// Passes the items of one page to `add` as they arrive.
+struct PageFold<'a, T, E> {
+    resource: &'a Resource,
+    folded: &'a mut T,
+    add: &'a mut dyn FnMut(&mut T, &str) -> Result<(), E>,
     is_first_page: bool,
-    /// In the present attempt at this page.
-    items: usize,
-    bytes: usize,
-    /// In any attempt at it.
-    items_added: usize,
-    failure: Option<E>,
-    malformed: Option<serde_json::Error>,
+    /// How many items have been added, in any attempt at this page.
+    added: usize,
+    attempt: Attempt,
+    outcome: Result<(), E>,
 }
 
-impl<T: Default, E, F: FnMut(&mut T, &str) -> Result<(), E>> Folding<T, E, F> {
-    fn visitor(&mut self) -> (&mut Page, impl FnMut(&str)) {
-        let Self { folded, add, page, items, items_added, failure, .. } = self;
-        let visit = move |json: &str| {
-            *items += 1;
-            if *items > *items_added && failure.is_none() {
-                (*items_added, *failure) = (*items, add(folded, json).err());
+/// What one attempt at a page has received.
+#[derive(Default)]
+struct Attempt {
+    page: Page,
+    items: usize,
+    bytes: usize,
+}
+
+impl<T, E: From<Error>> PageFold<'_, T, E> {
+    fn add_items(&mut self) -> Result<(), E> {
+        let malformed = |why| Error::malformed(&format!("list {}", self.resource.name), why);
+        while let Some(json) = self.attempt.page.next_item().map_err(malformed)? {
+            self.attempt.items += 1;
+            if self.attempt.items > self.added {
+                self.added += 1;
+                (self.add)(self.folded, json)?;
             }
-        };
-        (page, visit)
+        }
+        Ok(())
     }
 }
 
-impl<T: Default, E, F: FnMut(&mut T, &str) -> Result<(), E>> Sink for Folding<T, E, F> {
-    /// A page token fixes the page, so a new attempt skips what it has had. The first has no token.
+impl<T: Default, E: From<Error>> Sink for PageFold<'_, T, E> {
+    /// A token always gives the same page, so a new attempt skips the items that have been added.
+    /// The first page has no token and may have changed, so it starts from nothing.
     fn restart(&mut self) {
-        (self.page, self.items, self.bytes) = (Page::default(), 0, 0);
+        self.attempt = Attempt::default();
         if self.is_first_page {
-            (self.folded, self.items_added) = (T::default(), 0);
+            (*self.folded, self.added) = (T::default(), 0);
         }
     }
 
     fn take(&mut self, bytes: &[u8]) -> bool {
-        self.bytes += bytes.len();
-        let (page, mut visit) = self.visitor();
-        let taken = page.take(bytes, &mut visit);
-        drop(visit);
-        self.malformed = taken.err();
-        self.failure.is_none() && self.malformed.is_none()
+        self.attempt.bytes += bytes.len();
+        if self.attempt.page.push(bytes) {
+            self.outcome = self.add_items();
+        }
+        self.outcome.is_ok()
     }
 }
 
@@ -101,41 +106,32 @@ impl<'a> Query<'a> {
             ..ListParams::default()
         };
         let built = collection(self.resource, self.namespace).list(&params);
-        let mut request = Request::new(format!("list {}", self.resource.name), built)?;
-        if self.metadata_only {
-            let accept = HeaderValue::from_static(METADATA_ONLY);
-            request.http.headers_mut().insert(header::ACCEPT, accept);
-        }
-        Ok(request)
+        let request = Request::new(format!("list {}", self.resource.name), built)?;
+        Ok(if self.metadata_only { request.accepting(METADATA_ONLY) } else { request })
     }
 }
 
 impl Cluster {
-    /// Folds the JSON of each object into a `T`. The fold starts afresh if the list has to.
+    /// Folds the JSON of each object into a `T`. If the list must restart, so does the fold.
     pub async fn fold<T: Default, E: From<Error>>(
         &self,
         query: Query<'_>,
-        add: impl FnMut(&mut T, &str) -> Result<(), E>,
+        mut add: impl FnMut(&mut T, &str) -> Result<(), E>,
     ) -> Result<T, E> {
-        let (mut token, mut limit) = (None, FIRST_PAGE_ITEMS);
-        let (folded, page, is_first_page, items, bytes, items_added, failure, malformed) =
-            Default::default();
-        let mut folding = Folding {
-            folded,
-            add,
-            page,
-            is_first_page,
-            items,
-            bytes,
-            items_added,
-            failure,
-            malformed,
-        };
+        let (mut folded, mut token, mut limit) = (T::default(), None, FIRST_PAGE_ITEMS);
         let (mut restarts, mut lag_ends) = (Backoff::default(), None);
         loop {
-            (folding.is_first_page, folding.items_added) = (token.is_none(), 0);
+            let mut fold = PageFold {
+                resource: query.resource,
+                folded: &mut folded,
+                add: &mut add,
+                is_first_page: token.is_none(),
+                added: 0,
+                attempt: Attempt::default(),
+                outcome: Ok(()),
+            };
             let request = query.request(limit, token.take())?;
-            match self.send_to(&request, &mut folding).await {
+            match self.send_to(&request, &mut fold).await {
                 Err(mut error) if error.cause == Cause::Expired => {
                     restarts.pause(Duration::ZERO, self.budget.deadline()).await;
                     if self.budget.left().is_zero() {
@@ -160,16 +156,14 @@ impl Cluster {
                 }
                 reply => reply?,
             }
-            let malformed = folding.malformed.take();
-            let (page, mut visit) = folding.visitor();
-            let next = malformed.map_or_else(|| std::mem::take(page).finish(&mut visit), Err);
-            drop(visit);
-            folding.failure.take().map_or(Ok(()), Err)?;
-            token = next.map_err(|error| Error::malformed(&request.what, error))?;
+            std::mem::replace(&mut fold.outcome, Ok(()))?;
+            fold.add_items()?;
+            let Attempt { page, items, bytes } = fold.attempt;
+            token = page.next_token().map_err(|why| Error::malformed(&request.what, why))?;
             if token.is_none() {
-                return Ok(folding.folded);
+                return Ok(folded);
             }
-            limit = (PAGE_BYTES * folding.items / folding.bytes).max(LEAST_PAGE_ITEMS);
+            limit = (PAGE_BYTES * items / bytes).max(LEAST_PAGE_ITEMS);
         }
     }
 
@@ -182,7 +176,7 @@ impl Cluster {
         }
     }
 
-    /// What `find` finds in the metadata of each object.
+    /// Calls `find` on each object's metadata, and collects what it returns.
     pub async fn search_metadata<T>(
         &self,
         resource: &Resource,
@@ -209,10 +203,8 @@ impl Cluster {
     /// For lists that are known to be short.
     pub async fn list<K: DeserializeOwned>(&self, query: Query<'_>) -> Result<Vec<K>, Error> {
         self.fold(query, |all: &mut Vec<K>, json| {
-            all.push(
-                serde_json::from_str(json)
-                    .map_err(|error| Error::unreadable(query.resource, error))?,
-            );
+            let object = serde_json::from_str(json);
+            all.push(object.map_err(|why| Error::unreadable(query.resource, why))?);
             Ok(())
         })
         .await

@@ -20,14 +20,14 @@ pub struct Readiness {
     pub has_had_outage: Cell<bool>,
 }
 
-/// Follows one doubtful answer through the times that it is asked for.
+/// Remembers, between repeats of one request, whether the server was ready.
 #[derive(Default)]
 pub struct Doubt {
     was_ready: bool,
 }
 
 impl Doubt {
-    /// Call it after each doubtful answer. Unless it is settled, pause and ask again.
+    /// Whether the answer just given can be believed. If not, pause and ask again.
     pub async fn is_settled(&mut self, cluster: &Cluster) -> bool {
         std::mem::replace(&mut self.was_ready, cluster.is_ready().await) && self.was_ready
     }
@@ -71,14 +71,11 @@ impl Cluster {
             Err(error) if error.cause == Cause::Denied => {
                 let since = denied_since.get().unwrap_or_else(Instant::now);
                 denied_since.set(Some(since));
-                since.elapsed()
-                    > if has_had_outage.get() {
-                        DENIED_AFTER_AN_OUTAGE
-                    } else {
-                        DENIED_WHILE_STARTING
-                    }
+                let is_restart = has_had_outage.get();
+                let limit = if is_restart { DENIED_AFTER_AN_OUTAGE } else { DENIED_WHILE_STARTING };
+                since.elapsed() > limit
             }
-            // A proxy in front of the server may not serve the path. That says nothing against it.
+            // A proxy in front of the server may not serve the path. The server may still be ready.
             reply => {
                 denied_since.set(None);
                 !reply.is_err_and(|error| error.is_transient())

@@ -15,15 +15,15 @@ use crate::{
 
 const USER_AGENT: &str = concat!("upgrade-sweep/", env!("CARGO_PKG_VERSION"));
 const WARN_EVERY: Duration = Duration::from_secs(5);
-/// A failing write returns to its caller after this long, so that it is not sent again on the
-/// strength of an old read.
+/// A failing write returns to its caller after this long, so that the caller reads the object
+/// again before the next attempt.
 const DECIDE_AGAIN_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Request {
     /// Such as "list nodes".
     pub what: String,
     pub http: http::Request<Vec<u8>>,
-    /// For a write. Other requests are retried until the stage of the run ends.
+    /// Set for a write. Other requests are retried until the stage of the run ends.
     pub window: Option<RetryWindow>,
 }
 
@@ -40,14 +40,19 @@ impl Request {
     pub fn get(what: String, path: &str) -> Result<Self, Error> {
         Self::new(what, http::Request::get(path).body(Vec::new()))
     }
+
+    pub fn accepting(mut self, media_types: &'static str) -> Self {
+        self.http.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(media_types));
+        self
+    }
 }
 
 /// Where the body of a successful reply goes, piece by piece.
 pub trait Sink {
-    /// Before each reply, since one that broke off is asked for again.
+    /// Called before each reply, since a reply that broke off is requested again.
     fn restart(&mut self);
 
-    /// Returns whether it wants the rest.
+    /// Returns whether the rest of the body is wanted.
     fn take(&mut self, bytes: &[u8]) -> bool;
 }
 
@@ -62,7 +67,7 @@ impl Sink for Vec<u8> {
     }
 }
 
-/// With the server's `Retry-After`, if it sent one.
+/// The error, and the server's `Retry-After` if it sent one.
 type FailedAttempt = (Error, Option<Duration>);
 
 impl Cluster {
@@ -127,7 +132,7 @@ impl Cluster {
         limit: Duration,
         sink: &mut dyn Sink,
     ) -> Result<(), FailedAttempt> {
-        // Undoing a stop matters more than the rate.
+        // Resuming the stopped queues matters more than the rate limit.
         if let Some(rate) = self.rate.as_ref().filter(|_| self.budget.stage() != Stage::Shutdown) {
             rate.until_ready().await;
         }

@@ -1,6 +1,5 @@
-//! Writes. One to an existing object succeeds only if that object is still as it was read.
+//! Writes. A write to an existing object succeeds only if the object is still as it was read.
 
-use http::{HeaderValue, header};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::core::params::{DeleteParams, Patch, Preconditions};
 use serde::Deserialize;
@@ -13,7 +12,7 @@ use crate::{
     model::{Key, Resource},
 };
 
-/// Or the server would send each new object back whole, and a backup's part has a megabyte.
+/// Asks for a short reply, since the server would otherwise echo each megabyte of a backup.
 const REPLY_WITH_METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
@@ -51,7 +50,7 @@ struct Lifecycle {
 }
 
 impl Cluster {
-    /// A transient fault comes back within seconds. The caller should then read and decide again,
+    /// Returns a transient error within seconds. The caller should then read and decide again,
     /// and call this with the same window.
     pub async fn write(
         &self,
@@ -59,8 +58,8 @@ impl Cluster {
         change: Change,
         window: RetryWindow,
     ) -> Result<Reply, Error> {
-        let resource = object.resource;
-        let (builder, name) = (collection(resource, object.key.namespace()), &*object.key.name);
+        let (resource, namespace) = (object.resource, object.key.namespace());
+        let (builder, name) = (collection(resource, namespace), &*object.key.name);
         let (uid, version) = (object.uid.to_string(), object.version.to_string());
         let (verb, built) = match change {
             Change::Delete(propagation) => {
@@ -81,22 +80,13 @@ impl Cluster {
         let request = Request::new(format!("{verb} {} {}", resource.kind, object.key), built)?;
         let request = Request { window: Some(window), ..request };
         self.writes.update(|count| count + 1);
-        let body = match self.send(&request).await {
-            Ok(body) => body,
+        let access = Access { verb, resource: &resource.name, namespace, name: Some(name) };
+        let body = match self.send_write(&request, access).await {
             Err(error) if error.cause == Cause::Gone && error.subject.as_deref() == Some(name) => {
                 return Ok(Reply::Gone);
             }
-            Err(error) => {
-                let access = Access {
-                    verb,
-                    resource: &resource.name,
-                    namespace: object.key.namespace(),
-                    name: Some(name),
-                };
-                return Err(self.tell_admission_from_rbac(error, access).await);
-            }
+            reply => reply?,
         };
-        self.has_changed.set(true);
         let answer: Answer =
             serde_json::from_slice(&body).map_err(|why| Error::malformed(&request.what, why))?;
         // A finished delete is answered with a Status, or for some kinds with the object as it was.
@@ -117,32 +107,20 @@ impl Cluster {
         let body = serde_json::to_vec(object).expect("objects have string keys");
         let built = collection(resource, Some(namespace)).create(&Default::default(), body);
         let request = Request::new(format!("create a {} in {namespace}", resource.kind), built)?;
-        let mut request = Request { window: Some(window), ..request };
-        let accept = HeaderValue::from_static(REPLY_WITH_METADATA);
-        request.http.headers_mut().insert(header::ACCEPT, accept);
+        let request = Request { window: Some(window), ..request }.accepting(REPLY_WITH_METADATA);
+        let (resource, namespace) = (&resource.name, Some(namespace));
+        let access = Access { verb: "create", resource, namespace, name: None };
         self.writes.update(|count| count + 1);
         loop {
-            match self.send(&request).await {
+            match self.send_write(&request, access).await {
                 Err(error) if error.cause == Cause::Transient && !window.is_over() => {}
-                Err(error) => {
-                    let access = Access {
-                        verb: "create",
-                        resource: &resource.name,
-                        namespace: Some(namespace),
-                        name: None,
-                    };
-                    return Err(self.tell_admission_from_rbac(error, access).await);
-                }
-                Ok(_) => {
-                    self.has_changed.set(true);
-                    return Ok(());
-                }
+                reply => return reply.map(drop),
             }
         }
     }
 
-    /// Creates a ConfigMap in the run's own namespace. Its name must be this run's alone, so that if
-    /// it exists, only a reply was lost.
+    /// Creates a ConfigMap in the run's own namespace. Its name must be unique to this run, so
+    /// that `AlreadyExists` can only mean that the reply to an earlier attempt was lost.
     pub async fn create_own_config_map(
         &self,
         object: &Value,
@@ -155,15 +133,18 @@ impl Cluster {
         }
     }
 
-    /// Admission policies and webhooks deny with 403 too, but only for that one object.
-    async fn tell_admission_from_rbac(&self, mut error: Error, access: Access<'_>) -> Error {
-        if error.cause == Cause::Denied {
-            error.cause = match self.allows(access).await {
-                Ok(true) => Cause::Refused,
-                Err(check) if check.is_transient() => check.cause,
-                _ => Cause::Denied,
-            };
+    async fn send_write(&self, request: &Request, access: Access<'_>) -> Result<Vec<u8>, Error> {
+        let mut reply = self.send(request).await;
+        match &mut reply {
+            Ok(_) => self.has_changed.set(true),
+            // Admission policies and webhooks deny with 403 too, but only for that one object.
+            Err(error) if error.cause == Cause::Denied => match self.allows(access).await {
+                Ok(true) => error.cause = Cause::Refused,
+                Err(check) if check.is_transient() => error.cause = check.cause,
+                _ => {}
+            },
+            Err(_) => {}
         }
-        error
+        reply
     }
 }

@@ -10,7 +10,7 @@ use regex_syntax::{ast, hir};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::{alphabet::Alphabet, cost::Allowance};
+use self::alphabet::Alphabet;
 
 /// A regular expression. It may match anywhere unless it has ^ and $.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -19,21 +19,21 @@ use self::{alphabet::Alphabet, cost::Allowance};
 pub struct Pattern {
     source: String,
     alphabet: Alphabet,
-    /// It must be given text that is spelt in `alphabet`.
+    /// It matches only text that has gone through `Alphabet::spell`.
     regex: Regex,
 }
 
 impl Pattern {
-    /// Runs `read`, and holds all the patterns that it makes to one limit together.
+    /// Runs `read`, and makes all the patterns that it compiles share one memory limit.
     pub fn with_shared_limit<T>(read: impl FnOnce() -> T) -> T {
-        Allowance::shared(read)
+        cost::with_limit(read)
     }
 
     pub fn is_match(&self, text: &str) -> bool {
         self.regex.is_match(&*self.alphabet.spell(text))
     }
 
-    /// The text of each named group, if the pattern matches. A group that took no part is empty.
+    /// The text of each named group, if the pattern matches. An unmatched group is empty.
     pub fn groups<'a>(&'a self, text: &'a str) -> Option<Vec<(&'a str, &'a str)>> {
         let (spelt, mut found) = (self.alphabet.spell(text), self.regex.create_captures());
         self.regex.captures(&*spelt, &mut found);
@@ -54,27 +54,30 @@ impl Pattern {
     pub fn accepts_anything(&self) -> bool {
         self.is_match("") || ["q", "default", "x7-k2-web"].iter().all(|name| self.is_match(name))
     }
-}
 
-impl TryFrom<String> for Pattern {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
+    fn compile(text: &str) -> Result<Self, String> {
         let invalid = |cause: &dyn fmt::Display| {
             let hint = if text.starts_with('*') { "; for any text, write .*" } else { "" };
             format!("`{text}` is not a valid regex: {cause}{hint}")
         };
         // A YAML block scalar ends in a line break, which no name has.
         let source = text.trim_end_matches('\n');
-        let mut allowance = Allowance::current();
-        allowance.pay_for_text(source)?;
+        cost::charge_for_text(source)?;
         let syntax = ast::parse::Parser::new().parse(source).map_err(|why| invalid(why.kind()))?;
-        allowance.pay_for_classes(&syntax)?;
+        cost::charge_for_classes(&syntax)?;
         let meaning = hir::translate::Translator::new().translate(source, &syntax);
         let meaning = meaning.map_err(|why| invalid(why.kind()))?;
         let alphabet = Alphabet::of(&meaning);
-        let regex = allowance.compile(&alphabet.narrow(&meaning))?;
+        let regex = cost::compile(&alphabet.narrow(&meaning))?;
         Ok(Self { source: source.to_owned(), alphabet, regex })
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        cost::with_limit(|| Self::compile(&text))
     }
 }
 

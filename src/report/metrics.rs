@@ -59,7 +59,8 @@ impl<'a> Metrics<'a> {
         let mut request = Request::put(&self.group_url)
             .header(header::CONTENT_TYPE, "text/plain; version=0.0.4")
             .body(gauges)?;
-        request.headers_mut().extend(self.login.map(|one| (header::AUTHORIZATION, one.clone())));
+        let login = self.login.map(|login| (header::AUTHORIZATION, login.clone()));
+        request.headers_mut().extend(login);
         let tls = tls(request.uri().scheme_str() == Some("https"))?;
         let https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
         let client = Client::builder(TokioExecutor::new()).build(https.enable_http1().build());
@@ -106,7 +107,7 @@ impl Report {
     fn gauges(&self, elapsed: Duration) -> String {
         let mut objects = BTreeMap::new();
         for phase in &self.phases {
-            // A graph then shows that the residue went, rather than a gap.
+            // An explicit zero lets a graph show that the residue is gone, rather than a gap.
             objects.insert((phase.resource.as_str(), text::word(Fate::Residue)), 0.0);
         }
         for entry in &self.objects {
@@ -120,18 +121,14 @@ impl Report {
             *workloads.entry(format!(r#"{{state="{}"}}"#, text::word(work.state))).or_default() +=
                 1.0;
         }
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
         let only = |value: f64| [(String::new(), value)];
         [
             gauge("objects", "Objects of the last run, by result.", objects),
             gauge("workloads", "Workloads in the last run's report, by state.", workloads),
             gauge("duration_seconds", "How long the last run took.", only(elapsed.as_secs_f64())),
             gauge("exit_code", "The exit code of the last run.", only(self.exit_code.into())),
-            gauge(
-                "last_run_timestamp_seconds",
-                "When the last run ended.",
-                only(now.as_secs_f64()),
-            ),
+            gauge("last_run_timestamp_seconds", "When the last run ended.", only(now)),
         ]
         .concat()
     }
@@ -144,7 +141,7 @@ fn gauge(name: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)
     format!("# HELP {name} {help}\n# TYPE {name} gauge\n{}", lines.collect::<String>())
 }
 
-/// An inventory can list anything as a resource.
+/// Escapes a label's value, since an inventory may give any text as a resource's name.
 fn escaped(value: &str) -> String {
     value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n")
 }

@@ -2,10 +2,7 @@
 
 use std::{
     io::{self, Write},
-    sync::{
-        Arc, LazyLock, Mutex,
-        mpsc::{Sender, channel},
-    },
+    sync::{LazyLock, mpsc},
     time::Duration,
 };
 
@@ -18,53 +15,45 @@ const LONGEST_OVERTIME: Duration = Duration::from_millis(300);
 pub static STDERR: LazyLock<Outlet> = LazyLock::new(|| Outlet::new(io::stderr()));
 
 pub struct Outlet {
-    chunks: Sender<Vec<u8>>,
-    /// How many chunks have been sent, and how many of them have been written.
-    counts: watch::Sender<(u64, u64)>,
-    error: Arc<Mutex<Option<io::Error>>>,
+    chunks: mpsc::Sender<Vec<u8>>,
+    /// How many chunks are still to be written.
+    backlog: watch::Sender<usize>,
+    last_error: watch::Sender<Option<io::Error>>,
 }
 
 impl Outlet {
     pub fn new(mut out: impl Write + Send + 'static) -> Self {
-        let (chunks, queue) = channel::<Vec<u8>>();
-        let outlet = Self { chunks, counts: watch::Sender::default(), error: Arc::default() };
-        let (counts, error) = (outlet.counts.clone(), outlet.error.clone());
+        let (chunks, queue) = mpsc::channel::<Vec<u8>>();
+        let outlet = Self { chunks, backlog: Default::default(), last_error: Default::default() };
+        let (backlog, last_error) = (outlet.backlog.clone(), outlet.last_error.clone());
         std::thread::spawn(move || {
             for chunk in queue {
-                if let Err(failure) = out.write_all(&chunk).and_then(|()| out.flush()) {
-                    *error.lock().expect("nothing panics with the lock") = Some(failure);
+                if let Err(error) = out.write_all(&chunk).and_then(|()| out.flush()) {
+                    last_error.send_replace(Some(error));
                 }
-                counts.send_modify(|(_, written)| *written += 1);
+                backlog.send_modify(|count| *count -= 1);
             }
         });
         outlet
     }
 
-    /// Waits until all is written. `deadline` is asked anew each time, since a signal can move it.
+    /// Waits until all is written. `deadline` is a function because a signal can move it.
     pub async fn drain(&self, deadline: impl Fn() -> Instant) -> io::Result<()> {
-        let (mut counts, started) = (self.counts.subscribe(), Instant::now());
-        loop {
-            let (sent, written) = *counts.borrow_and_update();
-            if sent == written {
-                return self
-                    .error
-                    .lock()
-                    .expect("nothing panics with the lock")
-                    .take()
-                    .map_or(Ok(()), Err);
-            }
-            let is_stalled = tokio::time::timeout(STALLED_AFTER, counts.changed()).await.is_err();
+        let (mut backlog, started) = (self.backlog.subscribe(), Instant::now());
+        while *backlog.borrow_and_update() > 0 {
+            let is_stalled = tokio::time::timeout(STALLED_AFTER, backlog.changed()).await.is_err();
             let overtime = Instant::now().saturating_duration_since(deadline().max(started));
             if overtime > LONGEST_OVERTIME || (is_stalled && !overtime.is_zero()) {
                 return Err(io::Error::new(io::ErrorKind::TimedOut, "nothing reads it"));
             }
         }
+        self.last_error.send_replace(None).map_or(Ok(()), Err)
     }
 }
 
 impl Write for &Outlet {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.counts.send_modify(|(sent, _)| *sent += 1);
+        self.backlog.send_modify(|count| *count += 1);
         self.chunks.send(bytes.to_vec()).map(|()| bytes.len()).map_err(io::Error::other)
     }
 

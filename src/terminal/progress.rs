@@ -23,10 +23,8 @@ pub(super) fn bars() -> Option<&'static MultiProgress> {
 
 fn bar(template: &str) -> Option<ProgressBar> {
     let style = ProgressStyle::with_template(template).expect("a valid template");
-    Some(
-        BARS.get()?
-            .add(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)),
-    )
+    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    Some(BARS.get()?.add(bar))
 }
 
 /// Work on a known number of objects.

@@ -67,7 +67,7 @@ impl Alphabet {
     /// `pattern`, with only this alphabet's letters in its classes.
     pub fn narrow(&self, pattern: &Hir) -> Hir {
         let Some(letters) = &self.letters else { return pattern.clone() };
-        let one = |part: &Hir| Box::new(self.narrow(part));
+        let boxed = |part: &Hir| Box::new(self.narrow(part));
         let all = |parts: &[Hir]| parts.iter().map(|part| self.narrow(part)).collect();
         match pattern.kind() {
             HirKind::Class(Class::Unicode(class)) => {
@@ -76,10 +76,15 @@ impl Alphabet {
                 Hir::class(Class::Unicode(narrowed))
             }
             HirKind::Repetition(Repetition { min, max, greedy, sub }) => {
-                Hir::repetition(Repetition { min: *min, max: *max, greedy: *greedy, sub: one(sub) })
+                Hir::repetition(Repetition {
+                    min: *min,
+                    max: *max,
+                    greedy: *greedy,
+                    sub: boxed(sub),
+                })
             }
             HirKind::Capture(Capture { index, name, sub }) => {
-                Hir::capture(Capture { index: *index, name: name.clone(), sub: one(sub) })
+                Hir::capture(Capture { index: *index, name: name.clone(), sub: boxed(sub) })
             }
             HirKind::Concat(parts) => Hir::concat(all(parts)),
             HirKind::Alternation(parts) => Hir::alternation(all(parts)),
@@ -97,9 +102,9 @@ fn collect_classes(pattern: &Hir, classes: &mut Vec<ClassUnicode>) {
     };
     match pattern.kind() {
         HirKind::Class(Class::Unicode(class)) => add(class),
-        HirKind::Literal(text) => {
-            String::from_utf8_lossy(&text.0).chars().for_each(|one| add(&between(one, one)))
-        }
+        HirKind::Literal(text) => String::from_utf8_lossy(&text.0)
+            .chars()
+            .for_each(|letter| add(&between(letter, letter))),
         other => other.subs().iter().for_each(|part| collect_classes(part, classes)),
     }
 }

@@ -1,4 +1,4 @@
-//! Bounds the memory and the time that patterns take. Each step is paid for before it is taken.
+//! Bounds the memory and the time that patterns take. Each step is charged before it is taken.
 //!
 //! Costs are in bytes. A slow step costs as many bytes as could be compiled in the same time.
 
@@ -25,59 +25,54 @@ const UNICODE_CLASS: usize = 64 << 10;
 const WIDE_CLASS_IN_ANY_CASE: usize = 512 << 10;
 
 thread_local! {
-    /// What is left of a shared limit. serde has no way to hand this to each pattern.
-    static SHARED: Cell<Option<usize>> = const { Cell::new(None) };
+    /// What is left of the limit. It is global because serde cannot pass it to each pattern.
+    static LEFT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-/// What one pattern may still cost.
-pub struct Allowance {
-    left: usize,
+/// All the patterns that `read` makes share one limit. A nested call uses the outer limit.
+pub fn with_limit<T>(read: impl FnOnce() -> T) -> T {
+    let outer = LEFT.get();
+    LEFT.set(outer.or(Some(LIMIT)));
+    let result = read();
+    LEFT.set(outer.and(LEFT.get()));
+    result
+}
+
+fn charge(cost: usize) -> Result<(), &'static str> {
+    LEFT.set(Some(LEFT.get().unwrap_or(LIMIT).checked_sub(cost).ok_or(TOO_LARGE)?));
+    Ok(())
+}
+
+pub fn charge_for_text(source: &str) -> Result<(), &'static str> {
+    charge(PATTERN + source.len() * BYTE)
+}
+
+pub fn charge_for_classes(syntax: &Ast) -> Result<(), &'static str> {
+    ast::visit(syntax, ClassCharger { ignores_case: false })
+}
+
+pub fn compile(pattern: &Hir) -> Result<Regex, &'static str> {
+    // Compiling holds up to four automata at once.
+    let config = Regex::config().nfa_size_limit(LEFT.get().map(|left| left / 4));
+    // These two optimizations take memory, and help only on long texts.
+    let config = config.onepass(false).auto_prefilter(false);
+    let regex = Regex::builder().configure(config).build_from_hir(pattern).or(Err(TOO_LARGE))?;
+    // A search keeps the position of each group for each state of the automaton.
+    charge(regex.memory_usage().saturating_mul(1 + regex.captures_len()))?;
+    Ok(regex)
+}
+
+struct ClassCharger {
     ignores_case: bool,
 }
 
-impl Allowance {
-    pub fn shared<T>(read: impl FnOnce() -> T) -> T {
-        let outer = SHARED.replace(Some(LIMIT));
-        let result = read();
-        SHARED.set(outer);
-        result
-    }
-
-    pub fn current() -> Self {
-        Self { left: SHARED.get().unwrap_or(LIMIT), ignores_case: false }
-    }
-
-    pub fn pay_for_text(&mut self, source: &str) -> Result<(), &'static str> {
-        self.pay(PATTERN + source.len() * BYTE)
-    }
-
-    pub fn pay_for_classes(&mut self, syntax: &Ast) -> Result<(), &'static str> {
-        ast::visit(syntax, self)
-    }
-
-    pub fn compile(&mut self, pattern: &Hir) -> Result<Regex, &'static str> {
-        // Compiling holds up to four automata at once. The shortcuts pay only on long texts.
-        let config = Regex::config().nfa_size_limit(Some(self.left / 4));
-        let config = config.onepass(false).auto_prefilter(false);
-        let regex = Regex::builder().configure(config).build_from_hir(pattern);
-        let regex = regex.map_err(|_| TOO_LARGE)?;
-        // A search keeps the place of each group for each state of the automaton.
-        self.pay(regex.memory_usage().saturating_mul(1 + regex.captures_len()))?;
-        Ok(regex)
-    }
-
-    fn pay(&mut self, cost: usize) -> Result<(), &'static str> {
-        self.left = self.left.checked_sub(cost).ok_or(TOO_LARGE)?;
-        SHARED.set(SHARED.get().and(Some(self.left)));
-        Ok(())
-    }
-
-    fn pay_for_class(&mut self, cost: usize, may_be_wide: bool) -> Result<(), &'static str> {
-        self.pay(if may_be_wide && self.ignores_case { WIDE_CLASS_IN_ANY_CASE } else { cost })
+impl ClassCharger {
+    fn charge(&self, cost: usize, may_be_wide: bool) -> Result<(), &'static str> {
+        charge(if may_be_wide && self.ignores_case { WIDE_CLASS_IN_ANY_CASE } else { cost })
     }
 }
 
-impl ast::Visitor for &mut Allowance {
+impl ast::Visitor for ClassCharger {
     type Output = ();
     type Err = &'static str;
 
@@ -87,8 +82,8 @@ impl ast::Visitor for &mut Allowance {
 
     fn visit_pre(&mut self, syntax: &Ast) -> Result<(), Self::Err> {
         let flags = match syntax {
-            Ast::ClassPerl(_) => return self.pay(PERL_CLASS),
-            Ast::ClassUnicode(_) => return self.pay_for_class(UNICODE_CLASS, true),
+            Ast::ClassPerl(_) => return charge(PERL_CLASS),
+            Ast::ClassUnicode(_) => return self.charge(UNICODE_CLASS, true),
             Ast::Flags(set) => Some(&set.flags),
             Ast::Group(group) => group.flags(),
             _ => None,
@@ -100,16 +95,16 @@ impl ast::Visitor for &mut Allowance {
 
     fn visit_class_set_item_pre(&mut self, item: &ClassSetItem) -> Result<(), Self::Err> {
         match item {
-            ClassSetItem::Perl(class) => self.pay_for_class(PERL_CLASS, class.negated),
-            ClassSetItem::Unicode(_) => self.pay_for_class(UNICODE_CLASS, true),
-            ClassSetItem::Range(range) => self.pay_for_class(0, range.end.c > '\u{7ff}'),
-            ClassSetItem::Ascii(class) => self.pay_for_class(0, class.negated),
-            ClassSetItem::Bracketed(_) => self.pay_for_class(0, true),
+            ClassSetItem::Perl(class) => self.charge(PERL_CLASS, class.negated),
+            ClassSetItem::Unicode(_) => self.charge(UNICODE_CLASS, true),
+            ClassSetItem::Range(range) => self.charge(0, range.end.c > '\u{7ff}'),
+            ClassSetItem::Ascii(class) => self.charge(0, class.negated),
+            ClassSetItem::Bracketed(_) => self.charge(0, true),
             _ => Ok(()),
         }
     }
 
     fn visit_class_set_binary_op_pre(&mut self, _: &ClassSetBinaryOp) -> Result<(), Self::Err> {
-        self.pay_for_class(0, true)
+        self.charge(0, true)
     }
 }
