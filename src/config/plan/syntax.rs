@@ -3,6 +3,7 @@
 
 use regex::Regex;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, options};
+use serde_yaml::Number;
 
 use super::mistake::Mistake;
 
@@ -47,8 +48,10 @@ fn with_unambiguous_scalars(text: &str) -> Result<String, Mistake> {
             continue;
         };
         match style {
-            // A commit's hash such as 12e4567 would be read as a float that is too large.
-            ScalarStyle::Plain if value.parse().is_ok_and(f64::is_infinite) => {
+            // A commit's hash such as 12e4567 is too large for a number, and so is text.
+            ScalarStyle::Plain
+                if value.parse::<f64>().is_ok() && value.parse::<Number>().is_err() =>
+            {
                 result += &format!("{}'{value}'", &text[copied..bytes.start]);
                 copied = bytes.end;
             }

@@ -225,6 +225,7 @@ fn json_may_escape_an_emoji() {
 #[test]
 fn a_name_that_only_looks_like_a_number_or_a_boolean_is_text() {
     let names = ["no", "on", "y", "007", "1_000", "12e4567", "inf", "nan", "2024-01-01", "1:30"];
+    let names = [&names[..], &["99999999999999999999999"]].concat();
     let plan = load(with_phase(&format!("resource: pods, names: [{}]", names.join(", "))));
     assert_eq!(plan.unwrap().phases[0].names.as_ref().unwrap(), &names);
 }
