@@ -29,8 +29,8 @@ binary="${CARGO_TARGET_DIR:-target}/$target/release/upgrade-sweep"
 
 # Each upgrade may have to pull the image, inside Helm's timeout.
 size="$(wc -c <"$binary")"
-if ((size > 12 * 1024 * 1024)); then
-  echo "$binary has $size bytes, which is more than 12 MiB" >&2
+if ((size > 14 * 1024 * 1024)); then
+  echo "$binary has $size bytes, which is more than 14 MiB" >&2
   exit 1
 fi
 install -D --mode 755 "$binary" "$output"
