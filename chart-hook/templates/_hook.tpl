@@ -36,7 +36,6 @@ includes, sees .Chart, .Release, .Files and .Values, and also:
   {{- $hook := .hook -}}
   {{- $_ := set $hook "plan" (include "upgrade-sweep.plan" $hook | fromJson) -}}
   {{- $_ = set $hook "events" ($hook.Values.hook | toStrings | uniq) -}}
-  {{- if not $hook.events }}{{ fail "hook needs at least one event" }}{{ end -}}
   {{- if $hook.plan.phases -}}
     {{- range .parts }}{{ include (print "upgrade-sweep." .) $hook }}{{ "\n" }}{{ end -}}
   {{- end -}}

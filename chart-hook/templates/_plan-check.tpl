@@ -1,16 +1,32 @@
 {{/*
-Fails the render unless `value` fits plan.schema.json. A misspelt or empty `namespaces` would otherwise
-widen the RBAC. What the schema does not state, such as a regex's syntax, is left to the binary.
+Fails the render on those mistakes in the plan `value` that would widen the RBAC or silently drop the
+hook, such as a misspelt or empty `namespaces`. All other mistakes are left to the binary and its --check.
 */}}
 {{- define "upgrade-sweep.checkPlan" -}}
   {{- $schema := .files.Get "plan.schema.json" | required "the chart lacks plan.schema.json" | mustFromJson -}}
-  {{- $plan := .value -}}
-  {{- /* Values may switch every phase off, and other keys with them. What is left must still be sound. */ -}}
-  {{- if and (hasKey $plan "phases") (not $plan.phases) -}}
-    {{- $_ := set $schema "required" (without $schema.required "phases") -}}
-    {{- range $key, $value := $plan -}}
-      {{- if and (not $value) (hasKey $schema.properties $key) }}{{ $plan = omit $plan $key }}{{ end -}}
+  {{- include "upgrade-sweep.checkKeys" (dict "place" .place "value" .value "schema" $schema) -}}
+  {{- if not (hasKey .value "phases") }}{{ fail (printf "%s needs the key phases" .place) }}{{ end -}}
+
+  {{- $resource := dict "type" "string" "pattern" "^[a-z][-.a-z0-9]*$" -}}
+  {{- $namespace := dict "type" "string" "pattern" "^[-a-z0-9]+$" -}}
+  {{- $name := dict "type" "string" "pattern" "." -}}
+  {{- $rbacKeys := dict
+    "resource" $resource "from" $resource "to" $resource "namespace" $namespace "name" $name
+    "namespaces" (dict "type" "array" "minItems" 1 "items" $namespace)
+    "names" (dict "type" "array" "minItems" 1 "items" $name)
+  -}}
+  {{- $parts := list -}}
+  {{- range $key, $definition := dict "phases" "Phase" "references" "Reference" -}}
+    {{- range $index, $part := get $.value $key | default list -}}
+      {{- $parts = append $parts (dict "place" (printf "%s.%s[%d]" $.place $key $index) "value" $part "definition" $definition) -}}
     {{- end -}}
   {{- end -}}
-  {{- include "upgrade-sweep.checkSchema" (dict "place" .place "value" $plan "schema" $schema "isPlan" true) -}}
+  {{- with .value.inventory -}}
+    {{- $parts = append $parts (dict "place" (print $.place ".inventory") "value" . "definition" "Inventory") -}}
+  {{- end -}}
+  {{- range $parts -}}
+    {{- $rules := deepCopy (get $schema.definitions .definition) -}}
+    {{- range $key, $_ := $rules.properties }}{{ $_ := set $rules.properties $key (get $rbacKeys $key) }}{{ end -}}
+    {{- include "upgrade-sweep.checkValue" (dict "place" .place "value" .value "schema" $rules "definitions" dict) -}}
+  {{- end -}}
 {{- end -}}

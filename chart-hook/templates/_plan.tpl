@@ -1,18 +1,15 @@
 {{/* The hook's plan, parsed and checked, as JSON. */}}
 {{- define "upgrade-sweep.plan" -}}
   {{- $place := .source.place -}}
-  {{- if gt (len .source.text) 1048576 -}}
-    {{- fail (printf "%s is larger than 1 MiB" $place) -}}
-  {{- end -}}
+  {{- /* A ConfigMap holds no more. */ -}}
+  {{- if gt (len .source.text) 1048576 }}{{ fail (printf "%s is larger than 1 MiB" $place) }}{{ end -}}
   {{- $plan := fromYaml .source.text -}}
+  {{- if not $plan }}{{ fail (printf "%s is empty" $place) }}{{ end -}}
   {{- /* fromYaml does not fail. It returns its error as a key. */ -}}
   {{- with $plan.Error -}}
     {{- fail (printf "%s is not a YAML map: %s" $place .) -}}
   {{- end -}}
   {{- include "upgrade-sweep.checkPlan" (dict "place" $place "value" $plan "files" .Files) -}}
-  {{- if and $plan.phases .Values.match (not ($plan.names | default dict).old) -}}
-    {{- fail (printf "match replaces names.old, which %s does not have" $place) -}}
-  {{- end -}}
   {{- toJson $plan -}}
 {{- end -}}
 

@@ -10,9 +10,8 @@
   {{- /* Names that come from the dependency get the hook's name added, so that no two hooks share an object. */ -}}
   {{- $_ := set $values "fullnameOverride" (printf "%s-%s" (include "upgrade-sweep.fullname" .chart) .name) -}}
   {{- include "upgrade-sweep.override" (dict "base" $values "with" $own) -}}
-  {{- include "upgrade-sweep.checkSchema" (dict
-    "place" (print .name ".values") "value" $values "schema" (include "upgrade-sweep.valuesSchema" .chart | fromJson))
-  -}}
+  {{- $schema := include "upgrade-sweep.valuesSchema" .chart | fromJson -}}
+  {{- include "upgrade-sweep.checkValue" (dict "place" (print .name ".values") "value" $values "schema" $schema "definitions" $schema.definitions) -}}
   {{- $account := $values.serviceAccount -}}
   {{- if and $account.create $account.name (not (dig "serviceAccount" "name" "" $own)) -}}
     {{- $_ = set $account "name" (printf "%s-%s" $account.name .name) -}}

@@ -17,7 +17,7 @@ use crate::support::product::BINARY;
 type Grants = BTreeSet<[String; 4]>;
 
 /// The exit code and the output of `--check -`.
-fn check(input: &str) -> (i32, String) {
+pub fn check(input: &str) -> (i32, String) {
     let mut command = Command::new(BINARY);
     command.args(["--check", "-"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.spawn().unwrap();
@@ -26,8 +26,12 @@ fn check(input: &str) -> (i32, String) {
     (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
 }
 
-fn as_yaml(rendered: &Rendered) -> String {
-    rendered.0.iter().map(|one| format!("---\n{}", serde_yaml::to_string(one).unwrap())).collect()
+pub fn as_yaml(rendered: &Rendered) -> String {
+    rendered
+        .0
+        .iter()
+        .map(|object| format!("---\n{}", serde_yaml::to_string(object).unwrap()))
+        .collect()
 }
 
 fn needed(rendered: &Rendered) -> Grants {
@@ -35,7 +39,7 @@ fn needed(rendered: &Rendered) -> Grants {
     assert_eq!(code, 0, "{output}");
     let line = regex::Regex::new(r"(?m)^  (\S+) (\S+)(?: in (\S+))?(?: named (\S+))?").unwrap();
     let grant = |found: regex::Captures| {
-        [1, 2, 3, 4].map(|n| found.get(n).map_or("", |one| one.as_str()).to_owned())
+        [1, 2, 3, 4].map(|n| found.get(n).map_or("", |group| group.as_str()).to_owned())
     };
     widest(line.captures_iter(&output).map(grant).collect())
 }
@@ -63,10 +67,10 @@ fn granted(rendered: &Rendered) -> Grants {
 
 /// Leaves out each grant that another one covers.
 fn widest(grants: Grants) -> Grants {
-    let covers = |wide: &[String; 4], one: &[String; 4]| {
-        wide != one && wide.iter().zip(one).all(|(a, b)| a.is_empty() || a == b)
+    let covers = |wide: &[String; 4], grant: &[String; 4]| {
+        wide != grant && wide.iter().zip(grant).all(|(a, b)| a.is_empty() || a == b)
     };
-    grants.iter().filter(|one| !grants.iter().any(|wide| covers(wide, one))).cloned().collect()
+    grants.iter().filter(|grant| !grants.iter().any(|wide| covers(wide, grant))).cloned().collect()
 }
 
 #[track_caller]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::helm::{chart, write_parent};
-use crate::render::{RELEASE, Rendered, assert_refused_by, render, render_with};
+use crate::render::{RELEASE, Rendered, assert_refused, assert_refused_by, render, render_with};
 use crate::support::api::Id;
 use crate::support::plane::process::Scratch;
 
@@ -122,11 +122,11 @@ fn a_wrong_argument_or_value_fails_the_render() {
     for (hook, complaint) in [
         (hook("a", json!({"dryrun": true})), "a.values has the unknown key \"dryrun\""),
         (hook("a", json!({"rbac": {"life": "hook"}})), "a.values.rbac has the unknown key"),
-        (hook("a", json!({"dryRun": "false"})), "a.values.dryRun must be true or false"),
+        (hook("a", json!({"dryRun": "false"})), "a.values.dryRun is \"false\", but"),
         (hook("a", json!({"dryRun": null})), "a.values needs the key dryRun"),
-        (hook("a", json!({"hook": "test"})), "a.values.hook must be pre-install or"),
-        (hook("a", json!({"hook": ["test"]})), "a.values.hook[0] must be pre-install or"),
-        (hook("a", json!({"hook": []})), "hook needs at least one event"),
+        (hook("a", json!({"hook": "test"})), "a.values.hook is \"test\", but"),
+        (hook("a", json!({"hook": ["test"]})), "a.values.hook[0] is \"test\", but"),
+        (hook("a", json!({"hook": []})), "a.values.hook is [], but"),
         (hook("a", json!({"plan": "karmada"})), "a.values.plan has no effect"),
         (hook("a", json!("dryRun: true")), "a.values must be a map"),
         (hook("Old_Things", json!({})), "needs a name"),
@@ -143,6 +143,47 @@ fn a_wrong_argument_or_value_fails_the_render() {
         json!({"hooks": [hook("a", json!({}))]}),
         "dependency's alias",
     );
+}
+
+#[test]
+fn a_hook_is_refused_the_values_that_helm_refuses() {
+    let parent = parent();
+    for (key, value) in [
+        ("concurrency", json!(0)),
+        ("concurrency", json!(513)),
+        ("concurrency", json!(1.5)),
+        ("qps", json!(-1)),
+        ("busy", json!("drain")),
+        ("workerNamespace", json!("n".repeat(64))),
+        ("image", json!({"repository": ""})),
+        ("successors", json!({"a,b": "c"})),
+        ("successors", json!({"a": "b,c=d"})),
+        ("podLabels", json!({"replicas": 1})),
+        ("extraEnv", json!([{"value": "no name"}])),
+    ] {
+        let values = json!({key: value});
+        assert_refused(values.clone(), if key == "successors" { "schema" } else { key });
+        let hooks = json!({"hooks": [hook("a", values)]});
+        assert_refused_by(parent.path(), hooks, &format!("a.values.{key}"));
+    }
+}
+
+/// A keyword that the templates do not know would hold for the chart's own hook, but not for a parent's.
+#[test]
+fn the_schema_has_only_keywords_that_the_templates_check() {
+    fn check(schema: &Value) {
+        for (keyword, value) in schema.as_object().into_iter().flatten() {
+            match keyword.as_str() {
+                "properties" | "definitions" => value.as_object().unwrap().values().for_each(check),
+                "items" | "additionalProperties" | "propertyNames" => check(value),
+                "type" | "enum" | "pattern" | "required" | "minimum" | "maximum" | "minItems" => {}
+                "$ref" | "$schema" | "title" => {}
+                _ => panic!("_schema.tpl does not check {keyword}"),
+            }
+        }
+    }
+    let schema = std::fs::read(chart().join("values.schema.json")).unwrap();
+    check(&serde_json::from_slice(&schema).unwrap());
 }
 
 #[test]

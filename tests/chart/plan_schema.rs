@@ -16,13 +16,12 @@ fn schema() -> Value {
 #[test]
 fn an_unknown_key_is_answered_with_the_schemas_keys() {
     let schema = schema();
-    let (defined, wrong) = (&schema["definitions"], json!({"wrong": 1}));
+    let defined = &schema["definitions"];
+    let reference = json!({"from": "pods", "to": "secrets", "paths": ["a"], "wrong": 1});
     for (definition, plan) in [
-        (&schema, wrong.clone()),
-        (&defined["Gate"], json!({"gate": wrong})),
-        (&defined["Names"], json!({"names": wrong})),
-        (&defined["Phase"], json!({"phases": [wrong]})),
-        (&defined["Reference"], json!({"references": [wrong]})),
+        (&schema, json!({"wrong": 1})),
+        (&defined["Phase"], json!({"phases": [{"resource": "pods", "wrong": 1}]})),
+        (&defined["Reference"], json!({"phases": [], "references": [reference]})),
     ] {
         let mut keys: Vec<_> =
             definition["properties"].as_object().unwrap().keys().cloned().collect();
@@ -44,33 +43,16 @@ fn spellings_that_only_the_binary_knows_still_render() {
 #[test]
 fn a_key_that_the_schema_gains_needs_no_change_to_the_templates() {
     let mut schema = schema();
-    let defined = &mut schema["definitions"];
-    defined["Version"] = json!({"oneOf": [
-        {"type": "string", "enum": ["upgrade-sweep/v1"]},
-        {"type": "string", "const": "upgrade-sweep/v9"},
-    ]});
-    defined["Limits"] = json!({
-        "type": "object", "properties": {"most": {"type": "integer"}}, "additionalProperties": false,
-    });
-    let keys = &mut defined["Phase"]["properties"];
-    keys["limits"] = json!({"anyOf": [{"type": "null"}, {"$ref": "#/definitions/Limits"}]});
-    keys["free"] = json!({"type": ["object", "null"], "additionalProperties": true});
-    keys["anything"] = json!(true);
+    schema["definitions"]["Phase"]["properties"]["added"] = json!({"type": "object"});
     let folder = Scratch::new();
     let chart = folder.join("chart");
     copy_chart(&chart);
     folder.write("chart/plan.schema.json", schema.to_string());
 
-    let free = json!({"metadata": {"finalizers": null}, "spec": {"a": [], "b": {}, "c": [""]}});
-    let plan = |limits| {
-        let phase = json!({"resource": "pods", "limits": limits, "free": free, "anything": free});
-        json!({"apiVersion": "upgrade-sweep/v9", "phases": [phase]}).to_string()
-    };
-    let values = |limits| json!({"inlinePlan": plan(limits)});
-    let rendered = render_with(&chart, &RELEASE, values(json!({"most": 0})));
-    assert_eq!(rendered.plan(), values(json!({"most": 0}))["inlinePlan"]);
-    assert_refused_by(&chart, values(json!({"most": 1.5})), "limits.most must be a whole number");
-    assert_refused_by(&chart, values(json!({"mots": 1})), "limits has the unknown key \"mots\"");
+    let added = json!({"metadata": {"finalizers": null}, "spec": {"a": [], "b": {}, "c": [""]}});
+    let phase = json!({"resource": "pods", "added": added});
+    let plan = json!({"apiVersion": "upgrade-sweep/v9", "phases": [phase]}).to_string();
+    assert_eq!(render_with(&chart, &RELEASE, json!({"inlinePlan": plan})).plan(), plan);
 }
 
 #[test]

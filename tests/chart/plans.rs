@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::agreement::{as_yaml, check};
 use crate::helm::chart;
 use crate::render::{assert_refused, inline, render, render_in_parent};
 
@@ -73,29 +74,22 @@ fn a_missing_plan_fails_the_render() {
 }
 
 #[test]
-fn a_malformed_plan_fails_the_render_and_names_the_place() {
+fn a_mistake_that_would_widen_the_rbac_fails_the_render_and_names_the_place() {
     for (plan, complaint) in [
         ("phases: [".into(), "inlinePlan is not a YAML map"),
         ("plans/mine.yaml".into(), "inlinePlan is not a YAML map"),
         ("apiVersion: upgrade-sweep/v1".into(), "inlinePlan needs the key phases"),
-        (PLAN.replace("/v1", "/v0"), "inlinePlan.apiVersion must be upgrade-sweep/v1"),
-        (PLAN.replace("services", "'*'"), "phases[0].resource must be a plural"),
+        (PLAN.replace("services", "'*'"), "phases[0].resource is \"*\""),
+        (PLAN.replace("resource: services", "optional: true"), "phases[0] needs the key resource"),
         (PLAN.replace("names", "namespace"), "phases[0] has the unknown key \"namespace\""),
-        (PLAN.replace("[old]", "[]"), "phases[0].names is empty"),
-        (PLAN.replace("[old]", "['']"), "phases[0].names[0] is empty"),
-        (PLAN.replace("[old]", "old"), "phases[0].names must be a list"),
-        (PLAN.replace("old", "no"), "needs quotes"),
-        (format!("{PLAN}    namespaces:\n"), "phases[0].namespaces is empty"),
-        (format!("{PLAN}    backup: 'false'\n"), "phases[0].backup must be true or false"),
-        (format!("{PLAN}    namespaces: [A]\n"), "namespaces[0] must be a namespace's name"),
-        (format!("{PLAN}    drain: Kueue\n"), "phases[0].drain must be kueue"),
-        (format!("{PLAN}gate: worker\n"), "inlinePlan.gate must be a map"),
-        (format!("{PLAN}gate: {{label: a}}\n"), "inlinePlan.gate has the unknown key \"label\""),
-        (
-            format!("{PLAN}inventory: {{namespace: a, name: b, policy: lax}}\n"),
-            "policy must be strict or adopt or force-adopt, not \"lax\"",
-        ),
-        (format!("{PLAN}#{}", "x".repeat(1 << 20)), "larger than 1 MiB"),
+        (PLAN.replace("[old]", "[]"), "phases[0].names is []"),
+        (PLAN.replace("[old]", "['']"), "phases[0].names[0] is \"\""),
+        (PLAN.replace("[old]", "old"), "phases[0].names is \"old\""),
+        (PLAN.replace("old", "no"), "phases[0].names[0] is false"),
+        (format!("{PLAN}    namespaces:\n"), "phases[0].namespaces is null"),
+        (format!("{PLAN}    namespaces: [A]\n"), "phases[0].namespaces[0] is \"A\""),
+        (format!("{PLAN}references: [{{from: '*', to: a, paths: [b]}}]"), "references[0].from is"),
+        (format!("{PLAN}inventory: {{namespace: '', name: b}}"), "inventory.namespace is \"\""),
     ] {
         // The check must not depend on RBAC being rendered.
         assert_refused(json!({"inlinePlan": plan, "rbac": {"create": false}}), complaint);
@@ -103,9 +97,25 @@ fn a_malformed_plan_fails_the_render_and_names_the_place() {
 }
 
 #[test]
-fn match_needs_a_plan_with_old_names() {
-    let values = json!({"inlinePlan": PLAN, "match": "^old-"});
-    assert_refused(values, "match replaces names.old");
+fn a_plan_that_no_config_map_can_hold_fails_the_render() {
+    let plan = format!("{PLAN}#{}", "x".repeat(1 << 20));
+    assert_refused(json!({"inlinePlan": plan}), "larger than 1 MiB");
+}
+
+#[test]
+fn any_other_mistake_is_found_by_check() {
+    let inline = |plan: String| json!({"inlinePlan": plan});
+    for (values, complaint) in [
+        (inline(PLAN.replace("/v1", "/v0")), "upgrade-sweep/v0"),
+        (inline(format!("{PLAN}    backup: [false]\n")), "backup"),
+        (inline(format!("{PLAN}    drain: other\n")), "kueue"),
+        (inline(format!("{PLAN}gate: {{label: a}}\n")), "label"),
+        (inline(format!("{PLAN}inventory: {{namespace: a, name: b, policy: lax}}\n")), "lax"),
+        (json!({"inlinePlan": PLAN, "match": "^old-"}), "names.old"),
+    ] {
+        let (code, output) = check(&as_yaml(&render(values)));
+        assert!(code == 2 && output.contains(complaint), "expected {complaint:?} in {output}");
+    }
 }
 
 #[test]
