@@ -25,12 +25,12 @@ soak: ## Sweep random clusters under random faults: SOAK_SEEDS=0..200, or one se
 	cargo test --locked --test soak
 
 demo: ## Sweep a throwaway cluster, and show it before and after
-	cargo test --test demo
+	cargo test --locked --test demo
 
 bench: ## Time the release binary beside bare DELETE requests
 	cargo bench --bench sweep
 
-e2e: ## Test the chart and the image on a real node, and cargo install (needs root)
+e2e: ## Test the chart and the image on a real node, cargo install and the metrics (needs root)
 	cargo test --locked --test e2e
 
 lint: ## Run rustfmt, clippy, helm lint, shellcheck and actionlint

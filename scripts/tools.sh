@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the pinned programs that the tests and linters run into .tools/, from conda-forge.
-# Usage: scripts/tools.sh GROUP...   (cluster, helm, node, lint)
+# Usage: scripts/tools.sh GROUP...   (cluster, helm, utilities, node, lint)
 set -euo pipefail
 
 tools="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/.tools"
@@ -22,7 +22,7 @@ provide() {
 }
 
 usage() {
-  echo "usage: $0 GROUP...   (cluster, helm, node, lint)" >&2
+  echo "usage: $0 GROUP...   (cluster, helm, utilities, node, lint)" >&2
   exit 2
 }
 
@@ -41,6 +41,7 @@ for group; do
       provide helm3 kubernetes-helm=3.19.0
       provide helm4 kubernetes-helm=4.2.0
       ;;
+    utilities) provide utilities openssl=3.5 util-linux=2.41 ;;
     node) provide node kubernetes-node=1.34.3 ;;
     lint) provide lint shellcheck=0.11.0 actionlint=1.7.12 ;;
     *) usage ;;

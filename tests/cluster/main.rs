@@ -26,7 +26,6 @@ mod kubeconfigs;
 mod listed_permissions;
 mod live;
 mod load;
-mod metrics;
 mod misspelt_references;
 mod moving;
 mod output;

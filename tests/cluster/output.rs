@@ -98,8 +98,11 @@ fn a_terminal_gets_a_bar_and_colour_unless_no_color_is_set() {
     let cluster = Cluster::lease();
     cluster.old_pool(0).create();
     let on_terminal = |no_color: &str| {
-        let command =
-            format!("script -qec \"stty cols 120 rows 40; exec '{}'\" /dev/null", product::BINARY);
+        let command = format!(
+            "'{}' -qec \"stty cols 120 rows 40; exec '{}'\" /dev/null",
+            plane::tools::utility("script").display(),
+            product::BINARY
+        );
         let run = cluster
             .shell(&command, &[("TERM", "xterm"), ("NO_COLOR", no_color), ("SWEEP_TIMEOUT", "6s")]);
         run.assert_exit(3).assert_says("█").assert_says("left for the worker");

@@ -3,8 +3,8 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{LazyLock, Once};
 
 pub fn project_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -34,6 +34,13 @@ pub fn cluster_tool(name: &str) -> Command {
     let mut command = Command::new(cluster_tools().join(name));
     command.env_clear();
     command
+}
+
+/// The path of `openssl` or `script`, which not every Linux has.
+pub fn utility(name: &str) -> PathBuf {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| install("utilities"));
+    project_root().join(".tools/utilities/bin").join(name)
 }
 
 /// A free loopback port. It lies below the range that the kernel gives to outgoing connections,

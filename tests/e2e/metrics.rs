@@ -61,8 +61,9 @@ impl Gateway {
     /// The values of the series of `upgrade_sweep_<name>` that have all these labels.
     fn values(&self, name: &str, labels: &[&str]) -> Vec<f64> {
         let start = format!("upgrade_sweep_{name}{{");
-        let is_wanted =
-            |line: &&str| line.starts_with(&start) && labels.iter().all(|one| line.contains(one));
+        let is_wanted = |line: &&str| {
+            line.starts_with(&start) && labels.iter().all(|label| line.contains(label))
+        };
         let value = |line: &str| line.rsplit(' ').next().unwrap().parse().unwrap();
         self.scrape().lines().filter(is_wanted).map(value).collect()
     }
@@ -150,6 +151,19 @@ fn a_failed_run_pushes_to_the_group_that_the_next_run_replaces() {
 
     sweep().plan("not a plan").run().assert_outcome("invalid");
     assert_eq!(gateway.values("exit_code", &[r#"plan="""#]), [2.0]);
+}
+
+#[test]
+fn a_run_that_fails_before_it_connects_pushes_under_the_contexts_namespace() {
+    let (cluster, gateway) = (Cluster::lease(), Gateway::plain());
+    // A run starts in the folder of its kubeconfig. kubectl skips a missing file of the list.
+    let sweep = pushing(&cluster, &gateway.url).namespace("shop");
+
+    let run = sweep.env("KUBECONFIG", "missing:kubeconfig").env("SWEEP_BUSY", "never").run();
+
+    run.assert_outcome("invalid");
+    assert!(run.requests.is_empty(), "{run}");
+    assert_eq!(gateway.values("exit_code", &[r#"namespace="shop""#]), [2.0]);
 }
 
 #[test]
