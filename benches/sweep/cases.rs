@@ -46,8 +46,9 @@ pub fn crowded() {
     let (mut lists, mut list) = (0, Sample::default());
     let mut counting = |cluster: &Cluster| {
         let (sample, run) = contenders::measure(cluster, cluster.sweep(), &[], 0);
-        let starts_a_list =
-            |one: &&Request| one.is("list", "workloads") && !one.uri.contains("continue=");
+        let starts_a_list = |request: &&Request| {
+            request.is("list", "workloads") && !request.uri.contains("continue=")
+        };
         lists = lists.max(run.requests.iter().filter(starts_a_list).count());
         sample
     };

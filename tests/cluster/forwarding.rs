@@ -24,7 +24,7 @@ fn used_local_queues_are_forwarded_and_the_others_just_go() {
         run.assert_outcome("clean").assert_says("such as a chart or Git: research/by-hand");
         assert_eq!(items(&run.report["warnings"]).len(), 1, "{run}");
         assert_eq!(preview.report["forwarders"], run.report["forwarders"]);
-        [&by_hand, &default].iter().for_each(|one| cluster.assert_forwarded(one, &old, &new));
+        [&by_hand, &default].iter().for_each(|queue| cluster.assert_forwarded(queue, &old, &new));
         let kept = cluster.get(&by_hand);
         let kept = [
             &kept["metadata"]["labels"]["team"],

@@ -43,7 +43,7 @@ fn check_write(trial: &Trial, write: &Request) {
         let id = Id::of(&write.body);
         let is_forwarder = write.resource == "localqueues"
             && (trial.expected.forwarders.keys())
-                .any(|one| one.namespace == write.namespace && one.name == id.name);
+                .any(|queue| queue.namespace == write.namespace && queue.name == id.name);
         return assert!(is_forwarder || is_own(write, &id.name), "it must not create: {write:?}");
     }
     let guard = &write.body[if write.verb == "delete" { "preconditions" } else { "metadata" }];

@@ -27,9 +27,12 @@ impl Expected {
             orphans.filter(|id| !kept.contains(id)).partition(|id| held.contains(id));
         let forwarders = scenario
             .of_kind("LocalQueue")
-            .filter(|one| gone.contains(&one.id) && is_to_be_forwarded(scenario, one))
-            .filter_map(|one| {
-                Some((one.id.clone(), successor(scenario, scenario.queue_of(&one.id))?.id.clone()))
+            .filter(|queue| gone.contains(&queue.id) && is_to_be_forwarded(scenario, queue))
+            .filter_map(|queue| {
+                Some((
+                    queue.id.clone(),
+                    successor(scenario, scenario.queue_of(&queue.id))?.id.clone(),
+                ))
             })
             .collect();
         Self { gone, residue, forwarders }
@@ -44,7 +47,8 @@ impl Expected {
 /// asked of the order between an owner and its child.
 pub fn goes_first(scenario: &Scenario, user: &Object, used: &Object) -> bool {
     let linked = |object: &Object| {
-        let children = scenario.objects.iter().filter(|one| one.owner.as_ref() == Some(&object.id));
+        let children =
+            scenario.objects.iter().filter(|child| child.owner.as_ref() == Some(&object.id));
         let children = children.map(|child| &child.id);
         object.references.iter().chain(&object.owner).chain(children).cloned().collect()
     };

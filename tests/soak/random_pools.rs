@@ -132,7 +132,8 @@ fn add_local_queues(scenario: &mut Scenario, dice: &mut Dice) {
 
 fn add_jobs(scenario: &mut Scenario, dice: &mut Dice) {
     use JobState::{Finished, Pending, Running};
-    let local_queues: Vec<_> = scenario.of_kind("LocalQueue").map(|one| one.id.clone()).collect();
+    let local_queues: Vec<_> =
+        scenario.of_kind("LocalQueue").map(|queue| queue.id.clone()).collect();
     for n in 0..dice.between(0, 5) {
         let local_queue = dice.pick(&local_queues);
         let state = match can_run_work(scenario, scenario.queue_of(&local_queue)) {
@@ -156,7 +157,7 @@ fn delete_some_flavors(scenario: &mut Scenario, dice: &mut Dice) {
     for n in 0..scenario.objects.len() {
         let flavor = &scenario.objects[n];
         let is_used_by =
-            |kind| scenario.of_kind(kind).any(|one| one.references.contains(&flavor.id));
+            |kind| scenario.of_kind(kind).any(|user| user.references.contains(&flavor.id));
         if flavor.is("ResourceFlavor")
             && flavor.is_orphan
             && is_used_by("ClusterQueue")

@@ -151,8 +151,8 @@ impl State {
     /// Like `assert_eq!`, but shows only the objects that differ.
     #[track_caller]
     pub fn assert_same_as(&self, expected: &Self) {
-        let only_in = |one: &Self, other: &Self| {
-            let differing = one.0.iter().filter(|&(id, object)| other.0.get(id) != Some(object));
+        let only_in = |state: &Self, other: &Self| {
+            let differing = state.0.iter().filter(|&(id, object)| other.0.get(id) != Some(object));
             Self(differing.map(|(id, object)| (id.clone(), object.clone())).collect())
         };
         let (found, wanted) = (only_in(self, expected), only_in(expected, self));
