@@ -38,6 +38,7 @@ mod races;
 mod reads;
 mod recipes;
 mod released;
+mod released_second;
 mod restarts;
 mod scenario;
 mod shipped_plans;

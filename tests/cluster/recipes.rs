@@ -1,4 +1,4 @@
-//! Each recipe of `docs/recipes.md`, as the chart renders it.
+//! Each recipe of `docs/recipes.md`, as the chart renders it, and as it was released.
 
 use std::process::Command;
 
@@ -17,12 +17,20 @@ const HEADINGS: [&str; 7] = [
     "Delete an object that Helm keeps",
 ];
 
-/// The plan under this heading, for the release `shop` in the namespace `shop`.
-fn recipe(heading: &str) -> String {
+/// Runs `scenario` with today's plan under this heading, and with the released one if that differs.
+fn with_recipe(heading: &str, scenario: impl Fn(&str)) {
     assert!(HEADINGS.contains(&heading));
-    let page = project_file("docs/recipes.md");
-    let section = page.split_once(&format!("## {heading}\n")).unwrap().1;
-    let values = section.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
+    let pages = ["docs/recipes.md", "tests/released/second/recipes.md"].map(project_file);
+    let sections = pages.iter().filter_map(|page| page.split_once(&format!("## {heading}\n")));
+    let mut recipes: Vec<_> = sections
+        .map(|(_, section)| section.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap())
+        .collect();
+    recipes.dedup();
+    recipes.iter().for_each(|values| scenario(&rendered_plan(values)));
+}
+
+/// The plan in these values, for the release `shop` in the namespace `shop`.
+fn rendered_plan(values: &str) -> String {
     let home = plane::process::Scratch::new();
     install("helm");
     let mut helm = Command::new(project_root().join(".tools/helm4/bin/helm"));
@@ -73,122 +81,137 @@ fn the_page_has_no_recipe_without_a_test() {
         page.lines().filter_map(|line| line.strip_prefix("## ")).collect::<Vec<_>>(),
         HEADINGS
     );
-}
-
-#[test]
-fn remove_what_the_operator_would_make_again() {
-    let cluster = Cluster::lease();
-    let labels = json!({"app.kubernetes.io/managed-by": "shop-operator"});
-    let service = cluster.create(app("Service", "shop", "shop-webhook", labels.clone()));
-    let other = cluster.create(app("Service", "shop", "other", json!({})));
-    // It has no rules, so the API server never calls it.
-    let webhooks = cluster.create(json!({
-        "kind": "ValidatingWebhookConfiguration",
-        "metadata": {"name": "shop", "labels": labels},
-        "webhooks": [{
-            "name": "carts.shop.example.com",
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
-            "clientConfig": {"service": {"namespace": "shop", "name": service.name}},
-        }],
-    }));
-
-    let run = cluster.preview_and_run(&recipe("Remove what the operator would make again"));
-
-    run.assert_outcome("clean").assert_deleted_in_order(&[&webhooks, &service]);
-    assert!(cluster.exists(&other));
-}
-
-#[test]
-fn keep_crds_then_remove_old_deployments() {
-    let (cluster, crd) = serving_carts();
-    let [old, new] = ["v1", "v2"]
-        .map(|layout| cluster.create(app("Deployment", "shop", layout, json!({"layout": layout}))));
-
-    let run = cluster.preview_and_run(&recipe("Keep CRDs, then remove old Deployments"));
-
-    run.assert_outcome("clean");
-    assert_eq!(cluster.get(&crd)["metadata"]["annotations"][KEEP.0], KEEP.1);
-    assert_eq!([old, new].map(|id| cluster.exists(&id)), [false, true]);
-}
-
-#[test]
-fn suspend_then_delete() {
-    let (cluster, _) = serving_carts();
-    let (ours, theirs) = (cart(&cluster, "ours", "shop"), cart(&cluster, "theirs", "other"));
-
-    let run = cluster.preview_and_run(&recipe("Suspend, then delete"));
-
-    run.assert_outcome("clean").assert_untouched(&[theirs]);
-    assert_eq!(run.writes_to(&ours)[0].body["spec"]["suspend"], true);
-    assert!(!cluster.exists(&ours));
-}
-
-#[test]
-fn take_finalizers_off() {
-    let (cluster, _) = serving_carts();
-    let [live, terminating, free] = ["a", "b", "c"].map(|name| cart(&cluster, name, "shop"));
-    cluster.set_finalizers(&live, &[FOREIGN]);
-    cluster.set_finalizers(&terminating, &[FOREIGN]);
-    cluster.delete(&terminating);
-
-    let run = cluster.preview_and_run(&recipe("Take finalizers off"));
-
-    run.assert_outcome("clean").assert_untouched(&[free]);
-    assert!(cluster.get(&live)["metadata"]["finalizers"].is_null());
-    assert!(run.deletes().is_empty() && !cluster.exists(&terminating), "{run}");
-}
-
-#[test]
-fn point_a_crds_conversion_at_a_service() {
-    // The CRD has one version, so the API server never calls the Service.
-    let (cluster, crd) = serving_carts();
-    let plan = recipe("Point a CRD's conversion at a Service");
-
-    cluster.preview_and_run(&plan).assert_outcome("clean");
-
-    assert_eq!(
-        cluster.get(&crd)["spec"]["conversion"]["webhook"]["clientConfig"]["service"],
-        json!({"namespace": "shop", "name": "shop-webhook", "port": 443})
-    );
-    cluster.preview_and_run(&plan).assert_outcome("clean").assert_no_writes();
-}
-
-#[test]
-fn replace_a_stateful_sets_claim_template() {
-    let plan = recipe("Replace a StatefulSet's claim template");
-    for (size, stays) in [("10Gi", false), ("20Gi", true)] {
-        let cluster = Cluster::lease();
-        let claim =
-            json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
-        let mut database = app("StatefulSet", "shop", "shop-db", json!({}));
-        database["spec"]["volumeClaimTemplates"] =
-            json!([{"metadata": {"name": "data"}, "spec": claim}]);
-        let database = cluster.create(database);
-        cluster.adopt_into_release(&database);
-        let pod =
-            cluster.create_controlled_by(&database, cluster.pod_manifest("shop", "shop-db-0"));
-        cluster.wait_for_garbage_collector();
-
-        cluster.preview_and_run(&plan).assert_outcome("clean");
-
-        cluster.wait_for_garbage_collector();
-        assert_eq!([database, pod].map(|id| cluster.exists(&id)), [stays, true]);
+    let released = project_file("tests/released/second/recipes.md");
+    for heading in released.lines().filter_map(|line| line.strip_prefix("## ")) {
+        assert!(HEADINGS.contains(&heading), "the released recipe {heading:?} has no test");
     }
 }
 
 #[test]
+fn remove_what_the_operator_would_make_again() {
+    with_recipe("Remove what the operator would make again", |plan| {
+        let cluster = Cluster::lease();
+        let labels = json!({"app.kubernetes.io/managed-by": "shop-operator"});
+        let service = cluster.create(app("Service", "shop", "shop-webhook", labels.clone()));
+        let other = cluster.create(app("Service", "shop", "other", json!({})));
+        // It has no rules, so the API server never calls it.
+        let webhooks = cluster.create(json!({
+            "kind": "ValidatingWebhookConfiguration",
+            "metadata": {"name": "shop", "labels": labels},
+            "webhooks": [{
+                "name": "carts.shop.example.com",
+                "admissionReviewVersions": ["v1"],
+                "sideEffects": "None",
+                "clientConfig": {"service": {"namespace": "shop", "name": service.name}},
+            }],
+        }));
+
+        let run = cluster.preview_and_run(plan);
+
+        run.assert_outcome("clean").assert_deleted_in_order(&[&webhooks, &service]);
+        assert!(cluster.exists(&other));
+    });
+}
+
+#[test]
+fn keep_crds_then_remove_old_deployments() {
+    with_recipe("Keep CRDs, then remove old Deployments", |plan| {
+        let (cluster, crd) = serving_carts();
+        let [old, new] = ["v1", "v2"].map(|layout| {
+            cluster.create(app("Deployment", "shop", layout, json!({"layout": layout})))
+        });
+
+        let run = cluster.preview_and_run(plan);
+
+        run.assert_outcome("clean");
+        assert_eq!(cluster.get(&crd)["metadata"]["annotations"][KEEP.0], KEEP.1);
+        assert_eq!([old, new].map(|id| cluster.exists(&id)), [false, true]);
+    });
+}
+
+#[test]
+fn suspend_then_delete() {
+    with_recipe("Suspend, then delete", |plan| {
+        let (cluster, _) = serving_carts();
+        let (ours, theirs) = (cart(&cluster, "ours", "shop"), cart(&cluster, "theirs", "other"));
+
+        let run = cluster.preview_and_run(plan);
+
+        run.assert_outcome("clean").assert_untouched(&[theirs]);
+        assert_eq!(run.writes_to(&ours)[0].body["spec"]["suspend"], true);
+        assert!(!cluster.exists(&ours));
+    });
+}
+
+#[test]
+fn take_finalizers_off() {
+    with_recipe("Take finalizers off", |plan| {
+        let (cluster, _) = serving_carts();
+        let [live, terminating, free] = ["a", "b", "c"].map(|name| cart(&cluster, name, "shop"));
+        cluster.set_finalizers(&live, &[FOREIGN]);
+        cluster.set_finalizers(&terminating, &[FOREIGN]);
+        cluster.delete(&terminating);
+
+        let run = cluster.preview_and_run(plan);
+
+        run.assert_outcome("clean").assert_untouched(&[free]);
+        assert!(cluster.get(&live)["metadata"]["finalizers"].is_null());
+        assert!(run.deletes().is_empty() && !cluster.exists(&terminating), "{run}");
+    });
+}
+
+#[test]
+fn point_a_crds_conversion_at_a_service() {
+    with_recipe("Point a CRD's conversion at a Service", |plan| {
+        // The CRD has one version, so the API server never calls the Service.
+        let (cluster, crd) = serving_carts();
+
+        cluster.preview_and_run(plan).assert_outcome("clean");
+
+        assert_eq!(
+            cluster.get(&crd)["spec"]["conversion"]["webhook"]["clientConfig"]["service"],
+            json!({"namespace": "shop", "name": "shop-webhook", "port": 443})
+        );
+        cluster.preview_and_run(plan).assert_outcome("clean").assert_no_writes();
+    });
+}
+
+#[test]
+fn replace_a_stateful_sets_claim_template() {
+    with_recipe("Replace a StatefulSet's claim template", |plan| {
+        for (size, stays) in [("10Gi", false), ("20Gi", true)] {
+            let cluster = Cluster::lease();
+            let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
+            let mut database = app("StatefulSet", "shop", "shop-db", json!({}));
+            database["spec"]["volumeClaimTemplates"] =
+                json!([{"metadata": {"name": "data"}, "spec": claim}]);
+            let database = cluster.create(database);
+            cluster.adopt_into_release(&database);
+            let pod =
+                cluster.create_controlled_by(&database, cluster.pod_manifest("shop", "shop-db-0"));
+            cluster.wait_for_garbage_collector();
+
+            cluster.preview_and_run(plan).assert_outcome("clean");
+
+            cluster.wait_for_garbage_collector();
+            assert_eq!([database, pod].map(|id| cluster.exists(&id)), [stays, true]);
+        }
+    });
+}
+
+#[test]
 fn delete_an_object_that_helm_keeps() {
-    let (cluster, _) = serving_carts();
-    let main = cart(&cluster, "main", "shop");
-    cluster.adopt_into_release(&main);
-    cluster.keep(&main);
-    cluster.set_finalizers(&main, &[FOREIGN]);
-    let plan = recipe("Delete an object that Helm keeps");
+    with_recipe("Delete an object that Helm keeps", |plan| {
+        let (cluster, _) = serving_carts();
+        let main = cart(&cluster, "main", "shop");
+        cluster.adopt_into_release(&main);
+        cluster.keep(&main);
+        cluster.set_finalizers(&main, &[FOREIGN]);
 
-    let running = cluster.sweep().plan(plan).env("SWEEP_FINALIZER_GRACE", "1s").spawn();
-    cluster.outlast_the_grace(&main);
-    cluster.set_finalizers(&main, &[]);
+        let running = cluster.sweep().plan(plan).env("SWEEP_FINALIZER_GRACE", "1s").spawn();
+        cluster.outlast_the_grace(&main);
+        cluster.set_finalizers(&main, &[]);
 
-    running.wait().assert_outcome("clean").assert_deleted_in_order(&[&main]);
+        running.wait().assert_outcome("clean").assert_deleted_in_order(&[&main]);
+    });
 }

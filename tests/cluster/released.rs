@@ -11,17 +11,17 @@ use crate::support::plane::process::Scratch;
 
 #[path = "../chart/helm.rs"]
 #[allow(dead_code, reason = "the chart's own tests use the rest")]
-mod helm;
+pub mod helm;
 
-fn released(file: &str) -> String {
+pub fn released(file: &str) -> String {
     project_file(&format!("tests/released/{file}"))
 }
 
-fn released_json(file: &str) -> Value {
+pub fn released_json(file: &str) -> Value {
     serde_json::from_str(&released(file)).unwrap()
 }
 
-fn documents(yaml: &str) -> Vec<Value> {
+pub fn documents(yaml: &str) -> Vec<Value> {
     let documents = serde_yaml::Deserializer::from_str(yaml);
     documents.map(|document| Value::deserialize(document).unwrap()).collect()
 }
@@ -123,7 +123,7 @@ fn the_manuals_example_removes_the_old_shop_but_not_what_a_pod_uses() {
 }
 
 /// The environment of the only Job in a rendered chart.
-fn job_settings(rendered: &str) -> BTreeMap<String, String> {
+pub fn job_settings(rendered: &str) -> BTreeMap<String, String> {
     let mut jobs = documents(rendered);
     jobs.retain(|object| object["kind"] == "Job");
     assert_eq!(jobs.len(), 1, "{rendered}");
@@ -134,17 +134,23 @@ fn job_settings(rendered: &str) -> BTreeMap<String, String> {
 
 #[track_caller]
 fn assert_renders_the_released_settings(chart: &Path) {
+    assert_renders_settings(chart, &released("values.yaml"), &released("rendered.yaml"));
+}
+
+/// With these values, the Job has each setting that it has in `rendered`.
+#[track_caller]
+pub fn assert_renders_settings(chart: &Path, values: &str, rendered: &str) {
     for helm in [Helm::V3, Helm::V4] {
         let home = Scratch::new();
         let mut command = helm.command(home.path());
         command.args(["template", "demo", "--namespace", "ops"]).arg(chart);
-        command.arg("--values").arg(home.write("values.yaml", released("values.yaml")));
+        command.arg("--values").arg(home.write("values.yaml", values));
         let output = command.output().unwrap();
 
         let complaint = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success() && complaint.is_empty(), "{helm:?}: {complaint}");
         let settings = job_settings(&String::from_utf8_lossy(&output.stdout));
-        for (name, value) in job_settings(&released("rendered.yaml")) {
+        for (name, value) in job_settings(rendered) {
             assert_eq!(settings.get(&name), Some(&value), "{name} under {helm:?}");
         }
     }
@@ -165,6 +171,18 @@ fn the_values_file_works_without_the_keys_that_were_added_since() {
     assert_renders_the_released_settings(&folder.join("chart"));
 }
 
+/// A run with the rights and the settings of the Job in a rendered chart.
+pub fn as_the_job<'a>(cluster: &'a Cluster, rendered: &str) -> product::Sweep<'a> {
+    let user = cluster.user(&[]);
+    for role in documents(rendered).iter().filter(|object| object["rules"].is_array()) {
+        user.grant_in(text(&role["metadata"]["namespace"]), items(&role["rules"]));
+    }
+    let mut settings = job_settings(rendered);
+    settings.retain(|name, _| !["SWEEP_PLAN", "SWEEP_REPORT"].contains(&name.as_str()));
+    let sweep = cluster.sweep().as_user(&user).namespace("ops");
+    settings.iter().fold(sweep, |sweep, (name, value)| sweep.env(name, value))
+}
+
 #[test]
 fn the_main_job_needs_no_more_than_the_released_rbac() {
     let cluster = upgraded();
@@ -175,16 +193,9 @@ fn the_main_job_needs_no_more_than_the_released_rbac() {
     let unreachable = cluster.submit_job(&pool.local_queues[1], "unreachable");
     wait_until("both Jobs run", || cluster.is_running(&unreachable));
     cluster.delete(&pool.local_queues[1]);
-    let (user, rendered) = (cluster.user(&[]), released("rendered.yaml"));
-    for role in documents(&rendered).iter().filter(|object| object["rules"].is_array()) {
-        user.grant_in(text(&role["metadata"]["namespace"]), items(&role["rules"]));
-    }
-    let mut settings = job_settings(&rendered);
-    settings.retain(|name, _| !["SWEEP_PLAN", "SWEEP_REPORT"].contains(&name.as_str()));
-    settings.insert("SWEEP_FINALIZER_GRACE".into(), "0".into());
-    let sweep = cluster.sweep().as_user(&user).namespace("ops");
 
-    let run = settings.iter().fold(sweep, |sweep, (name, value)| sweep.env(name, value)).run();
+    let run =
+        as_the_job(&cluster, &released("rendered.yaml")).env("SWEEP_FINALIZER_GRACE", "0").run();
 
     run.assert_outcome("clean").assert_work(&job, "evicted").assert_work(&unreachable, "evicted");
     cluster.assert_gone(&pool);
@@ -292,11 +303,12 @@ fn mixed_cluster() -> Cluster {
 /// value. A list has the same entries in any order.
 fn covers(new: &Value, old: &Value, path: &str) -> bool {
     const WORDING: [&str; 4] = ["verdict", "reason", "remedy", "command"];
-    const GENERATED: [&str; 3] = [".workloads.name", ".backup.selector", ".backup.configMaps"];
+    const GENERATED: [&str; 4] =
+        [".workloads.name", ".savedAs.name", ".backup.selector", ".backup.configMaps"];
     let field = path.rsplit('.').next().unwrap();
     let may_vary = WORDING.contains(&field)
         || GENERATED.contains(&path)
-        || ["seconds", "warnings"].contains(&field);
+        || ["seconds", "warnings", "backupBytes"].contains(&field);
     match (new, old) {
         (Value::Object(new), Value::Object(old)) => old.iter().all(|(key, old)| {
             new.get(key).is_some_and(|new| covers(new, old, &format!("{path}.{key}")))
@@ -317,8 +329,13 @@ fn a_new_report_has_every_released_field_and_the_same_results() {
 
     let run = cluster.sweep().run();
 
-    for (key, old) in released_json("report.json").as_object().unwrap() {
-        let new = &run.report[key];
+    assert_covers(&run.report, "report.json");
+}
+
+#[track_caller]
+pub fn assert_covers(report: &Value, released_report: &str) {
+    for (key, old) in released_json(released_report).as_object().unwrap() {
+        let new = &report[key];
         assert!(covers(new, old, &format!(".{key}")), "{key} was {old:#}\nand is {new:#}");
     }
 }

@@ -1,0 +1,96 @@
+//! What the second release shipped or wrote still works. The files are in tests/released/second.
+
+use crate::released::helm::{chart, copy_chart};
+use crate::released::{
+    as_the_job, assert_covers, assert_renders_settings, released, released_json,
+};
+use crate::scenario::*;
+use crate::support::plane::process::Scratch;
+
+#[test]
+fn the_values_file_gives_a_moving_job_the_same_settings() {
+    let values = released("second/values.yaml").replace("\nbusy: evict\n", "\nbusy: move\n");
+    // `--reuse-values` puts the old release's values in place of the new chart's defaults.
+    let folder = Scratch::new();
+    copy_chart(&folder.join("chart"));
+    folder.write("chart/values.yaml", &values);
+
+    for chart in [chart(), folder.join("chart")] {
+        assert_renders_settings(&chart, &values, &released("second/rendered.yaml"));
+    }
+}
+
+#[test]
+fn a_move_needs_no_more_than_the_released_rbac() {
+    let cluster = upgraded_with_kueue();
+    let (old, new) = (cluster.old_pool(0).create(), cluster.successor_pool().create());
+    let job = cluster.running_job(&old, "train");
+
+    let run = as_the_job(&cluster, &released("second/rendered.yaml")).run();
+
+    run.assert_outcome("clean").assert_work(&job, "evicted");
+    cluster.wait_until_runs_in(&Work::from(&job), &new);
+    cluster.assert_forwarded(&old.local_queues[0], &old, &new);
+    assert_eq!(cluster.left_of(&old), old.local_queues[..1]);
+}
+
+#[test]
+fn the_local_queues_in_a_released_forwarding_record_are_forwarded() {
+    let cluster = upgraded();
+    let old = cluster.old_pool(0).create();
+    old.ids().iter().for_each(|id| cluster.delete(id));
+    cluster.start_kueue();
+    let new = cluster.successor_pool().create();
+    let job = cluster.work(&old.local_queues[0], "train").job();
+    cluster.ensure_namespace("research");
+    cluster.create(released_json("second/forwarding-record.json"));
+
+    cluster.moving().run().assert_outcome("clean");
+
+    cluster.wait_until_runs_in(&job, &new);
+    let by_hand = Id::namespaced("LocalQueue", "research", "by-hand");
+    cluster.assert_forwarded(&old.local_queues[0], &old, &new);
+    cluster.assert_forwarded(&by_hand, &old, &new);
+    let by_hand = cluster.get(&by_hand);
+    assert_eq!(by_hand["metadata"]["labels"]["team"], "a");
+    assert_eq!(by_hand["metadata"]["annotations"]["note"], "yes");
+    assert_eq!(by_hand["spec"]["stopPolicy"], "Hold");
+}
+
+/// `report-of-a-move.json` was made from this: do not change it.
+fn move_mixed_work() -> Outcome {
+    let cluster = upgraded_with_kueue();
+    let [movable, pinned] = [0, 1].map(|n| cluster.old_pool(n).create());
+    cluster.successor_pool().create();
+    cluster.running_job(&movable, "train");
+    cluster.pending_job(&movable, "huge");
+    cluster.local_queue("research", "by-hand", &movable.queue.name);
+    cluster.wait_until_runs_in(&cluster.work(&pinned.local_queues[0], "notebook").pod(), &pinned);
+    cluster.moving().run()
+}
+
+/// `report-of-a-patch.json` was made from this: do not change it.
+fn patch_and_delete() -> Outcome {
+    let cluster = Cluster::lease();
+    let [_, mounted] =
+        ["unused", "mounted"].map(|name| cluster.create(retired(config_map("shop", name))));
+    cluster.create(mounting(cluster.pod_manifest("shop", "reader"), &mounted));
+    cluster.create(app("Service", "shop", "web", json!({})));
+    let phases = "\
+name: shop
+phases:
+  - {resource: services, namespaces: [shop], names: [web], patch: {metadata: {labels: {a: b}}}}
+  - {resource: configmaps, namespaces: [shop], labels: retired=true}
+";
+    cluster.sweep().plan(version_2(phases)).run()
+}
+
+#[test]
+fn the_report_of_a_move_has_every_released_field_and_the_same_results() {
+    assert_covers(&move_mixed_work().report, "second/report-of-a-move.json");
+}
+
+#[test]
+fn the_report_of_a_patch_has_every_released_field_and_the_same_results() {
+    assert_covers(&patch_and_delete().report, "second/report-of-a-patch.json");
+}

@@ -1,0 +1,148 @@
+# false renders nothing: no Job, no ServiceAccount and no RBAC.
+enabled: true
+# When the hook runs: a Helm event or a list of them, any but test. Each event has a Job of its own.
+# The gate is on only at post-install and post-upgrade.
+hook: post-upgrade
+
+# What to remove: the name of a file in plans/, without ".yaml".
+# "none" leaves only the hooks that a parent makes with the template "upgrade-sweep.hook".
+plan: gpustack-v0.5
+# A plan of your own, as a string or a map. It goes through tpl, and wins over `plan`.
+# It sees this chart's values and global, not the parent's values.
+inlinePlan: null
+
+# Print what would happen. The Job is then granted nothing but reads.
+dryRun: false
+# The whole run: 90, 90s, 1m30s or 1.5m. Keep it below Helm's --timeout.
+timeout: 4m30s
+# The gate: remove nothing until the new worker has rolled out.
+waitForWorker: true
+# Where the worker is. Empty means an inline plan's gate.namespace, else the release's namespace
+# when this chart is a dependency, else the shipped plan's gate.namespace.
+workerNamespace: ""
+# The worker's Deployment by name, in place of the plan's labels.
+workerDeployment: ""
+# Work that runs in an old queue: evict it, move it to the new queue, wait for it to finish, or skip its pool.
+busy: evict
+# Which removed LocalQueues are made again on the new queue: used, all or none.
+# Empty means used if busy is move, and none otherwise.
+forward: ""
+# The new ClusterQueue by the name of the old one, in place of the plan's rule.
+successors: {}
+# How long a drain may go without progress.
+drainTimeout: 2m
+# How long a controller gets to release its own finalizer.
+finalizerGrace: 30s
+# Strip the plan's finalizers from unused orphans once the grace has passed.
+stripFinalizers: true
+# Fail the Job, and so the upgrade, when orphans remain.
+failOnResidue: true
+# A regex in place of the plan's names.old.
+match: ""
+# A regex for names that must stay.
+protect: ""
+# Refuse a run that would delete more objects than this.
+maxDeletes: 250000
+# Requests in flight at once.
+concurrency: 16
+# Requests a second. 0 is no limit.
+qps: 0
+# Requests that may be sent at once under qps. 0 is one second's worth.
+burst: 0
+# Save what will be deleted to ConfigMaps in the release's namespace first.
+backup: true
+# Refuse a run whose backup would be larger than this, since it takes room in etcd.
+maxBackup: 64Mi
+# Path for the full JSON report. The root filesystem is read-only: use /dev/stdout.
+report: ""
+# The URL of a Prometheus Pushgateway, which gets the run's metrics.
+pushgateway: ""
+# A log filter, such as info or debug.
+log: info
+# text or json.
+logFormat: text
+
+# A parent chart's global.imageRegistry, global.imageNamespace and global.imagePullPolicy win over these.
+# Its global.hub is used if the image has no registry and no path otherwise.
+image:
+  # The registry's host. It replaces a host that `repository` starts with.
+  registry: ""
+  # The image's name.
+  repository: upgrade-sweep
+  # Empty means the chart's appVersion.
+  tag: ""
+  # Pins the image: sha256:...
+  digest: ""
+  # Always, IfNotPresent or Never.
+  pullPolicy: IfNotPresent
+# Names, or maps with a name. They are added to global.imagePullSecrets.
+imagePullSecrets: []
+
+serviceAccount:
+  # false uses the existing ServiceAccount `name`.
+  create: true
+  # Empty means the Job's name.
+  name: ""
+  # Annotations on a ServiceAccount that the chart creates.
+  annotations: {}
+rbac:
+  # Grant the ServiceAccount what the plan needs. With false, that is up to you.
+  create: true
+  # How long the ServiceAccount, the RBAC and the plan exist: as long as the release, or only while the hook runs.
+  # It is always "hook" if an event is pre-install, pre-upgrade, pre-rollback or post-delete.
+  lifetime: release
+
+# The Job's name. Empty means <release>-<chart name or alias>.
+fullnameOverride: ""
+# Labels on every object, the Pod included.
+commonLabels: {}
+# Annotations on the Job, such as helm.sh/hook-weight.
+jobAnnotations: {}
+# Labels on the Pod.
+podLabels: {}
+# Annotations on the Pod.
+podAnnotations: {}
+# How long a finished Job and its log stay, unless the next upgrade comes first. Three days.
+ttlSecondsAfterFinished: 259200
+
+# The memory limit has room for maxDeletes orphans with a backup of maxBackup.
+# There is no CPU limit: throttling would only hold up the upgrade.
+resources:
+  requests:
+    cpu: 100m
+    memory: 64Mi
+  limits:
+    memory: 640Mi
+# Avoid labels that the release itself puts on nodes: the Pod would stay Pending without them.
+nodeSelector:
+  kubernetes.io/os: linux
+# An operator often runs on the control plane, which may be all that a small cluster has.
+tolerations:
+  - key: node-role.kubernetes.io/control-plane
+    operator: Exists
+    effect: NoSchedule
+  - key: node-role.kubernetes.io/master
+    operator: Exists
+    effect: NoSchedule
+  - key: CriticalAddonsOnly
+    operator: Exists
+# The Pod's affinity.
+affinity: {}
+# The Pod's priority class.
+priorityClassName: ""
+# Use the node's network, for a hook that runs while the cluster has no Pod network.
+# The baseline and restricted Pod Security levels forbid it.
+hostNetwork: false
+# More variables for the container, such as HTTPS_PROXY. SWEEP_* names are refused: use the values above.
+extraEnv: []
+# The user comes from the image, so that a platform which assigns its own can do so.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+# With podSecurityContext, this passes the restricted Pod Security level.
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
