@@ -162,4 +162,3 @@ impl Counts {
         counts
     }
 }
-pub use ObjectStatus as Fate;

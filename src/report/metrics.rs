@@ -14,7 +14,7 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::time::{Instant, sleep_until};
 use tower::BoxError;
 
-use super::{Report, entries::Fate};
+use super::{Report, entries::ObjectStatus};
 use crate::{budget::Budget, config::Settings, text};
 
 const LONGEST: Duration = Duration::from_secs(2);
@@ -108,7 +108,7 @@ impl Report {
         let mut objects = BTreeMap::new();
         for phase in &self.phases {
             // An explicit zero lets a graph show that the residue is gone, rather than a gap.
-            objects.insert((phase.resource.as_str(), text::word(Fate::Residue)), 0.0);
+            objects.insert((phase.resource.as_str(), text::word(ObjectStatus::Residue)), 0.0);
         }
         for entry in &self.objects {
             *objects.entry((&entry.object.resource, text::word(entry.result))).or_default() += 1.0;
