@@ -5,11 +5,14 @@
 
 mod backup;
 mod budget;
+mod catalog;
 mod cli;
 mod cluster;
 mod config;
+mod connection;
 mod decide;
 mod engine;
+mod halt;
 mod kueue;
 mod model;
 mod pace;

@@ -12,9 +12,9 @@ pub struct Pace {
     /// From `SWEEP_QPS`.
     least_write: Duration,
     write: Duration,
-    read: Duration,
+    pub read: Duration,
     /// How long the last deleted pool stayed Terminating.
-    release: Duration,
+    pub release: Duration,
 }
 
 impl Pace {
@@ -25,22 +25,6 @@ impl Pace {
     /// Takes the time since the previous write. It is capped, so that one outage counts little.
     pub fn note_write(&mut self, gap: Duration) {
         self.write = (self.write * 63 + gap.min(Duration::from_millis(250))) / 64;
-    }
-
-    pub fn note_read_time(&mut self, took: Duration) {
-        self.read = took;
-    }
-
-    pub fn note_release(&mut self, took: Duration) {
-        self.release = took;
-    }
-
-    pub fn read_time(&self) -> Duration {
-        self.read
-    }
-
-    pub fn release_time(&self) -> Duration {
-        self.release
     }
 
     /// This pace, but no quicker than the one that a new run starts with.

@@ -52,10 +52,10 @@ pub struct Location {
 pub struct Backup<'a> {
     cluster: &'a Cluster,
     /// The time and a random suffix, so that runs sort by time and never share a name.
-    run: String,
+    pub run: String,
     config_maps: Vec<String>,
     saved: HashSet<u64>,
-    saved_bytes: u64,
+    pub saved_bytes: u64,
     limit: u64,
 }
 
@@ -65,10 +65,6 @@ impl<'a> Backup<'a> {
         let time = time.replace(['-', ':', 'Z'], "").replace('T', "-");
         let run = format!("{time}-{:08x}", fastrand::u32(..));
         Self { cluster, run, config_maps: Vec::new(), saved: HashSet::new(), saved_bytes: 0, limit }
-    }
-
-    pub fn run(&self) -> &str {
-        &self.run
     }
 
     pub fn has(&self, digest: u64) -> bool {
@@ -90,10 +86,6 @@ impl<'a> Backup<'a> {
             size += part.len() as u64;
         }
         if size > self.limit { Err(Error::OverLimit { size, limit: self.limit }) } else { Ok(size) }
-    }
-
-    pub fn saved_bytes(&self) -> u64 {
-        self.saved_bytes
     }
 
     /// `None` until a part has been saved.

@@ -8,9 +8,10 @@ use clap::{Arg, ArgAction, Command};
 
 use crate::{
     budget::Budget,
-    cluster::{ConnectError, Connection},
+    catalog::Catalog,
     config::{self, Plan, Settings},
-    engine::{Context, Ending, Halt, RunResult, Signals},
+    connection::Connection,
+    engine::{Context, Ending, Halt, Signals},
     report::{Metrics, Report, ReportFile},
     sweep, terminal, text,
 };
@@ -55,10 +56,7 @@ async fn run(settings: &Settings, mut mistakes: Vec<String>) -> u8 {
     let namespace = connection.as_ref().map_or("", Connection::namespace).to_owned();
     let report = match plan.as_ref().filter(|_| mistakes.is_empty()) {
         Some(plan) => sweep(connection, settings, plan, &budget, &mut signals).await,
-        None => {
-            let ending = Ending::Halted(Halt::Invalid(mistakes.join("; ")));
-            RunResult::unstarted("", ending).into()
-        }
+        None => Report::unstarted("", &Ending::Halted(Halt::Invalid(mistakes.join("; ")))),
     };
     let name = plan.as_ref().map_or("", |plan| &plan.name);
     let metrics = Metrics::new(settings, name, &namespace);
@@ -94,20 +92,23 @@ fn command() -> Command {
 }
 
 async fn sweep(
-    connection: Result<Connection, ConnectError>,
+    connection: Result<Connection, Halt>,
     settings: &Settings,
     plan: &Plan,
     budget: &Rc<Budget>,
     signals: &mut Signals,
 ) -> Report {
     tracing::info!("upgrade-sweep {}, plan {}", env!("CARGO_PKG_VERSION"), plan.name);
-    let connecting = async { sweep::connect(connection?, settings, plan, budget.clone()).await };
-    let (cluster, catalog) = match signals.unless_signalled(budget, connecting).await {
+    let connecting = async {
+        let cluster = connection?.open(settings, budget.clone()).await?;
+        Ok((Catalog::discover(plan, &cluster).await?, cluster))
+    };
+    let (catalog, cluster) = match signals.unless_signalled(budget, connecting).await {
         Ok(connected) => connected,
-        Err(ending) => return RunResult::unstarted(&plan.name, ending).into(),
+        Err(ending) => return Report::unstarted(&plan.name, &ending),
     };
     let context = Context { settings, plan, budget, cluster: &cluster, catalog: &catalog };
-    let mut report = Report::from(sweep::run(context, signals).await);
+    let mut report = sweep::run(context, signals).await;
     if cluster.has_changed() {
         signals.hurry_if_signalled(budget, report.save(&cluster, budget)).await;
     }

@@ -1,8 +1,7 @@
 //! Asks the API server what this run may do.
 
-use k8s_openapi::api::authorization::v1::{
-    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
-};
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
+use serde_json::json;
 
 use super::{Cluster, Error, collection, send::Request};
 use crate::model::{Resource, ResourceName};
@@ -18,20 +17,12 @@ pub struct Access<'a> {
 
 impl Cluster {
     pub async fn allows(&self, access: Access<'_>) -> Result<bool, Error> {
-        let attributes = ResourceAttributes {
-            verb: Some(access.verb.to_owned()),
-            group: Some(access.resource.group.clone()),
-            resource: Some(access.resource.plural.clone()),
-            namespace: access.namespace.map(str::to_owned),
-            name: access.name.map(str::to_owned),
-            ..Default::default()
-        };
-        let spec = SelfSubjectAccessReviewSpec {
-            resource_attributes: Some(attributes),
-            ..Default::default()
-        };
-        let what = format!("check the permission to {} {}", access.verb, access.resource);
-        let body = serde_json::json!(SelfSubjectAccessReview { spec, ..Default::default() });
+        let Access { verb, resource, namespace, name } = access;
+        let body = json!({"spec": {"resourceAttributes": {
+            "verb": verb, "group": resource.group, "resource": resource.plural,
+            "namespace": namespace, "name": name,
+        }}});
+        let what = format!("check the permission to {verb} {resource}");
         let reviews = collection(&Resource::built_in::<SelfSubjectAccessReview>(), None);
         let request =
             Request::new(what, reviews.create(&Default::default(), body.to_string().into()))?;

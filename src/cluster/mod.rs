@@ -1,20 +1,14 @@
 //! Requests to the API server: discovery, paged lists, guarded writes, retries and the rate.
 
 mod access;
-mod client;
-mod connect;
 mod discovery;
 mod error;
-mod kubeconfig;
 mod openapi;
 mod page;
-mod proxy;
 mod read;
 mod readiness;
 mod send;
-mod tls;
-mod token_file;
-mod transport;
+pub mod transport;
 mod write;
 
 use std::{cell::Cell, num::NonZeroU32, rc::Rc};
@@ -24,7 +18,6 @@ use tokio::{sync::Semaphore, time::Instant};
 
 pub use self::{
     access::Access,
-    connect::{ConnectError, Connection},
     discovery::Served,
     error::{Cause, Error},
     openapi::Schemas,
@@ -46,7 +39,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    fn new(client: kube::Client, settings: &Settings, budget: Rc<Budget>) -> Self {
+    pub fn new(client: kube::Client, settings: &Settings, budget: Rc<Budget>) -> Self {
         let burst = match settings.burst {
             0 => settings.request_interval.as_secs_f64().recip() as u32,
             burst => burst as u32,

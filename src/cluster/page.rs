@@ -6,6 +6,9 @@ use serde_json::{Deserializer, Error, value::RawValue};
 
 #[derive(Default)]
 pub struct Page {
+    /// How many have arrived so far.
+    pub items: usize,
+    pub bytes: usize,
     buffer: Vec<u8>,
     /// How much of the buffer has been parsed.
     offset: usize,
@@ -31,11 +34,12 @@ impl Page {
     pub fn push(&mut self, bytes: &[u8]) -> bool {
         self.buffer.drain(..std::mem::take(&mut self.offset));
         self.buffer.extend_from_slice(bytes);
+        self.bytes += bytes.len();
         self.buffer.len() >= self.worth_parsing
     }
 
-    /// The JSON of the next item, if all of it has arrived.
-    pub fn next_item(&mut self) -> Result<Option<&str>, Error> {
+    /// The index and the JSON of the next item, if all of it has arrived.
+    pub fn next_item(&mut self) -> Result<Option<(usize, &str)>, Error> {
         use Position::*;
         while let rest @ [first, ..] = &self.buffer[self.offset..] {
             let mut length = 1;
@@ -57,8 +61,8 @@ impl Page {
                     length = json.len();
                     match position {
                         InItems => {
-                            self.offset += length;
-                            return Ok(Some(json));
+                            (self.offset, self.items) = (self.offset + length, self.items + 1);
+                            return Ok(Some((self.items - 1, json)));
                         }
                         BeforeValue(key) => {
                             self.has_items |= key == "items" && json == "null";
@@ -97,7 +101,7 @@ mod tests {
         let mut chunks = text.as_bytes().chunks(chunk).peekable();
         while let Some(bytes) = chunks.next() {
             if page.push(bytes) || chunks.peek().is_none() {
-                while let Some(item) = page.next_item()? {
+                while let Some((_, item)) = page.next_item()? {
                     items.push(item.to_owned());
                 }
             }

@@ -8,10 +8,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
 use super::{
-    Cause, Cluster, Error, collection,
-    discovery::DISCOVERY_LAG,
-    page::Page,
-    send::{Request, Sink},
+    Cause, Cluster, Error, collection, discovery::DISCOVERY_LAG, page::Page, send::Request,
 };
 use crate::{
     budget::Backoff,
@@ -36,59 +33,6 @@ pub struct Query<'a> {
     pub name: Option<&'a str>,
     pub labels: Option<&'a str>,
     pub metadata_only: bool,
-}
-
-/// Passes the items of one page to `add` as they arrive.
-struct PageFold<'a, T, E> {
-    resource: &'a Resource,
-    folded: &'a mut T,
-    add: &'a mut dyn FnMut(&mut T, &str) -> Result<(), E>,
-    is_first_page: bool,
-    /// How many items have been added, in any attempt at this page.
-    added: usize,
-    attempt: Attempt,
-    outcome: Result<(), E>,
-}
-
-/// What one attempt at a page has received.
-#[derive(Default)]
-struct Attempt {
-    page: Page,
-    items: usize,
-    bytes: usize,
-}
-
-impl<T, E: From<Error>> PageFold<'_, T, E> {
-    fn add_items(&mut self) -> Result<(), E> {
-        let malformed = |why| Error::malformed(&format!("list {}", self.resource.name), why);
-        while let Some(json) = self.attempt.page.next_item().map_err(malformed)? {
-            self.attempt.items += 1;
-            if self.attempt.items > self.added {
-                self.added += 1;
-                (self.add)(self.folded, json)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-impl<T: Default, E: From<Error>> Sink for PageFold<'_, T, E> {
-    /// A token always gives the same page, so a new attempt skips the items that have been added.
-    /// The first page has no token and may have changed, so it starts from nothing.
-    fn restart(&mut self) {
-        self.attempt = Attempt::default();
-        if self.is_first_page {
-            (*self.folded, self.added) = (T::default(), 0);
-        }
-    }
-
-    fn take(&mut self, bytes: &[u8]) -> bool {
-        self.attempt.bytes += bytes.len();
-        if self.attempt.page.push(bytes) {
-            self.outcome = self.add_items();
-        }
-        self.outcome.is_ok()
-    }
 }
 
 impl<'a> Query<'a> {
@@ -121,17 +65,31 @@ impl Cluster {
         let (mut folded, mut token, mut limit) = (T::default(), None, FIRST_PAGE_ITEMS);
         let (mut restarts, mut lag_ends) = (Backoff::default(), None);
         loop {
-            let mut fold = PageFold {
-                resource: query.resource,
-                folded: &mut folded,
-                add: &mut add,
-                is_first_page: token.is_none(),
-                added: 0,
-                attempt: Attempt::default(),
-                outcome: Ok(()),
-            };
+            let is_first_page = token.is_none();
             let request = query.request(limit, token.take())?;
-            match self.send_to(&request, &mut fold).await {
+            let malformed = |why| Error::malformed(&request.what, why);
+            let (mut page, mut added, mut outcome) = (Page::default(), 0, Ok(()));
+            // A token always gives the same page, so a new attempt skips the items that have been
+            // added. The first page has no token and may have changed, so it starts from nothing.
+            let mut add_new_items = |page: &mut Page, folded: &mut T, added: &mut usize| {
+                while let Some((index, json)) = page.next_item().map_err(malformed)? {
+                    if index == *added {
+                        *added += 1;
+                        add(folded, json)?;
+                    }
+                }
+                Ok::<_, E>(())
+            };
+            let mut sink = |piece: Option<&[u8]>| {
+                match piece {
+                    None if is_first_page => (page, folded, added) = Default::default(),
+                    None => page = Page::default(),
+                    Some(bytes) if !page.push(bytes) => {}
+                    Some(_) => outcome = add_new_items(&mut page, &mut folded, &mut added),
+                }
+                outcome.is_ok()
+            };
+            match self.send_to(&request, &mut sink).await {
                 Err(mut error) if error.cause == Cause::Expired => {
                     restarts.pause(Duration::ZERO, self.budget.deadline()).await;
                     if self.budget.left().is_zero() {
@@ -156,14 +114,13 @@ impl Cluster {
                 }
                 reply => reply?,
             }
-            std::mem::replace(&mut fold.outcome, Ok(()))?;
-            fold.add_items()?;
-            let Attempt { page, items, bytes } = fold.attempt;
-            token = page.next_token().map_err(|why| Error::malformed(&request.what, why))?;
+            outcome?;
+            add_new_items(&mut page, &mut folded, &mut added)?;
+            limit = (PAGE_BYTES * page.items / page.bytes.max(1)).max(LEAST_PAGE_ITEMS);
+            token = page.next_token().map_err(malformed)?;
             if token.is_none() {
                 return Ok(folded);
             }
-            limit = (PAGE_BYTES * items / bytes).max(LEAST_PAGE_ITEMS);
         }
     }
 

@@ -20,24 +20,12 @@ pub struct Readiness {
     pub has_had_outage: Cell<bool>,
 }
 
-/// Remembers, between repeats of one request, whether the server was ready.
-#[derive(Default)]
-pub struct Doubt {
-    was_ready: bool,
-}
-
-impl Doubt {
-    /// Whether the answer just given can be believed. If not, pause and ask again.
-    pub async fn is_settled(&mut self, cluster: &Cluster) -> bool {
-        std::mem::replace(&mut self.was_ready, cluster.is_ready().await) && self.was_ready
-    }
-
-    pub fn was_ready(&self) -> bool {
-        self.was_ready
-    }
-}
-
 impl Cluster {
+    /// Whether the answer just given can be believed. If not, pause and ask again.
+    pub(super) async fn is_still_ready(&self, was_ready: &mut bool) -> bool {
+        std::mem::replace(was_ready, self.is_ready().await) && *was_ready
+    }
+
     /// Asks until the answer is not doubtful, or has come from a server that is ready.
     pub(super) async fn settled<T>(
         &self,
@@ -45,14 +33,14 @@ impl Cluster {
         ask: impl AsyncFn() -> Result<T, Error>,
         is_doubtful: impl Fn(&T) -> bool,
     ) -> Result<T, Error> {
-        let (mut doubt, mut backoff) = (Doubt::default(), Backoff::default());
+        let (mut was_ready, mut backoff) = (false, Backoff::default());
         loop {
             let answer = ask().await?;
-            if !is_doubtful(&answer) || doubt.is_settled(self).await {
+            if !is_doubtful(&answer) || self.is_still_ready(&mut was_ready).await {
                 return Ok(answer);
             }
             let error = Error::new(what, Cause::Transient, "the API server is not ready");
-            if !doubt.was_ready() {
+            if !was_ready {
                 self.note_retry(&error, self.budget.deadline());
             }
             backoff.pause(Duration::ZERO, self.budget.deadline()).await;
@@ -66,7 +54,7 @@ impl Cluster {
         let Readiness { denied_since, has_had_outage } = &self.readiness;
         let request = Request::get("read /readyz".to_owned(), "/readyz").expect("a valid request");
         let reply =
-            self.attempt(&request, LONGEST_PROBE.min(self.budget.left()), &mut Vec::new()).await;
+            self.attempt(&request, LONGEST_PROBE.min(self.budget.left()), &mut |_| true).await;
         match reply.map_err(|(error, _)| error) {
             Err(error) if error.cause == Cause::Denied => {
                 let since = denied_since.get().unwrap_or_else(Instant::now);

@@ -7,7 +7,7 @@ use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Cause, Cluster, Error, readiness::Doubt};
+use super::{Cause, Cluster, Error};
 use crate::{
     budget::{Backoff, RetryWindow, Stage},
     text,
@@ -47,25 +47,9 @@ impl Request {
     }
 }
 
-/// Where the body of a successful reply goes, piece by piece.
-pub trait Sink {
-    /// Called before each reply, since a reply that broke off is requested again.
-    fn restart(&mut self);
-
-    /// Returns whether the rest of the body is wanted.
-    fn take(&mut self, bytes: &[u8]) -> bool;
-}
-
-impl Sink for Vec<u8> {
-    fn restart(&mut self) {
-        self.clear();
-    }
-
-    fn take(&mut self, bytes: &[u8]) -> bool {
-        self.extend_from_slice(bytes);
-        true
-    }
-}
+/// Gets `None` before each successful reply, since one that broke off is requested again, and then
+/// the body piece by piece. Returns whether the rest is wanted.
+pub type Sink<'a> = &'a mut dyn FnMut(Option<&[u8]>) -> bool;
 
 /// The error, and the server's `Retry-After` if it sent one.
 type FailedAttempt = (Error, Option<Duration>);
@@ -78,28 +62,30 @@ impl Cluster {
 
     pub(super) async fn send(&self, request: &Request) -> Result<Vec<u8>, Error> {
         let mut body = Vec::new();
-        self.send_to(request, &mut body).await.map(|()| body)
+        let mut collect = |piece: Option<&[u8]>| {
+            match piece {
+                Some(bytes) => body.extend_from_slice(bytes),
+                None => body.clear(),
+            }
+            true
+        };
+        self.send_to(request, &mut collect).await.map(|()| body)
     }
 
-    pub(super) async fn send_to(
-        &self,
-        request: &Request,
-        sink: &mut dyn Sink,
-    ) -> Result<(), Error> {
+    pub(super) async fn send_to(&self, request: &Request, sink: Sink<'_>) -> Result<(), Error> {
         let (started, deadline) = (Instant::now(), self.budget.deadline());
         let window = request.window.unwrap_or(RetryWindow { since: started, until: deadline });
         let until = window.until.min(deadline);
-        let mut backoff = Backoff::default();
-        let (mut last, mut doubt) = (None, Doubt::default());
+        let (mut backoff, mut last, mut was_ready) = (Backoff::default(), None, false);
         loop {
             let attempt = self.attempt(request, self.budget.for_attempt(window), sink);
             let (error, retry_after) = match timeout_at(self.budget.deadline(), attempt).await {
                 Ok(Ok(())) => return Ok(()),
                 Ok(Err((error, _))) if error.cause == Cause::Denied => {
-                    if doubt.is_settled(self).await {
+                    if self.is_still_ready(&mut was_ready).await {
                         return Err(error);
                     }
-                    if doubt.was_ready() {
+                    if was_ready {
                         backoff.pause(Duration::ZERO, until).await;
                         continue;
                     }
@@ -130,7 +116,7 @@ impl Cluster {
         &self,
         request: &Request,
         limit: Duration,
-        sink: &mut dyn Sink,
+        sink: Sink<'_>,
     ) -> Result<(), FailedAttempt> {
         // Resuming the stopped queues matters more than the rate limit.
         if let Some(rate) = self.rate.as_ref().filter(|_| self.budget.stage() != Stage::Shutdown) {
@@ -143,16 +129,16 @@ impl Cluster {
         })
     }
 
-    async fn exchange(&self, request: &Request, sink: &mut dyn Sink) -> Result<(), FailedAttempt> {
+    async fn exchange(&self, request: &Request, sink: Sink<'_>) -> Result<(), FailedAttempt> {
         let Request { what, http, .. } = request;
         let broken = |error| (Error::from_transport(what, &error), None);
         let reply = self.client.send(http.clone().map(Into::into)).await.map_err(broken)?;
         let (head, mut body) = reply.into_parts();
         tracing::trace!("{} {}: {}", http.method(), http.uri(), head.status);
         if head.status.is_success() {
-            sink.restart();
+            sink(None);
             while let Some(frame) = body.frame().await {
-                if frame.map_err(broken)?.data_ref().is_some_and(|bytes| !sink.take(bytes)) {
+                if frame.map_err(broken)?.data_ref().is_some_and(|bytes| !sink(Some(bytes))) {
                     break;
                 }
             }

@@ -27,7 +27,7 @@ impl Ending {
     }
 
     /// Why the orphans that could go are still there. In a dry run there is no reason.
-    pub(super) fn leftover(&self) -> Option<StayReason> {
+    pub fn leftover(&self) -> Option<StayReason> {
         match self {
             Self::Verified { leftover } => Some(leftover.clone()),
             Self::Previewed => None,

@@ -7,7 +7,6 @@ use tokio::time::Instant;
 
 use super::{Context, Engine, Halt, holders::scopes_of, waits::end_of_drain_wait};
 use crate::{
-    budget::Backoff,
     cluster::Change,
     config::plan::Version,
     decide::Removal,
@@ -58,7 +57,7 @@ impl Release<'_, '_> {
         }
         // An object that is stuck for good says nothing about how long the next one will take.
         if are_of_pools && self.held.is_empty() {
-            self.engine.pace.note_release(started.elapsed());
+            self.engine.pace.release = started.elapsed();
         }
         for record in self.held {
             let are_in_plan = record.finalizers.iter().all(|name| plan.finalizers.contains(name));
@@ -79,15 +78,20 @@ impl Release<'_, '_> {
 
     async fn wait_until_gone(&mut self, until: Instant) -> Result<(), Halt> {
         let catalog = self.engine.context.catalog;
-        let (mut backoff, mut waiting) = (Backoff::default(), Waiting::new());
+        let mut waiting = Waiting::new();
         let mut last_full_read = Instant::now();
         while let Some(first) = self.held.first()
             && Instant::now() < until
         {
             let objects = text::count(self.held.len(), &catalog.resource_of(first).kind);
             let finalizers = first.finalizers.join(", ");
-            waiting.say(&format!("{objects} to finish terminating ({finalizers})"), until);
-            self.engine.pause(&mut backoff, until).await;
+            self.engine
+                .pause(
+                    &mut waiting,
+                    &format!("{objects} to finish terminating ({finalizers})"),
+                    until,
+                )
+                .await;
             self.engine.read(&scopes_of(catalog, &self.held)).await?;
             self.retain_terminating();
             let is_full_read_due = last_full_read.elapsed() > self.engine.pace.between_full_reads();

@@ -7,8 +7,8 @@ use std::{
 
 use super::Context;
 use crate::{
+    catalog::{Catalog, Scope},
     model::{KindId, Record, kueue::KueueKind},
-    store::{Catalog, Scope},
 };
 
 /// Past this many namespaces, one list of the whole cluster is cheaper than one of each.

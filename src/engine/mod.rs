@@ -2,17 +2,14 @@
 //!
 //! No step calls its caller. `sweep` puts them in order.
 
-mod account;
 mod ending;
 mod finalizers;
 mod gate;
 mod guarded;
-mod halt;
 mod holders;
 mod patching;
 pub mod permissions;
 mod removal;
-mod result;
 mod round;
 mod saver;
 mod signals;
@@ -26,38 +23,25 @@ use tokio::time::Instant;
 
 use self::write::Attempts;
 pub use self::{
-    account::account,
     ending::Ending,
     finalizers::await_unused,
     gate::{GateStatus, WorkerGate},
-    halt::Halt,
     patching::PhasePatch,
     removal::PhaseRemoval,
-    result::{Holder, ObjectFate, ObjectResult, RunResult},
     saver::Saver,
     signals::Signals,
     write::Failed,
 };
 use crate::{
-    budget::{Backoff, Budget},
-    cluster::Cluster,
-    config::{Plan, Settings},
-    model::{KindId, Record, StayReason},
+    catalog::Scope,
+    model::{Record, StayReason},
     pace::Pace,
-    pools::{self, Queues},
-    select::{Decisions, GraphBuilder, PassState},
-    store::{Catalog, Reader, Reduce, Scope, Snapshot, Store},
+    pools::{self, Pools, Queues},
+    select::{Decisions, GraphBuilder, PassState, Snapshot},
+    store::Store,
+    terminal::Waiting,
 };
-
-/// What does not change during a run.
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub settings: &'a Settings,
-    pub plan: &'a Plan,
-    pub budget: &'a Budget,
-    pub cluster: &'a Cluster,
-    pub catalog: &'a Catalog,
-}
+pub use crate::{halt::Halt, store::Context};
 
 /// What the run has read and settled. Every step reads, decides and writes through it.
 pub struct Engine<'a> {
@@ -65,29 +49,16 @@ pub struct Engine<'a> {
     pub pass: PassState,
     pub pace: Pace,
     pub warnings: Vec<String>,
-    gate: Option<&'a WorkerGate<'a>>,
-    store: Store<'a>,
+    pub store: Store<'a>,
+    pub gate: Option<&'a WorkerGate<'a>>,
     attempts: Attempts,
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(
-        context: Context<'a>,
-        gate: Option<&'a WorkerGate<'a>>,
-        reducer: &'a dyn Reduce,
-    ) -> Self {
-        let Context { settings, plan, cluster, catalog, .. } = context;
-        let store = Store::new(Reader::new(cluster, catalog, plan, settings, reducer));
+    pub fn new(context: Context<'a>, gate: Option<&'a WorkerGate<'a>>) -> Self {
+        let (store, pace) = (Store::new(context), Pace::new(context.settings.request_interval));
         let (pass, warnings, attempts) = Default::default();
-        Self {
-            context,
-            pass,
-            pace: Pace::new(settings.request_interval),
-            warnings,
-            gate,
-            store,
-            attempts,
-        }
+        Self { context, pass, pace, warnings, gate, store, attempts }
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -96,15 +67,26 @@ impl<'a> Engine<'a> {
         }
     }
 
+    /// Fails if these decisions would bring the run's deletes past `SWEEP_MAX_DELETES`.
+    pub fn check_limit(&self, decisions: &Decisions) -> Result<(), Halt> {
+        let (planned, limit) = (&self.pass.planned, self.context.settings.max_deletes);
+        let new = decisions.to_remove().filter(|orphan| !planned.contains_key(&orphan.uid));
+        match planned.len() + new.count() {
+            total if total > limit => Err(Halt::TooMany { found: total.to_string(), limit }),
+            _ => Ok(()),
+        }
+    }
+
     /// From now on, only what these decisions remove may go.
     pub fn begin_pass(&mut self, decisions: &Decisions) {
-        self.pass.remaining =
-            Some(decisions.to_remove().map(|orphan| orphan.uid.clone()).collect());
+        let going = || decisions.to_remove().map(|orphan| (orphan.uid.clone(), orphan.clone()));
+        self.pass.remaining = Some(going().map(|(uid, _)| uid).collect());
+        self.pass.planned.extend(going());
         self.forget_failed_writes();
         // A controller that was made between two lists would look gone, so all is read once more.
         let mut owners = decisions.to_remove().flat_map(|record| &record.owners);
         if owners.any(|owner| owner.controller.is_some()) {
-            self.store.forget();
+            self.store.freshness.forget_all();
         }
     }
 
@@ -124,15 +106,21 @@ impl<'a> Engine<'a> {
         try_join_all(self.gate.map(WorkerGate::check_unless_recent)).map_ok(drop)
     }
 
-    /// See [`Store::last_seen`].
+    /// The last read, with the run's own writes since. It may be stale, so use it to plan, to undo
+    /// and to report, and read again before a delete.
     pub fn last_seen(&self) -> &Snapshot {
-        self.store.last_seen()
+        &self.store.snapshot
     }
 
     /// Kueue's objects, as last seen.
     pub fn queues(&self) -> Queues<'_> {
         let Context { catalog, plan, settings, .. } = self.context;
         Queues { snapshot: self.last_seen(), catalog, plan, settings }
+    }
+
+    /// The pools as last seen, with the decisions of the present pass.
+    pub fn pools(&self) -> Pools {
+        self.queues().pools().with(&self.decisions())
     }
 
     /// The decisions of the present pass, on what was last seen.
@@ -161,8 +149,7 @@ impl<'a> Engine<'a> {
     pub async fn refresh(&mut self, scopes: &[Scope]) -> Result<Decisions, Halt> {
         // The worker is checked here, so that no request comes between this read and a delete.
         let (worker, read) = tokio::join!(self.check_worker(), self.store.read(scopes));
-        worker?;
-        read.map_err(|error| Halt::from_read(error, self.context.settings))?;
+        worker.and(read)?;
         // If the check was slow, the read has grown old and is repeated. Otherwise this is free.
         self.read(scopes).await?;
         let decisions = self.decisions();
@@ -174,18 +161,16 @@ impl<'a> Engine<'a> {
 
     /// Looks for what the phases select. If there is any, reads all that could hold it.
     pub async fn survey(&mut self) -> Result<(), Halt> {
-        let Context { catalog, settings, .. } = self.context;
-        if self.store.read_selected().await.map_err(|error| Halt::from_read(error, settings))? {
-            self.read(&catalog.everything()).await?;
+        if self.store.read_selected().await? {
+            self.read(&self.context.catalog.everything()).await?;
         }
         Ok(())
     }
 
     /// See [`Store::read`].
     pub async fn read(&mut self, scopes: &[Scope]) -> Result<(), Halt> {
-        let read = self.store.read(scopes).await;
-        read.map_err(|error| Halt::from_read(error, self.context.settings))?;
-        self.pace.note_read_time(self.store.read_time());
+        self.store.read(scopes).await?;
+        self.pace.read = self.store.freshness.read_time;
         Ok(())
     }
 
@@ -195,20 +180,14 @@ impl<'a> Engine<'a> {
         held: impl Iterator<Item = &Rc<Record>>,
     ) -> Result<Decisions, Halt> {
         let holders::Reads { near, far } = holders::reads_before_deleting(self.context, held);
-        let read = self.store.read_if_older(&far, self.pace.longest_round()).await;
-        read.map_err(|error| Halt::from_read(error, self.context.settings))?;
+        self.store.read_if_older(&far, self.pace.longest_round()).await?;
         self.refresh(&near).await
     }
 
-    /// See [`Store::read_labelled`].
-    pub async fn read_labelled(&mut self, kind: KindId, label: &str) -> Result<(), Halt> {
-        let read = self.store.read_labelled(kind, label).await;
-        read.map_err(|error| Halt::from_read(error, self.context.settings))
-    }
-
-    /// See [`Store::pause`].
-    pub async fn pause(&mut self, backoff: &mut Backoff, until: Instant) {
-        self.store.pause(backoff, until).await;
+    /// Sleeps between two reads of a wait, at least for as long as the last one took.
+    pub async fn pause(&mut self, waiting: &mut Waiting, awaited: &str, until: Instant) {
+        waiting.say(awaited, until);
+        waiting.backoff.pause(self.store.freshness.forget_all(), until).await;
     }
 
     pub fn leave_to_next_pass(&mut self, record: &Record) {

@@ -42,12 +42,12 @@ impl<'a> Saver<'a> {
         engine: &Engine<'_>,
         records: &[Rc<Record>],
     ) -> Result<u64, backup::Error> {
-        self.backup.check_size(engine.store.archive(), &digests(records))
+        self.backup.check_size(&engine.store.reader.archive, &digests(records))
     }
 
     pub async fn save(&mut self, engine: &Engine<'_>, records: &[Rc<Record>]) -> Result<(), Halt> {
         let Context { settings, budget, .. } = self.context;
-        let (archive, reader) = (engine.store.archive(), engine.store.reader());
+        let (archive, reader) = (&engine.store.reader.archive, engine.store.reader.clone());
         let mut digests = digests(records);
         let dropped: Vec<_> =
             records.iter().filter(|record| archive.has_dropped(record.digest)).collect();

@@ -6,7 +6,6 @@ use tokio::time::Instant;
 
 use super::{Context, Engine, Halt, holders::scopes_of};
 use crate::{
-    budget::Backoff,
     model::{Record, StayReason},
     terminal::Waiting,
     text,
@@ -19,12 +18,11 @@ pub async fn await_departure(
 ) -> Result<(), Halt> {
     let Context { catalog, .. } = engine.context;
     let (until, limit) = end_of_drain_wait(engine.context);
-    let (mut backoff, mut waiting) = (Backoff::default(), Waiting::new());
+    let mut waiting = Waiting::new();
     let names = text::some_of(departing.iter().map(|record| catalog.name_of(record)), 1);
     let scopes = scopes_of(catalog, &departing);
     while Instant::now() < until {
-        waiting.say(&format!("{names} to go"), until);
-        engine.pause(&mut backoff, until).await;
+        engine.pause(&mut waiting, &format!("{names} to go"), until).await;
         engine.read(&scopes).await?;
         let is_as_it_was = |record: &Rc<Record>| {
             engine.last_seen().latest(record).is_some_and(|now| now.is_same_for_deciding(record))

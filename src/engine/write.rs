@@ -72,7 +72,7 @@ impl Engine<'_> {
     ) -> Result<Failed, Halt> {
         let context @ super::Context { settings, budget, catalog, .. } = self.context;
         let is_shutting_down = budget.stage() == Stage::Shutdown;
-        let (reader, failing) = (self.store.reader(), self.attempts.failing.clone());
+        let (reader, failing) = (self.store.reader.clone(), self.attempts.failing.clone());
         let (is_ended, skipped_units) = (Cell::new(false), RefCell::new(HashSet::new()));
         let writes = targets
             .take_while(|_| !is_ended.get())
@@ -88,17 +88,17 @@ impl Engine<'_> {
         while let Some((unit, record, window, outcome)) = writes.next().await {
             match outcome {
                 Ok(WriteResult::Gone) => {
-                    self.store.note_reply(&record, None);
+                    self.store.snapshot.remove(&record);
                     on_done(&record);
                 }
                 Ok(WriteResult::Written(newer)) => {
-                    self.store.note_reply(&record, Some(newer));
+                    self.store.snapshot.put(Rc::new(newer));
                     failed.extend(self.attempts.count(&record));
                     on_done(&record);
                 }
                 Ok(WriteResult::Changed(newer)) => {
                     tracing::debug!("{} has changed", catalog.name_of(&record));
-                    self.store.note_reply(&record, Some(newer));
+                    self.store.snapshot.put(Rc::new(newer));
                     failed.extend(self.attempts.count(&record));
                     is_ended.set(true);
                 }

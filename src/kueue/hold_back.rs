@@ -7,7 +7,6 @@ use tokio::time::Instant;
 
 use super::{forwarding::entries_of, pods::read_pods};
 use crate::{
-    budget::Backoff,
     config::Busy,
     engine::{Context, Engine, Failed, Halt},
     model::{Metadata, Resource, StayReason, kueue::KueueKind},
@@ -74,7 +73,7 @@ async fn review(
             matches!(why, StayReason::NoSuccessor(_) | StayReason::CannotMove(_))
         });
     }
-    let pools = engine.queues().pools().with(&engine.decisions());
+    let pools = engine.pools();
     let going: Vec<_> = pools.going().collect();
     let unmovable = unmovable(engine, pods, &going).await?;
     engine.give_up(unmovable);
@@ -95,12 +94,13 @@ async fn wait_for_a_successor(
     pools: &[Rc<str>],
     until: Instant,
 ) -> Result<(), Halt> {
-    let (mut backoff, mut waiting) = (Backoff::default(), Waiting::new());
+    let mut waiting = Waiting::new();
     let cluster_queues = engine.context.catalog.kueue_scopes(&[KueueKind::ClusterQueue]);
     while Instant::now() < until && pools.iter().all(|old| successor(engine.queues(), old).is_err())
     {
-        waiting.say(&format!("a successor of {}", text::some_of(pools, 2)), until);
-        engine.pause(&mut backoff, until).await;
+        engine
+            .pause(&mut waiting, &format!("a successor of {}", text::some_of(pools, 2)), until)
+            .await;
         engine.read(&cluster_queues).await?;
     }
     Ok(())

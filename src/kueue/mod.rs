@@ -25,9 +25,9 @@ pub use self::{
     resume::resume_everything,
 };
 use crate::{
+    catalog::Catalog,
     engine::{self, Engine, Halt},
     model::kueue::KueueKind,
-    store::Catalog,
 };
 
 /// From the first to the last phase that removes a part of a pool.

@@ -27,7 +27,7 @@ pub async fn resume_everything(engine: &mut Engine<'_>, has_deactivated: bool) -
     problems.extend(resume_known(engine, &mut given_up).await);
     // Even with a selector, a list of Workloads makes the API server go through them all.
     if has_deactivated || !engine.last_seen().has_read(workloads) {
-        let read = engine.read_labelled(workloads, DEACTIVATED_LABEL).await;
+        let read = engine.store.read_labelled(workloads, DEACTIVATED_LABEL).await;
         problems.extend(read.err().map(|halt| halt.to_string()));
         problems.extend(resume_known(engine, &mut given_up).await);
     }

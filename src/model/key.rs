@@ -2,14 +2,14 @@
 
 use std::{cell::RefCell, collections::HashSet, fmt, rc::Rc};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::text::shell_word;
 
 pub type Uid = Rc<str>;
 
 /// Names an object within its kind.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Key {
     pub namespace: Option<Rc<str>>,
     pub name: Rc<str>,

@@ -148,10 +148,10 @@ impl Owner {
 impl Metadata {
     pub fn of(json: &str) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
-        struct Object {
+        struct WithMetadata {
             metadata: Metadata,
         }
-        serde_json::from_str(json).map(|object: Object| object.metadata)
+        serde_json::from_str(json).map(|object: WithMetadata| object.metadata)
     }
 
     pub fn key(&self) -> Key {

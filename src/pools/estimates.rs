@@ -44,13 +44,13 @@ impl Estimates {
             return self.pace.for_removal(load.objects);
         }
         // Without time for the stop, a wave that only just fits would be stopped and then dropped.
-        Duration::from_secs(1) + self.pace.read_time() * 2 + self.for_stopped_wave(load)
+        Duration::from_secs(1) + self.pace.read * 2 + self.for_stopped_wave(load)
     }
 
     /// The rest of a wave that evicts, once its queues are stopped.
     pub fn for_stopped_wave(&self, load: Load) -> Duration {
         let drain = self.per_workload().mul_f64(load.workloads as f64);
-        drain + self.after_drain(load) + self.pace.release_time()
+        drain + self.after_drain(load) + self.pace.release
     }
 
     /// With a margin, since a pool that has been drained must not stay for lack of a moment.

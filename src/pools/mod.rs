@@ -27,9 +27,10 @@ pub use self::{
     successor::{knows_successors, successor},
 };
 use crate::{
+    catalog::Catalog,
     config::{Plan, Settings},
     model::{Key, Record, kueue::KueueKind},
-    store::{Catalog, Snapshot},
+    select::Snapshot,
 };
 
 /// Kueue's objects in a snapshot. There are none if the plan drains nothing.

@@ -3,7 +3,6 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{
-    waves::Next,
     world::{KueueWorld, stopped},
     *,
 };
@@ -165,7 +164,7 @@ fn pools_that_borrow_from_each_other_are_one_wave() {
     let next =
         |seconds| waves::next(world.pools().iter(), &estimates, Duration::from_secs(seconds));
 
-    let (Next::Wave(wave), Next::NoTimeFor(rest)) = (next(3), next(2)) else { panic!() };
+    let (Ok(wave), Err(rest)) = (next(3), next(2)) else { panic!() };
     assert_eq!([wave.pools.concat(), rest.pools.concat()], ["old-1old-2"; 2]);
     assert_eq!(waves::time_needed(&world.pools(), &estimates).as_secs(), 2);
 }

@@ -16,12 +16,6 @@ pub struct Wave {
     pub load: Load,
 }
 
-pub enum Next {
-    Wave(Wave),
-    /// No wave fits. These pools are left, if any.
-    NoTimeFor(Wave),
-}
-
 impl Wave {
     pub fn all<'a>(&'a self, pools: &'a Pools) -> impl Iterator<Item = &'a Pool> {
         self.pools.iter().filter_map(|name| pools.get(name))
@@ -38,11 +32,12 @@ impl Wave {
     }
 }
 
+/// If no wave fits, the error has the pools that are left, if any.
 pub fn next<'a>(
     pools: impl Iterator<Item = &'a Pool>,
     estimates: &Estimates,
     left: Duration,
-) -> Next {
+) -> Result<Wave, Wave> {
     choose(units(pools), estimates, left)
 }
 
@@ -60,7 +55,7 @@ fn units<'a>(pools: impl Iterator<Item = &'a Pool>) -> Vec<Wave> {
     units.into_values().collect()
 }
 
-fn choose(mut units: Vec<Wave>, estimates: &Estimates, left: Duration) -> Next {
+fn choose(mut units: Vec<Wave>, estimates: &Estimates, left: Duration) -> Result<Wave, Wave> {
     units.sort_by(|a, b| (a.load.workloads, &a.pools).cmp(&(b.load.workloads, &b.pools)));
     let (mut wave, mut rest) = (Wave::default(), Wave::default());
     for unit in units {
@@ -76,7 +71,7 @@ fn choose(mut units: Vec<Wave>, estimates: &Estimates, left: Duration) -> Next {
         if may_join && estimates.for_wave(joined) <= left { &mut wave } else { &mut rest }
             .join(unit);
     }
-    if wave.pools.is_empty() { Next::NoTimeFor(rest) } else { Next::Wave(wave) }
+    if wave.pools.is_empty() { Err(rest) } else { Ok(wave) }
 }
 
 #[cfg(test)]
@@ -111,8 +106,8 @@ mod tests {
             };
             let units = workloads.iter().enumerate().map(unit).collect();
             let chosen = match choose(units, &estimates, Duration::from_secs(seconds_left)) {
-                Next::Wave(wave) => wave.pools.concat(),
-                Next::NoTimeFor(rest) => format!("no time for {}", rest.pools.concat()),
+                Ok(wave) => wave.pools.concat(),
+                Err(rest) => format!("no time for {}", rest.pools.concat()),
             };
             assert_eq!(chosen, expected, "{case}");
         }

@@ -1,6 +1,8 @@
-//! Renders the result of a run. The fields here are the JSON report's, which later releases keep.
+//! The result of a run. The fields here are the JSON report's, which later releases keep.
 
+mod account;
 mod entries;
+mod holds;
 mod log;
 mod metrics;
 mod publish;
@@ -15,40 +17,46 @@ mod work;
 
 use serde::Serialize;
 
-use self::entries::{Counts, HoldEntry, ObjectEntry, PhaseEntry};
-pub use self::metrics::Metrics;
-pub use self::publish::ReportFile;
+pub use self::{
+    account::Account,
+    entries::{ObjectEntry, ObjectStatus, PhaseEntry},
+    holds::Holds,
+    metrics::Metrics,
+    publish::ReportFile,
+};
+use self::{entries::Counts, holds::HoldEntry};
 use crate::{
     backup,
-    engine::{Ending, Halt, RunResult},
+    engine::{Ending, Halt},
     model::{Key, PoolEntry, WorkEntry},
 };
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     api_version: &'static str,
     plan: String,
     outcome: Outcome,
-    exit_code: u8,
+    pub exit_code: u8,
     verdict: String,
-    seconds: f64,
-    phases: Vec<PhaseEntry>,
-    pools: Vec<PoolEntry>,
-    holds: Vec<HoldEntry>,
-    workloads: Vec<WorkEntry>,
-    forwarders: Vec<Key>,
-    warnings: Vec<String>,
-    backup: Option<backup::Location>,
-    backup_bytes: u64,
+    pub seconds: f64,
+    pub phases: Vec<PhaseEntry>,
+    pub pools: Vec<PoolEntry>,
+    pub holds: Vec<HoldEntry>,
+    pub workloads: Vec<WorkEntry>,
+    pub forwarders: Vec<Key>,
+    pub warnings: Vec<String>,
+    pub backup: Option<backup::Location>,
+    pub backup_bytes: u64,
     /// The ConfigMap that holds a copy of this report.
     saved_as: Option<Key>,
-    objects: Vec<ObjectEntry>,
+    pub objects: Vec<ObjectEntry>,
+    /// The run's name, which also labels its backup. Empty for a run that did not start.
     #[serde(skip)]
-    run: String,
+    pub run: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum Outcome {
     Clean,
@@ -56,46 +64,33 @@ enum Outcome {
     NotUpgraded,
     Residue,
     Invalid,
+    #[default]
     Failed,
     Interrupted,
 }
 
-impl From<RunResult> for Report {
-    fn from(result: RunResult) -> Self {
-        let (objects, holds) = entries::of(result.objects, &result.holders, result.enough_time);
-        let phase =
-            |(index, (resource, time)): (usize, (String, std::time::Duration))| PhaseEntry {
-                resource,
-                counts: Counts::of(objects.iter().filter(|object| object.phase == Some(index))),
-                seconds: time.as_secs_f64(),
-            };
-        let report = Self {
-            api_version: "upgrade-sweep/v1",
-            plan: result.plan,
-            outcome: match result.ending {
-                Ending::Verified { .. } if Counts::of(&objects).residue == 0 => Outcome::Clean,
-                Ending::Verified { .. } => Outcome::Residue,
-                Ending::Previewed => Outcome::DryRun,
-                Ending::NotUpgraded(_) => Outcome::NotUpgraded,
-                Ending::Halted(Halt::Invalid(_)) => Outcome::Invalid,
-                Ending::Halted(_) => Outcome::Failed,
-                Ending::Interrupted(_) => Outcome::Interrupted,
-            },
-            exit_code: result.exit_code,
-            verdict: String::new(),
-            seconds: result.elapsed.as_secs_f64(),
-            phases: result.phases.into_iter().enumerate().map(phase).collect(),
-            pools: result.pools,
-            holds,
-            workloads: result.work,
-            forwarders: result.forwarders,
-            saved_as: None,
-            run: result.run,
-            warnings: result.warnings,
-            backup: result.backup,
-            backup_bytes: result.backup_bytes,
-            objects,
+impl Report {
+    /// For a run that ended before it read any object.
+    pub fn unstarted(plan: &str, ending: &Ending) -> Self {
+        Self { exit_code: ending.exit_code(false), ..Self::default() }.concluded(plan, ending)
+    }
+
+    /// Adds what follows from the entries: the counts, the outcome and the verdict.
+    pub fn concluded(mut self, plan: &str, ending: &Ending) -> Self {
+        (self.api_version, self.plan) = ("upgrade-sweep/v1", plan.to_owned());
+        for (index, phase) in self.phases.iter_mut().enumerate() {
+            phase.counts =
+                Counts::of(self.objects.iter().filter(|entry| entry.phase == Some(index)));
+        }
+        self.outcome = match ending {
+            Ending::Verified { .. } if Counts::of(&self.objects).residue == 0 => Outcome::Clean,
+            Ending::Verified { .. } => Outcome::Residue,
+            Ending::Previewed => Outcome::DryRun,
+            Ending::NotUpgraded(_) => Outcome::NotUpgraded,
+            Ending::Halted(Halt::Invalid(_)) => Outcome::Invalid,
+            Ending::Halted(_) => Outcome::Failed,
+            Ending::Interrupted(_) => Outcome::Interrupted,
         };
-        Self { verdict: report.verdict(&result.ending), ..report }
+        Self { verdict: self.verdict(ending), ..self }
     }
 }

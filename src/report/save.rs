@@ -5,10 +5,7 @@ use std::{iter::Peekable, mem, time::Duration};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{
-    Report,
-    entries::{HoldEntry, ObjectEntry, ObjectStatus},
-};
+use super::{HoldEntry, ObjectEntry, ObjectStatus, Report};
 use crate::{
     budget::Budget,
     cluster::{Cluster, Error},

@@ -35,9 +35,11 @@ impl Screen {
         self.lines.push(colour.map_or(heading.clone(), |colour| heading.fg(colour)).to_string());
     }
 
-    pub fn more(&mut self, all: usize, shown: usize) {
-        if all > shown {
-            self.line(format!("  ... and {} more, in the log above and the report", all - shown));
+    /// Shows at most `most` of the items, and says how many more there are.
+    pub fn list<T>(&mut self, items: &[T], most: usize, show: impl Fn(&mut Self, &T)) {
+        items.iter().take(most).for_each(|item| show(self, item));
+        if let more @ 1.. = items.len().saturating_sub(most) {
+            self.line(format!("  ... and {more} more, in the log above and the report"));
         }
     }
 

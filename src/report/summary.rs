@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use console::Color;
 
-use super::{
-    Counts, HoldEntry, Outcome, Report, entries::ObjectStatus, screen::Screen, work::Concern,
-};
+use super::{Counts, HoldEntry, ObjectStatus, Outcome, Report, screen::Screen, work::Concern};
 use crate::{
     backup::Location,
     text::{self, shell_word},
@@ -21,6 +19,7 @@ const MOST_HOLDS: usize = 3;
 const MOST_KEPT: usize = 2;
 const MOST_WORKLOADS: usize = 3;
 const MOST_WARNINGS: usize = 5;
+const STRANDED: &str = "Stranded: its LocalQueue is gone";
 
 impl Report {
     pub(super) fn summary(&self, colour: bool) -> String {
@@ -41,12 +40,7 @@ impl Report {
                 .heading(&format!("upgrade-sweep, plan {}, {:.1}s", self.plan, self.seconds), None);
         }
         self.add_work(&mut screen, Concern::Deleted, "Deleted for good", Color::Red);
-        self.add_work(
-            &mut screen,
-            Concern::Stranded,
-            "Stranded: its LocalQueue is gone",
-            Color::Red,
-        );
+        self.add_work(&mut screen, Concern::Stranded, STRANDED, Color::Red);
         self.add_work(&mut screen, Concern::Moved, "Moved", Color::Green);
         self.add_work(&mut screen, Concern::Restarted, "Back in its old queue", Color::Yellow);
         self.add_residue(&mut screen);
@@ -56,11 +50,7 @@ impl Report {
         self.add_resources(&mut screen);
         if !self.warnings.is_empty() {
             screen.heading("Warnings", Some(Color::Yellow));
-            self.warnings
-                .iter()
-                .take(MOST_WARNINGS)
-                .for_each(|warning| screen.paragraph("- ", warning));
-            screen.more(self.warnings.len(), MOST_WARNINGS);
+            screen.list(&self.warnings, MOST_WARNINGS, |screen, text| screen.paragraph("- ", text));
         }
         if self.backup_bytes > 0 || self.saved_as.is_some() {
             screen.line("");
@@ -159,13 +149,11 @@ impl Report {
             "Needs a person (then run again; with Helm, repeat the whole command, every --set too)",
             Some(Color::Red),
         );
-        let most = MOST_HOLDS.min(screen.most_items);
-        for hold in holds.iter().take(most) {
+        screen.list(&holds, MOST_HOLDS.min(screen.most_items), |screen, hold| {
             screen.paragraph("- ", &hold.headline());
             screen.paragraph("  ", &hold.remedy);
             hold.command.iter().for_each(|command| screen.line(format!("    {command}")));
-        }
-        screen.more(holds.len(), most);
+        });
     }
 
     fn add_kept(&self, screen: &mut Screen) {
@@ -173,8 +161,7 @@ impl Report {
         if !holds.is_empty() {
             screen.heading("Kept on purpose", None);
             let most = MOST_KEPT.min(screen.most_items);
-            holds.iter().take(most).for_each(|hold| screen.paragraph("- ", &hold.headline()));
-            screen.more(holds.len(), most);
+            screen.list(&holds, most, |screen, hold| screen.paragraph("- ", &hold.headline()));
         }
     }
 
@@ -191,11 +178,10 @@ impl Report {
         remedies.sort_unstable();
         remedies.dedup();
         remedies.iter().for_each(|remedy| screen.paragraph("", remedy));
-        for work in shown {
+        screen.list(&work, shown.len(), |screen, work| {
             screen.paragraph("- ", &work.headline());
             work.command.iter().for_each(|command| screen.line(format!("    {command}")));
-        }
-        screen.more(work.len(), shown.len());
+        });
     }
 
     fn holds_with(&self, result: ObjectStatus) -> Vec<&HoldEntry> {

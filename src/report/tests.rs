@@ -1,7 +1,9 @@
+use serde_json::json;
+
 use super::*;
 use crate::{
-    engine::{Holder, ObjectFate, ObjectResult},
-    model::{KeepMarker, Key, ObjectName, StayReason, WorkResult, WorkState},
+    model::{ObjectName, StayReason, WorkResult, WorkState},
+    select::world::World,
 };
 
 fn config_map(name: &str) -> ObjectName {
@@ -12,51 +14,56 @@ fn config_map(name: &str) -> ObjectName {
     }
 }
 
+/// A Node uses two of three orphans.
+fn report_of(node: serde_json::Value, ending: &Ending) -> Report {
+    let plan = "phases: [{resource: configmaps, match: ^old}]\n\
+        references: [{from: nodes, to: configmaps, paths: [uses]}]";
+    let mut world = World::with_plan(plan);
+    let orphans = ["old-1", "old-2", "old-3"].map(|name| world.put("ConfigMap", name, json!({})));
+    world.put("Node", "user", json!({"metadata": node, "uses": ["old-1", "old-3"]}));
+    if let Ending::Verified { .. } = ending {
+        world.pass.planned.insert(orphans[1].uid.clone(), orphans[1].clone());
+        world.snapshot.remove(&orphans[1]);
+    }
+    let (World { catalog, snapshot, pass, .. }, decisions) = (&world, &world.decisions());
+    let mut holds = Holds::default();
+    let objects = Account { catalog, snapshot, pass, decisions, ending }.objects(&mut holds);
+    Report { objects, holds: holds.sorted(), ..Report::default() }.concluded("shop", ending)
+}
+
 #[test]
 fn what_a_holder_keeps_is_clean_and_what_it_merely_holds_is_residue() {
-    for (keeps, reason, verdict, command) in [
+    for (node, verdict, command) in [
         (
-            true,
-            StayReason::KeepMarker(KeepMarker::Annotation("a/b")),
-            "clean: 1 deleted, 1 kept on purpose",
-            "annotate -n shop configmaps/user a/b-",
+            json!({"annotations": {"helm.sh/resource-policy": "keep"}}),
+            "clean: 1 deleted, 2 kept on purpose",
+            "annotate nodes/user helm.sh/resource-policy-",
         ),
-        (
-            false,
-            StayReason::InUse,
-            "residue: 1 deleted, 1 residue; ConfigMap shop/held stays",
-            "edit -n shop configmaps/user",
-        ),
+        (json!({}), "residue: 1 deleted, 2 residue; ConfigMap team/old-3 stays", "edit nodes/user"),
     ] {
-        let object = |(name, fate)| ObjectResult {
-            name: config_map(name),
-            phase: Some(0),
-            pool: None,
-            fate,
-        };
-        let report = Report::from(RunResult {
-            objects: [("gone", ObjectFate::Deleted), ("held", ObjectFate::Stays(0))]
-                .map(object)
-                .into(),
-            holders: vec![Holder { object: Some(config_map("user")), reason, keeps }],
-            ..RunResult::unstarted("shop", Ending::Verified { leftover: StayReason::NextPass })
-        });
+        let report = report_of(node, &Ending::Verified { leftover: StayReason::NextPass });
 
-        assert!(
-            report.summary(false).lines().last().unwrap().starts_with(verdict),
-            "{}",
-            report.verdict
-        );
+        let summary = report.summary(false);
+        assert!(summary.lines().last().unwrap().starts_with(verdict), "{summary}");
         assert_eq!(report.holds[0].command, Some(format!("kubectl {command}")));
-        assert!(report.objects[1].reason.starts_with("held by ConfigMap shop/user, which"));
+        assert!(report.objects[0].reason.starts_with("held by Node user, which"));
     }
+}
+
+#[test]
+fn orphans_share_their_holder_and_what_could_have_gone_blames_the_run() {
+    let report = report_of(json!({}), &Ending::Interrupted(15));
+
+    let causes = report.objects.iter().map(|entry| entry.cause.unwrap());
+    assert!(causes.eq(["in-use", "run-ended", "in-use"]));
+    assert!(report.holds.iter().map(|hold| hold.objects).eq([2, 1]));
 }
 
 #[test]
 fn a_saved_report_loses_deleted_objects_first_and_never_any_work() {
     let object = |n: usize| {
-        let fate = if n == 99 { ObjectFate::NotInPlan } else { ObjectFate::Deleted };
-        ObjectResult { name: config_map(&n.to_string()), phase: None, pool: None, fate }
+        let result = if n == 99 { ObjectStatus::Residue } else { ObjectStatus::Deleted };
+        ObjectEntry::new(config_map(&n.to_string()), result, "an orphan that nothing uses".into())
     };
     let work = |n: usize| WorkEntry {
         key: Key::new(Some("shop"), &n.to_string()),
@@ -73,11 +80,11 @@ fn a_saved_report_loses_deleted_objects_first_and_never_any_work() {
         is_lost: false,
     };
     for (workloads, expected_parts) in [(2, 1), (40, 3)] {
-        let mut report = Report::from(RunResult {
+        let mut report = Report {
             objects: (0..100).map(object).collect(),
-            work: (0..workloads).map(work).collect(),
-            ..RunResult::unstarted("shop", Ending::Previewed)
-        });
+            workloads: (0..workloads).map(work).collect(),
+            ..Report::unstarted("shop", &Ending::Previewed)
+        };
 
         let parts = report.parts(3500);
 

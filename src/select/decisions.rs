@@ -2,11 +2,10 @@
 
 use std::{collections::HashMap, rc::Rc};
 
-use super::PatchDecision;
+use super::{ListedObject, PatchDecision};
 use crate::{
     decide::{Fate, NodeId, Removal, Stay},
     model::{Record, StayReason, Uid},
-    store::ListedObject,
 };
 
 pub struct Decisions {

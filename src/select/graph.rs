@@ -5,12 +5,12 @@ use std::{
     rc::Rc,
 };
 
-use super::{Decisions, inventory};
+use super::{Decisions, Snapshot, inventory};
 use crate::{
+    catalog::Catalog,
     config::{Plan, plan::Allowance},
     decide::{self, Fate, Graph, Group, Life, Node, NodeId, Relation, Role, Use},
     model::{Link, Record, StayReason, Uid},
-    store::{Catalog, Snapshot},
 };
 
 /// What the run has settled so far, which no read can tell.
@@ -22,6 +22,8 @@ pub struct PassState {
     pub cleared_pools: HashSet<Rc<str>>,
     /// The pools that have lost an object or some work. They are finished before another is begun.
     pub begun_pools: HashSet<Rc<str>>,
+    /// Every orphan that a pass has set out to delete.
+    pub planned: HashMap<Uid, Rc<Record>>,
     /// The objects that the run has given up on.
     pub given_up: HashMap<Uid, StayReason>,
     /// The objects that the run has patched, each with the phases that did.
@@ -68,21 +70,11 @@ impl<'a> GraphBuilder<'a> {
         let going = records.iter().zip(&fates).filter(|(_, fate)| matches!(fate, Fate::Remove(_)));
         let unguarded = going
             .filter_map(|(orphan, _)| Some((self.guard_left_off(orphan, &fates)?, orphan.clone())));
-        Decisions {
-            unguarded: unguarded.collect(),
-            patches: self.decide_patches(&records, &fates, &unfinished),
-            reasons: self
-                .graph
-                .nodes
-                .into_iter()
-                .zip(0..)
-                .filter_map(|(node, id)| Some((id, node.reason?)))
-                .collect(),
-            ids: self.ids,
-            records,
-            fates,
-            uncovered,
-        }
+        let (unguarded, patches) =
+            (unguarded.collect(), self.decide_patches(&records, &fates, &unfinished));
+        let nodes = self.graph.nodes.into_iter().zip(0..);
+        let reasons = nodes.filter_map(|(node, id)| Some((id, node.reason?))).collect();
+        Decisions { records, reasons, fates, ids: self.ids, uncovered, patches, unguarded }
     }
 
     pub fn node(&mut self, record: &Record) -> &mut Node {

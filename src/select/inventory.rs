@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use super::GraphBuilder;
+use super::{GraphBuilder, ListedObject, Listing};
 use crate::{
+    catalog::Catalog,
     config::{Plan, plan::InventoryPolicy},
     decide::Relation,
     model::{Metadata, StayReason},
-    store::{Catalog, ListedObject, Listing},
     text,
 };
 

@@ -6,6 +6,7 @@ mod guards;
 mod inventory;
 mod keep_markers;
 mod links;
+mod listing;
 mod merge_patch;
 mod ownership;
 mod patches;
@@ -13,6 +14,7 @@ mod patches;
 mod properties;
 mod reduce;
 mod selectors;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
@@ -21,6 +23,8 @@ pub mod world;
 pub use self::{
     decisions::Decisions,
     graph::{GraphBuilder, PassState},
+    listing::{ListedObject, Listing},
     patches::PatchDecision,
-    reduce::Reducer,
+    reduce::{Bodies, Reducer},
+    snapshot::{Snapshot, Table},
 };

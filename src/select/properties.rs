@@ -10,7 +10,7 @@ use crate::{
     config::{Plan, Settings},
     decide::Fate,
     model::{Record, StayReason},
-    store::Snapshot,
+    select::Snapshot,
 };
 
 const KINDS: [&str; 3] = ["ConfigMap", "Pod", "Widget"];

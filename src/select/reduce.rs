@@ -5,30 +5,39 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{guards, inventory, keep_markers, merge_patch, selectors};
+use super::{Listing, guards, inventory, keep_markers, merge_patch, selectors};
 use crate::{
     backup::manifest,
+    catalog::Catalog,
     config::{
         Busy, Plan, Settings,
         plan::{Allowance, FieldPath, Phase},
     },
     model::{DuePatch, Key, KindId, Metadata, OWN_LABEL, Record, StayReason, kueue::Facts, shared},
-    store::{Bodies, Catalog, Listing, Reduce},
 };
+
+/// Of which objects of a kind the plan needs more than the metadata.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Bodies {
+    None,
+    Selected,
+    All,
+}
 
 pub struct Reducer<'a> {
     pub plan: &'a Plan,
     pub settings: &'a Settings,
     pub catalog: &'a Catalog,
+    pub listing: Option<&'a Listing>,
 }
 
-impl Reduce for Reducer<'_> {
-    fn reduce(
+impl Reducer<'_> {
+    /// The record, and the manifest if the object is to be backed up.
+    pub fn reduce(
         &self,
         id: KindId,
         mut metadata: Metadata,
         json: &str,
-        listing: Option<&Listing>,
     ) -> serde_json::Result<(Record, Option<String>)> {
         let (plan, kind) = (self.plan, &self.catalog.kinds[id]);
         let mut object = self.fields(id, json)?;
@@ -44,7 +53,7 @@ impl Reduce for Reducer<'_> {
 
         let (mut selected, mut patches, mut unpatched) = (None, Vec::new(), None);
         for (index, phase) in self.phases(id) {
-            if !self.selects(id, phase, &metadata, &object, listing) {
+            if !self.selects(id, phase, &metadata, &object) {
                 continue;
             }
             if object.is_null() {
@@ -88,7 +97,7 @@ impl Reduce for Reducer<'_> {
             is_helm_managed: guards::is_helm_managed(&metadata),
             goes_with_owner: self.goes_with_owner(id, &metadata),
             has_current_name,
-            reason: self.reason(id, phase, &metadata, is_protected, listing),
+            reason: self.reason(id, phase, &metadata, is_protected),
             is_terminating: metadata.deletion_timestamp.is_some(),
             finalizers: metadata.finalizers.as_slice().into(),
             owners: self.owners(&metadata, guards_controller),
@@ -112,7 +121,7 @@ impl Reduce for Reducer<'_> {
         Ok((record, (is_backed_up && !is_kept).then_some(manifest)))
     }
 
-    fn bodies(&self, id: KindId) -> Bodies {
+    pub fn bodies(&self, id: KindId) -> Bodies {
         if self.catalog.kinds[id].kueue.is_some()
             || self.paths(id).any(|path| !path.is_in_metadata())
         {
@@ -124,20 +133,18 @@ impl Reduce for Reducer<'_> {
         }
     }
 
-    fn needs_body(
+    /// Under [`Bodies::Selected`]: whether this is one of those objects.
+    pub fn needs_body(
         &self,
         id: KindId,
         metadata: &Metadata,
         json: &str,
-        listing: Option<&Listing>,
     ) -> serde_json::Result<bool> {
         let object = self.fields(id, json)?;
         let mut phases = self.phases(id).filter(|(_, phase)| self.reads_bodies(phase));
-        Ok(phases.any(|(_, phase)| self.selects(id, phase, metadata, &object, listing)))
+        Ok(phases.any(|(_, phase)| self.selects(id, phase, metadata, &object)))
     }
-}
 
-impl Reducer<'_> {
     fn phases(&self, kind: KindId) -> impl Iterator<Item = (usize, &Phase)> {
         self.catalog.kinds[kind].all_phases.iter().map(|&index| (index, &self.plan.phases[index]))
     }
@@ -161,20 +168,15 @@ impl Reducer<'_> {
         self.paths(id).next().map_or(Ok(Value::Null), |_| serde_json::from_str(json))
     }
 
-    fn selects(
-        &self,
-        id: KindId,
-        phase: &Phase,
-        metadata: &Metadata,
-        object: &Value,
-        listing: Option<&Listing>,
-    ) -> bool {
+    fn selects(&self, id: KindId, phase: &Phase, metadata: &Metadata, object: &Value) -> bool {
         let resource = &self.catalog.kinds[id].resource;
         let is_own = metadata.labels.get(OWN_LABEL.0).is_some_and(|name| name == OWN_LABEL.1);
         let is_candidate = self.plan.inventory.is_none()
-            || listing.is_some_and(|listing| match listing.is_itself(resource, &metadata.key()) {
-                true => phase.is_inventory,
-                false => !phase.is_inventory && listing.lists(resource, &metadata.key()),
+            || self.listing.is_some_and(|listing| {
+                match listing.is_itself(resource, &metadata.key()) {
+                    true => phase.is_inventory,
+                    false => !phase.is_inventory && listing.lists(resource, &metadata.key()),
+                }
             });
         !is_own && is_candidate && selectors::selects(self.plan, phase, metadata, object)
     }
@@ -186,7 +188,6 @@ impl Reducer<'_> {
         phase: Option<&Phase>,
         metadata: &Metadata,
         is_protected: bool,
-        listing: Option<&Listing>,
     ) -> Option<StayReason> {
         let (resource, key) = (&self.catalog.kinds[id].resource, metadata.key());
         let ignores_markers = match phase {
@@ -195,7 +196,7 @@ impl Reducer<'_> {
             None => resource.name.is("replicasets", "apps") && metadata.controller().is_some(),
         };
         let listing =
-            listing.filter(|all| all.lists(resource, &key) && !all.is_itself(resource, &key));
+            self.listing.filter(|all| all.lists(resource, &key) && !all.is_itself(resource, &key));
         let marker = keep_markers::find(metadata).filter(|_| !ignores_markers);
         marker
             .map(StayReason::KeepMarker)

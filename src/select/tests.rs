@@ -3,7 +3,7 @@ use std::rc::Rc;
 use serde_json::json;
 
 use super::world::World;
-use crate::store::Listing;
+use crate::select::Listing;
 
 #[test]
 fn a_name_without_a_namespace_means_every_namespace() {

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::{Decisions, GraphBuilder, PassState, Reducer};
+use super::{Decisions, GraphBuilder, PassState, Reducer, Snapshot};
 use crate::{
+    catalog::Catalog,
     cluster::Served,
     config::{Plan, Settings},
     decide::Fate,
     model::{Metadata, Record, Resource, ResourceName},
-    store::{Catalog, Reduce, Snapshot},
 };
 
 /// The kind, the group, and whether it is namespaced.
@@ -58,9 +58,12 @@ impl World {
         metadata["namespace"] = json!(catalog.kinds[kind].resource.namespaced.then_some("team"));
         (metadata["name"], metadata["uid"]) = (name.into(), name.into());
         metadata["resourceVersion"] = "1".into();
-        let (reducer, json) = (Reducer { plan, settings, catalog }, object.to_string());
+        let (reducer, json) = (
+            Reducer { plan, settings, catalog, listing: snapshot.inventory.as_deref() },
+            object.to_string(),
+        );
         let metadata = Metadata::of(&json).unwrap();
-        let reduced = reducer.reduce(kind, metadata, &json, snapshot.inventory.as_deref());
+        let reduced = reducer.reduce(kind, metadata, &json);
         let record = Rc::new(reduced.unwrap().0);
         snapshot.put(record.clone());
         record

@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use tokio::time::Instant;
 
-use super::Scope;
+use crate::catalog::Scope;
 
 /// Reads that take long are allowed to be older, or the run would do nothing but read.
 const OLDEST: Duration = Duration::from_secs(2);
@@ -15,6 +15,7 @@ pub struct Freshness {
     /// How many writes the run had begun before each read, and when the read finished.
     /// The count is `None` once `forget_all` has made the read stale.
     reads: HashMap<Scope, (Option<u64>, Instant)>,
+    /// How long it takes to read everything.
     pub read_time: Duration,
     last_read_time: Duration,
 }

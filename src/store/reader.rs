@@ -4,12 +4,15 @@ use std::rc::Rc;
 
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 
-use super::{Catalog, Error, Listing, Scope, Snapshot, snapshot::Table};
+use super::Context;
 use crate::{
     backup::Archive,
-    cluster::{self, Cluster, Query},
-    config::{Plan, Settings, plan::each_or_any},
+    catalog::Scope,
+    cluster::{self, Query},
+    config::plan::each_or_any,
+    halt::Halt,
     model::{Key, KindId, Metadata, OWN_LABEL, Record},
+    select::{Bodies, Listing, Reducer, Snapshot, Table},
 };
 
 /// This many orphans are always read, since most may turn out to stay. Past both this and
@@ -18,36 +21,6 @@ const ORPHANS_ALWAYS_READ: usize = 250_000;
 
 /// Up to this many objects are read by name even if that is most of their list.
 const FEW: usize = 8;
-
-/// Of which objects of a kind the plan needs more than the metadata.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Bodies {
-    None,
-    Selected,
-    All,
-}
-
-pub trait Reduce {
-    /// The record, and the manifest if the object is to be backed up.
-    fn reduce(
-        &self,
-        kind: KindId,
-        metadata: Metadata,
-        json: &str,
-        inventory: Option<&Listing>,
-    ) -> serde_json::Result<(Record, Option<String>)>;
-
-    fn bodies(&self, kind: KindId) -> Bodies;
-
-    /// Under [`Bodies::Selected`]: whether this is one of those objects.
-    fn needs_body(
-        &self,
-        kind: KindId,
-        metadata: &Metadata,
-        json: &str,
-        inventory: Option<&Listing>,
-    ) -> serde_json::Result<bool>;
-}
 
 #[derive(Default)]
 struct Listed {
@@ -59,37 +32,22 @@ struct Listed {
 
 #[derive(Clone)]
 pub struct Reader<'a> {
-    pub(super) cluster: &'a Cluster,
-    pub(super) catalog: &'a Catalog,
-    plan: &'a Plan,
-    reducer: &'a dyn Reduce,
-    most_orphans: usize,
-    pub(super) archive: Rc<Archive>,
+    pub(super) context: Context<'a>,
+    pub archive: Rc<Archive>,
     pub(super) inventory: Option<Rc<Listing>>,
     /// The inventory has changed during the run.
     has_new_inventory: bool,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(
-        cluster: &'a Cluster,
-        catalog: &'a Catalog,
-        plan: &'a Plan,
-        settings: &Settings,
-        reducer: &'a dyn Reduce,
-    ) -> Self {
-        let most_orphans = settings.max_deletes.max(ORPHANS_ALWAYS_READ);
-        let archive = Rc::new(Archive::new(settings.max_backup));
-        Self {
-            cluster,
-            catalog,
-            plan,
-            reducer,
-            most_orphans,
-            archive,
-            inventory: None,
-            has_new_inventory: false,
-        }
+    pub fn new(context: Context<'a>) -> Self {
+        let archive = Rc::new(Archive::new(context.settings.max_backup));
+        Self { context, archive, inventory: None, has_new_inventory: false }
+    }
+
+    fn reducer(&self) -> Reducer<'_> {
+        let Context { plan, settings, catalog, .. } = self.context;
+        Reducer { plan, settings, catalog, listing: self.inventory.as_deref() }
     }
 
     /// Reads the object again by name. It may be another object by now, or gone.
@@ -98,12 +56,12 @@ impl<'a> Reader<'a> {
     }
 
     async fn by_name(&self, kind: KindId, key: &Key) -> Result<Option<Record>, cluster::Error> {
-        let metadata_only = self.reducer.bodies(kind) == Bodies::None;
+        let metadata_only = self.reducer().bodies(kind) == Bodies::None;
         let (namespace, name) = (key.namespace(), Some(&*key.name));
         let query = Query { namespace, name, metadata_only, ..self.query(kind) };
         let add =
             |found: &mut _, json: &str| self.record(kind, json).map(|record| *found = Some(record));
-        self.cluster.fold(query, add).await
+        self.context.cluster.fold(query, add).await
     }
 
     pub fn record(&self, kind: KindId, json: &str) -> Result<Record, cluster::Error> {
@@ -111,10 +69,12 @@ impl<'a> Reader<'a> {
         record.map_err(|error| self.unreadable(kind, error))
     }
 
-    pub(super) async fn read_inventory(&mut self, is_first_read: bool) -> Result<(), Error> {
-        if let Some(inventory) = &self.plan.inventory
-            && let Some(listing) = Listing::read(self.cluster, inventory).await?
+    pub(super) async fn read_inventory(&mut self, is_first_read: bool) -> Result<(), Halt> {
+        if let Some(inventory) = &self.context.plan.inventory
+            && let key = Key::new(Some(&inventory.namespace), &inventory.name)
+            && let Some(found) = self.context.cluster.config_map(&key).await?
         {
+            let listing = Listing::new(inventory, found).map_err(Halt::CannotStart)?;
             self.has_new_inventory |= match &self.inventory {
                 Some(earlier) => earlier.version != listing.version,
                 None => !is_first_read,
@@ -126,25 +86,23 @@ impl<'a> Reader<'a> {
 
     /// Whether the server can narrow every phase of this kind down, by its labels or its few names.
     pub(super) fn can_probe(&self, id: KindId) -> bool {
-        let kind = &self.catalog.kinds[id];
-        let mut phases = kind.all_phases.iter().map(|&index| &self.plan.phases[index]);
+        let Context { plan, catalog, .. } = self.context;
+        let mut phases = catalog.kinds[id].all_phases.iter().map(|&index| &plan.phases[index]);
         // The gate and the drain also look at the objects that no phase selects.
-        self.plan.names.current.is_none()
-            && self.plan.inventory.is_none()
-            && kind.kueue.is_none()
+        plan.names.current.is_none()
+            && plan.inventory.is_none()
+            && catalog.kinds[id].kueue.is_none()
             && phases.all(|phase| {
-                self.plan.names_to_read(phase).is_none()
+                plan.names_to_read(phase).is_none()
                     && (phase.labels.is_some()
                         || phase.own_names().is_some_and(|all| all.len() <= FEW))
             })
     }
 
     /// Whether any object of this kind has the labels or a name that one of its phases asks for.
-    pub(super) async fn probe(&self, kind: KindId) -> Result<bool, Error> {
-        let mut probes = Vec::new();
-        for phase in
-            self.catalog.kinds[kind].all_phases.iter().map(|&index| &self.plan.phases[index])
-        {
+    pub(super) async fn probe(&self, kind: KindId) -> Result<bool, Halt> {
+        let (Context { plan, catalog, cluster, .. }, mut probes) = (self.context, Vec::new());
+        for phase in catalog.kinds[kind].all_phases.iter().map(|&index| &plan.phases[index]) {
             let names = phase.own_names().filter(|names| names.len() <= FEW);
             for namespace in each_or_any(phase.namespaces.as_deref()) {
                 probes.extend(each_or_any(names).map(|name| async move {
@@ -152,7 +110,7 @@ impl<'a> Reader<'a> {
                     let labels = labels.as_deref();
                     let query =
                         Query { namespace, name, labels, metadata_only: true, ..self.query(kind) };
-                    self.cluster.has_any(query).await
+                    cluster.has_any(query).await
                 }));
             }
         }
@@ -165,23 +123,17 @@ impl<'a> Reader<'a> {
         scope: &Scope,
         labels: Option<&str>,
         known: &Snapshot,
-    ) -> Result<Table, Error> {
-        let kind = &self.catalog.kinds[scope.kind];
+    ) -> Result<Table, Halt> {
+        let kind = &self.context.catalog.kinds[scope.kind];
         // Backups are large, and no plan can select them.
-        let not_own = kind
-            .resource
-            .name
-            .is("configmaps", "")
-            .then(|| format!("{}!={}", OWN_LABEL.0, OWN_LABEL.1));
+        let is_config_map = kind.resource.name.is("configmaps", "");
+        let not_own = is_config_map.then(|| format!("{}!={}", OWN_LABEL.0, OWN_LABEL.1));
         let labels = labels.or(not_own.as_deref());
         let lists = kind.lists(&scope.namespace);
         let tables = lists.iter().map(|(namespace, name)| {
             let (namespace, name) = (namespace.as_deref(), name.as_deref());
-            self.list_once(
-                scope.kind,
-                Query { namespace, name, labels, ..self.query(scope.kind) },
-                known,
-            )
+            let query = Query { namespace, name, labels, ..self.query(scope.kind) };
+            self.list_once(scope.kind, query, known)
         });
         let tables = try_join_all(tables).await?.into_iter();
         Ok(tables.reduce(|all, more| all.into_iter().chain(more).collect()).unwrap_or_default())
@@ -193,8 +145,8 @@ impl<'a> Reader<'a> {
         kind: KindId,
         query: Query<'_>,
         known: &Snapshot,
-    ) -> Result<Table, Error> {
-        let metadata_only = self.reducer.bodies(kind) != Bodies::All;
+    ) -> Result<Table, Halt> {
+        let metadata_only = self.reducer().bodies(kind) != Bodies::All;
         let Listed { mut table, bodiless, .. } =
             self.fold(kind, Query { metadata_only, ..query }, known).await?;
         if bodiless.len() > FEW.max(table.len() / 10) {
@@ -208,25 +160,19 @@ impl<'a> Reader<'a> {
         Ok(table)
     }
 
-    async fn fold(
-        &self,
-        kind: KindId,
-        query: Query<'_>,
-        known: &Snapshot,
-    ) -> Result<Listed, Error> {
-        let may_lack_bodies = query.metadata_only && self.reducer.bodies(kind) == Bodies::Selected;
+    async fn fold(&self, kind: KindId, query: Query<'_>, known: &Snapshot) -> Result<Listed, Halt> {
+        let may_lack_bodies =
+            query.metadata_only && self.reducer().bodies(kind) == Bodies::Selected;
         let add = |listed: &mut Listed, json: &str| {
             let metadata = Metadata::of(json)?;
-            let inventory = self.inventory.as_deref();
+
             let is_unchanged = |earlier: &&Rc<Record>| {
                 (&earlier.uid, &earlier.version) == (&metadata.uid, &metadata.resource_version)
             };
             // A new inventory can change whether an unchanged object is an orphan.
             let record = match known.get(kind, &metadata.key()).filter(is_unchanged) {
                 Some(earlier) if !self.has_new_inventory => earlier.clone(),
-                _ if may_lack_bodies
-                    && self.reducer.needs_body(kind, &metadata, json, inventory)? =>
-                {
+                _ if may_lack_bodies && self.reducer().needs_body(kind, &metadata, json)? => {
                     listed.orphans += 1;
                     listed.bodiless.push(metadata.key());
                     return Ok(());
@@ -239,26 +185,28 @@ impl<'a> Reader<'a> {
         };
         let add_unless_full = |listed: &mut Listed, json: &str| {
             add(listed, json).map_err(|error| self.unreadable(kind, error))?;
-            match listed.orphans > self.most_orphans {
-                true => Err(Error::TooMany(self.most_orphans)),
-                false => Ok(()),
+            let limit = self.context.settings.max_deletes;
+            match limit.max(ORPHANS_ALWAYS_READ) {
+                most if listed.orphans > most => {
+                    Err(Halt::TooMany { found: format!("more than {most}"), limit })
+                }
+                _ => Ok(()),
             }
         };
-        self.cluster.fold(query, add_unless_full).await
+        self.context.cluster.fold(query, add_unless_full).await
     }
 
     fn reduce(&self, kind: KindId, metadata: Metadata, json: &str) -> serde_json::Result<Record> {
-        let inventory = self.inventory.as_deref();
-        let (record, manifest) = self.reducer.reduce(kind, metadata, json, inventory)?;
+        let (record, manifest) = self.reducer().reduce(kind, metadata, json)?;
         manifest.inspect(|manifest| self.archive.add(&record, manifest));
         Ok(record)
     }
 
     fn query(&self, kind: KindId) -> Query<'a> {
-        Query::all(&self.catalog.kinds[kind].resource)
+        Query::all(&self.context.catalog.kinds[kind].resource)
     }
 
     fn unreadable(&self, kind: KindId, error: serde_json::Error) -> cluster::Error {
-        cluster::Error::unreadable(&self.catalog.kinds[kind].resource, error)
+        cluster::Error::unreadable(&self.context.catalog.kinds[kind].resource, error)
     }
 }

@@ -1,8 +1,6 @@
 //! The run from start to end, as "One run" in docs/safety.md describes it.
 
-mod connect;
 mod node_labels;
-mod planned;
 mod preview;
 mod result;
 mod warnings;
@@ -11,19 +9,18 @@ use std::{collections::HashSet, ops::RangeInclusive, time::Duration};
 
 use tokio::time::Instant;
 
-pub use self::connect::connect;
-use self::planned::PlannedDeletes;
 use crate::{
     budget::Stage,
     cluster::Cause,
     engine::{
-        Context, Ending, Engine, GateStatus, Halt, PhasePatch, PhaseRemoval, RunResult, Saver,
-        Signals, WorkerGate, permissions,
+        Context, Ending, Engine, GateStatus, Halt, PhasePatch, PhaseRemoval, Saver, Signals,
+        WorkerGate, permissions,
     },
     kueue::{self, Drainer, Forwarding, HoldBack, WorkReport},
     model::StayReason,
     pools::Pods,
-    select::{Decisions, Reducer},
+    report::Report,
+    select::Decisions,
     text,
 };
 
@@ -32,10 +29,8 @@ const MOST_PASSES: usize = 3;
 const WATCH_EVERY: Duration = Duration::from_millis(250);
 
 struct Sweep<'a> {
-    gate: Option<&'a WorkerGate<'a>>,
     engine: Engine<'a>,
     saver: Saver<'a>,
-    planned: PlannedDeletes,
     /// The phases that have sent a patch.
     patched_phases: HashSet<usize>,
     phase_times: Vec<Duration>,
@@ -48,15 +43,12 @@ struct Sweep<'a> {
     pods: Pods,
 }
 
-pub async fn run(context: Context<'_>, signals: &mut Signals) -> RunResult {
-    let Context { settings, plan, budget, cluster, catalog } = context;
-    let reducer = Reducer { plan, settings, catalog };
+pub async fn run(context: Context<'_>, signals: &mut Signals) -> Report {
+    let Context { plan, budget, cluster, .. } = context;
     let gate = plan.gate.as_ref().map(|gate| WorkerGate::new(cluster, gate));
     let mut sweep = Sweep {
-        gate: gate.as_ref(),
-        engine: Engine::new(context, gate.as_ref(), &reducer),
+        engine: Engine::new(context, gate.as_ref()),
         saver: Saver::new(context),
-        planned: PlannedDeletes::default(),
         patched_phases: HashSet::new(),
         phase_times: vec![Duration::ZERO; plan.phases.len()],
         previewed_backup: 0,
@@ -75,7 +67,7 @@ pub async fn run(context: Context<'_>, signals: &mut Signals) -> RunResult {
     };
     let ending = signals.unless_signalled(budget, steps).await.unwrap_or_else(|ending| ending);
     let ending = sweep.shut_down(signals, ending).await;
-    result::of(&sweep, ending)
+    result::of(&sweep, &ending)
 }
 
 impl Sweep<'_> {
@@ -87,11 +79,11 @@ impl Sweep<'_> {
         let ending = if settings.dry_run {
             self.hold_back.before_pass(&mut self.engine, &mut self.pods).await?;
             self.previewed_backup =
-                preview::foresee(&mut self.engine, self.gate, &self.saver, &self.drainer).await;
+                preview::foresee(&mut self.engine, &self.saver, &self.drainer).await;
             Ending::Previewed
         } else if self.engine.decisions().is_clean() && !has_forwarders_to_make {
             Ending::Verified { leftover: StayReason::NextPass }
-        } else if let Some(gate) = self.gate
+        } else if let Some(gate) = self.engine.gate
             && let GateStatus::OldWorker(why) = gate.wait(&mut self.engine).await?
         {
             Ending::NotUpgraded(why)
@@ -136,7 +128,7 @@ impl Sweep<'_> {
         decisions: Decisions,
     ) -> Result<bool, Halt> {
         let interval = WATCH_EVERY.max(self.engine.context.settings.request_interval * 10);
-        let result = match self.gate {
+        let result = match self.engine.gate {
             Some(gate) => tokio::select! {
                 result = self.pass(decisions) => result,
                 halt = gate.watch(interval) => Err(halt),
@@ -177,13 +169,12 @@ impl Sweep<'_> {
 
     /// Checks the limit and the permissions, and saves the backup.
     async fn prepare(&mut self, decisions: Decisions) -> Result<(), Halt> {
-        let Self { engine, saver, planned, .. } = self;
-        planned.check_limit(&decisions, engine.context.settings.max_deletes)?;
+        let Self { engine, saver, .. } = self;
+        engine.check_limit(&decisions)?;
         tracing::info!("{} to remove", text::count(decisions.to_remove().count(), "orphan"));
         warnings::of_guards_left_off(engine, &decisions);
         permissions::check(engine, saver, &decisions).await?;
         engine.begin_pass(&decisions);
-        planned.add(&decisions);
         let unsaved = saver.unsaved(&decisions);
         drop(decisions);
         saver.save(engine, &unsaved).await
@@ -232,7 +223,7 @@ impl Sweep<'_> {
     /// Resumes what was stopped and stays, however the run has ended. The ending may change:
     /// a signal can still come, and a stop that remains is no success.
     async fn shut_down(&mut self, signals: &mut Signals, ending: Ending) -> Ending {
-        let Self { engine, drainer, gate, .. } = self;
+        let (gate, Self { engine, drainer, .. }) = (self.engine.gate, self);
         let context @ Context { settings, plan, budget, .. } = engine.context;
         budget.enter(Stage::Shutdown);
         engine.forget_failed_writes();
@@ -241,7 +232,7 @@ impl Sweep<'_> {
         let stale_labels = plan.stale_node_labels.as_ref().filter(|_| is_upgraded);
 
         let resuming = kueue::resume_everything(engine, drainer.has_deactivated);
-        let checking_nodes = async { node_labels::stale(context, *gate, stale_labels?).await };
+        let checking_nodes = async { node_labels::stale(context, gate, stale_labels?).await };
         let both = async { tokio::join!(resuming, checking_nodes) };
         let (finished, signal) = signals.hurry_if_signalled(budget, both).await;
         let cut_off = || (vec!["the time ran out during the shutdown".to_owned()], None);

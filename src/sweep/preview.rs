@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{planned::PlannedDeletes, warnings};
+use super::warnings;
 use crate::{
     backup,
     engine::{Context, Engine, GateStatus, Saver, WorkerGate},
@@ -14,21 +14,16 @@ use crate::{
 const TIME_FOR_THE_GATE: Duration = Duration::from_secs(5);
 
 /// Warns of what would stop a real run. Returns the size that its backup would have.
-pub async fn foresee(
-    engine: &mut Engine<'_>,
-    gate: Option<&WorkerGate<'_>>,
-    saver: &Saver<'_>,
-    drainer: &Drainer,
-) -> u64 {
-    let Context { plan, budget, settings, .. } = engine.context;
+pub async fn foresee(engine: &mut Engine<'_>, saver: &Saver<'_>, drainer: &Drainer) -> u64 {
+    let Context { plan, budget, .. } = engine.context;
     let decisions = engine.decisions();
     if decisions.is_clean() {
         return 0;
     }
-    if let Some(gate) = gate {
+    if let Some(gate) = engine.gate {
         look_at_gate(engine, gate).await;
     }
-    if let Err(halt) = PlannedDeletes::default().check_limit(&decisions, settings.max_deletes) {
+    if let Err(halt) = engine.check_limit(&decisions) {
         engine.warn(format!("a real run would be refused: {halt}"));
     }
     let backup_bytes =

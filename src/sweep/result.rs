@@ -1,31 +1,32 @@
-//! Puts the result of a run together.
+//! Puts the report of a run together.
 
 use std::time::Duration;
 
 use super::{Sweep, warnings};
-use crate::engine::{Context, Ending, RunResult, account};
+use crate::{
+    engine::{Context, Ending},
+    report::{Account, Holds, PhaseEntry, Report},
+};
 
-pub fn of(sweep: &Sweep<'_>, ending: Ending) -> RunResult {
+pub fn of(sweep: &Sweep<'_>, ending: &Ending) -> Report {
     let (engine, backup) = (&sweep.engine, &sweep.saver.backup);
-    let Context { settings, plan, budget, .. } = engine.context;
-    let (enough_time, decisions) = (enough_time(sweep), engine.next_decisions());
-    let (objects, holders) = account(engine, &decisions, sweep.planned.records(), &ending);
-    let resources = plan.phases.iter().map(|phase| phase.resource.to_string());
-    let mut result = RunResult {
-        exit_code: ending.exit_code(settings.fail_on_residue && !decisions.is_clean()),
-        run: backup.run().to_owned(),
-        elapsed: budget.elapsed(),
-        phases: resources.zip(sweep.phase_times.iter().copied()).collect(),
-        warnings: warnings::all(engine, &ending, &objects),
-        backup: backup.location(),
-        backup_bytes: backup.saved_bytes().max(sweep.previewed_backup),
-        enough_time,
-        objects,
-        holders,
-        ..RunResult::unstarted(&plan.name, ending)
-    };
-    sweep.work_report().add_to(&mut result, &decisions);
-    result
+    let Context { settings, plan, budget, catalog, .. } = engine.context;
+    let mut holds = Holds { enough_time: enough_time(sweep), ..Holds::default() };
+    let (snapshot, pass, decisions) = (engine.last_seen(), &engine.pass, &engine.next_decisions());
+    let mut report = Report::default();
+    report.objects = Account { catalog, snapshot, pass, decisions, ending }.objects(&mut holds);
+    report.holds = holds.sorted();
+    report.exit_code = ending.exit_code(settings.fail_on_residue && !decisions.is_clean());
+    (report.run, report.seconds) = (backup.run.clone(), budget.elapsed().as_secs_f64());
+    for (phase, time) in plan.phases.iter().zip(&sweep.phase_times) {
+        let (resource, seconds) = (phase.resource.to_string(), time.as_secs_f64());
+        report.phases.push(PhaseEntry { resource, seconds, ..PhaseEntry::default() });
+    }
+    report.warnings = warnings::all(engine, ending, &report.objects);
+    report.backup = backup.location();
+    report.backup_bytes = backup.saved_bytes.max(sweep.previewed_backup);
+    sweep.work_report().add_to(&mut report, decisions, ending);
+    report.concluded(&plan.name, ending)
 }
 
 /// A `SWEEP_TIMEOUT` with which a new run could remove what is left.

@@ -2,7 +2,8 @@
 
 use crate::{
     config::plan::Inventory,
-    engine::{Context, Ending, Engine, ObjectResult},
+    engine::{Context, Ending, Engine},
+    report::ObjectEntry,
     select::Decisions,
     text,
 };
@@ -21,7 +22,7 @@ pub fn of_guards_left_off(engine: &mut Engine<'_>, decisions: &Decisions) {
     }
 }
 
-pub fn all(engine: &Engine<'_>, ending: &Ending, objects: &[ObjectResult]) -> Vec<String> {
+pub fn all(engine: &Engine<'_>, ending: &Ending, objects: &[ObjectEntry]) -> Vec<String> {
     let Context { catalog, plan, .. } = engine.context;
     let mut warnings = [&catalog.warnings[..], &engine.warnings].concat();
     if let Ending::NotUpgraded(why) = ending {

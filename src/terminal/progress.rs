@@ -5,7 +5,7 @@ use std::{sync::OnceLock, time::Duration};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::time::Instant;
 
-use crate::text;
+use crate::{budget::Backoff, text};
 
 /// A wait that is shorter than this is not logged.
 const QUIET_FOR: Duration = Duration::from_millis(500);
@@ -57,6 +57,7 @@ impl Progress {
 
 /// A wait with a deadline.
 pub struct Waiting {
+    pub backoff: Backoff,
     started: Instant,
     next_line: Instant,
     bar: Option<ProgressBar>,
@@ -64,8 +65,8 @@ pub struct Waiting {
 
 impl Waiting {
     pub fn new() -> Self {
-        let started = Instant::now();
-        Self { started, next_line: started + QUIET_FOR, bar: bar("{bar:24.yellow} {wide_msg}") }
+        let (started, bar) = (Instant::now(), bar("{bar:24.yellow} {wide_msg}"));
+        Self { backoff: Backoff::default(), started, next_line: started + QUIET_FOR, bar }
     }
 
     pub fn say(&mut self, awaited: &str, until: Instant) {

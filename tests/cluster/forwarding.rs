@@ -179,7 +179,7 @@ fn an_entry_is_dropped_once_its_name_is_taken_or_its_namespace_is_going() {
     let cluster = upgraded_with_kueue();
     let old = cluster.old_pool(0).create();
     let going = format!("going-{:x}", fastrand::u32(..));
-    let [taken, homeless] = ["team-0", &going]
+    let [taken, without_namespace] = ["team-0", &going]
         .map(|namespace| cluster.local_queue(namespace, "by-hand", &old.queue.name));
     let forwarding = || cluster.sweep().env("SWEEP_FORWARD", "used").run();
     forwarding().assert_outcome("clean");
@@ -195,7 +195,7 @@ fn an_entry_is_dropped_once_its_name_is_taken_or_its_namespace_is_going() {
     cluster.successor_pool().create();
 
     forwarding().assert_outcome("clean").assert_untouched(std::slice::from_ref(&taken));
-    assert!(!cluster.exists(&homeless) && cluster.left_by_runs("forwarding").is_empty());
+    assert!(!cluster.exists(&without_namespace) && cluster.left_by_runs("forwarding").is_empty());
 }
 
 #[test]

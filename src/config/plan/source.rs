@@ -22,7 +22,7 @@ const MOST_VALUES: usize = MOST_EXPANDED_BYTES / VALUE_BYTES;
 
 pub fn parse<T: DeserializeOwned>(source: &str) -> Result<T, Mistake> {
     let document = document(source)?;
-    check_values(&document, &mut Vec::new(), &mut 0)?;
+    check_values(&document, &mut String::new(), &mut 0)?;
     Pattern::with_shared_limit(|| serde_path_to_error::deserialize(document))
         .map_err(|error| Mistake::from_serde(&error))
 }
@@ -71,51 +71,40 @@ pub fn read(path: &Path) -> Result<String, String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-enum PlaceStep<'a> {
-    Key(&'a str),
-    Index(usize),
-}
-
 /// Refuses empty values, so that a selector which a template rendered to nothing cannot select
 /// everything. It also adds up in `size` the memory that the plan's types will need.
-fn check_values<'a>(
-    value: &'a Value,
-    place: &mut Vec<PlaceStep<'a>>,
-    size: &mut usize,
-) -> Result<(), Mistake> {
-    use PlaceStep::{Index, Key};
+fn check_values(value: &Value, place: &mut String, size: &mut usize) -> Result<(), Mistake> {
     *size += own_size(value);
     if *size > MOST_EXPANDED_BYTES {
         return Err(Mistake::at("", TOO_LARGE));
     }
-    let is_empty = match (value, &place[..]) {
-        // In a merge patch, null removes a field and an empty list empties one.
-        (_, [Key("phases"), Index(_), Key("patch"), _, ..]) => false,
-        (Value::Sequence(_), [Key("references" | "finalizers" | "allow")]) => false,
-        (Value::Sequence(items), _) => items.is_empty(),
-        (Value::Mapping(map), _) => map.is_empty(),
+    let mistake = |message| Err(Mistake::at(place.trim_start_matches('.'), message));
+    let is_empty = match value {
+        Value::Sequence(_) if matches!(&**place, ".references" | ".finalizers" | ".allow") => false,
+        Value::Sequence(items) => items.is_empty(),
+        Value::Mapping(map) => map.is_empty(),
         _ => value.is_null(),
     };
-    if is_empty {
-        return Err(mistake_at(place, "this is empty; give it a value or remove it"));
+    // In a merge patch, null removes a field and an empty list empties one.
+    if is_empty && !place.split_once(']').is_some_and(|(_, rest)| rest.starts_with(".patch.")) {
+        return mistake("this is empty; give it a value or remove it");
     }
     if value.as_str().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
-        return Err(mistake_at(place, "this is not valid text; save the file as UTF-8"));
+        return mistake("this is not valid text; save the file as UTF-8");
     }
+    let entries = || value.as_mapping().into_iter().flatten();
+    if entries().any(|(key, _)| key.is_mapping() || key.is_sequence()) {
+        return mistake("a key must be text; is this a template that was not rendered?");
+    }
+    *size += entries().map(|(key, _)| own_size(key)).sum::<usize>();
     let items = value.as_sequence().into_iter().flatten().enumerate();
-    let entries = value.as_mapping().into_iter().flatten();
-    for (key, _) in value.as_mapping().into_iter().flatten() {
-        if key.is_mapping() || key.is_sequence() {
-            let message = "a key must be text; is this a template that was not rendered?";
-            return Err(mistake_at(place, message));
-        }
-        *size += own_size(key);
-    }
-    let entries = entries.map(|(key, child)| (Key(key.as_str().unwrap_or("?")), child));
-    for (step, child) in items.map(|(index, child)| (Index(index), child)).chain(entries) {
-        place.push(step);
+    let items = items.map(|(index, child)| (format!("[{index}]"), child));
+    let entries =
+        entries().map(|(key, child)| (format!(".{}", key.as_str().unwrap_or("?")), child));
+    for (step, child) in items.chain(entries) {
+        place.push_str(&step);
         check_values(child, place, size)?;
-        place.pop();
+        place.truncate(place.len() - step.len());
     }
     Ok(())
 }
@@ -125,12 +114,4 @@ fn own_size(value: &Value) -> usize {
     let text = value.as_str().unwrap_or_default();
     let values = 1 + text.matches(['.', '[', ',']).count();
     text.len() + values * VALUE_BYTES + if value.is_mapping() { MAP_BYTES } else { 0 }
-}
-
-fn mistake_at(place: &[PlaceStep], message: &str) -> Mistake {
-    let steps = place.iter().map(|step| match step {
-        PlaceStep::Key(key) => format!(".{key}"),
-        PlaceStep::Index(index) => format!("[{index}]"),
-    });
-    Mistake::at(steps.collect::<String>().trim_start_matches('.'), message)
 }

@@ -117,7 +117,7 @@ impl Settings {
     pub fn read(
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> (Self, Vec<String>) {
-        let defaults = VARIABLES.iter().map(|variable| (variable.name, variable.default.into()));
+        let defaults = VARIABLES.iter().map(|&(name, default, _)| (name, default.into()));
         let (mut values, mut mistakes) = (BTreeMap::from_iter(defaults), Vec::new());
         for (name, value) in environment {
             let name = name.to_string_lossy();
@@ -158,23 +158,23 @@ impl Settings {
 ///
 /// envy stops at the first bad value and does not name its variable, so each is tried alone.
 fn check_variable(name: &str, value: &OsStr) -> Result<Option<(&'static str, String)>, String> {
-    let known = VARIABLES.iter().find(|known| name.strip_prefix(PREFIX) == Some(known.name));
-    let variable = known.ok_or_else(|| unknown(name))?;
+    let known = VARIABLES.iter().find(|(known, ..)| name.strip_prefix(PREFIX) == Some(known));
+    let &(variable, ..) = known.ok_or_else(|| unknown(name))?;
     let value = unquoted(value.to_str().ok_or(format!("{name} is not valid UTF-8"))?);
     if value.is_empty() {
         return Ok(None);
     }
-    match envy::from_iter::<_, Settings>([(variable.name.to_owned(), value.to_owned())]) {
-        Ok(_) => Ok(Some((variable.name, value.to_owned()))),
+    match envy::from_iter::<_, Settings>([(variable.to_owned(), value.to_owned())]) {
+        Ok(_) => Ok(Some((variable, value.to_owned()))),
         // The URL may hold a password.
-        Err(why) if variable.name == "PUSHGATEWAY" => Err(format!("{name}: {why}")),
+        Err(why) if variable == "PUSHGATEWAY" => Err(format!("{name}: {why}")),
         Err(why) => Err(format!("{name}={value}: {why}")),
     }
 }
 
 fn unknown(name: &str) -> String {
     let typed = name.trim().get(PREFIX.len()..).unwrap_or_default();
-    match text::closest(typed, VARIABLES.iter().map(|variable| variable.name)) {
+    match text::closest(typed, VARIABLES.iter().map(|(name, ..)| *name)) {
         Some(meant) => format!("{name} is not a setting; did you mean {PREFIX}{meant}?"),
         None => format!("{name} is not a setting; --help lists them"),
     }

@@ -106,14 +106,14 @@ fn only_move_forwards_by_default_and_it_cannot_do_without() {
 #[test]
 fn empty_means_unset() {
     let blanks: Vec<_> =
-        VARIABLES.iter().map(|v| (format!("{PREFIX}{}", v.name).into(), " ".into())).collect();
+        VARIABLES.iter().map(|(name, ..)| (format!("{PREFIX}{name}").into(), " ".into())).collect();
     assert_eq!(format!("{:?}", Settings::read(blanks)), format!("{:?}", read(&[])));
 }
 
 #[test]
 fn every_variable_has_a_field() {
     for variable in VARIABLES {
-        let mistakes = read(&[(&format!("{PREFIX}{}", variable.name), "1")]).1.concat();
+        let mistakes = read(&[(&format!("{PREFIX}{}", variable.0), "1")]).1.concat();
         assert!(!mistakes.contains("unknown field"), "{mistakes}");
     }
 }

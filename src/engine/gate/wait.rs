@@ -6,7 +6,6 @@ use tokio::time::Instant;
 
 use super::{GateStatus, ImageAge, WorkerGate};
 use crate::{
-    budget::Backoff,
     cluster::Cause,
     engine::{Engine, Halt},
     terminal::Waiting,
@@ -16,11 +15,12 @@ impl WorkerGate<'_> {
     /// Never returns [`GateStatus::Shut`]: it fails instead, when the time is up.
     pub async fn wait(&self, engine: &mut Engine<'_>) -> Result<GateStatus, Halt> {
         let budget = engine.context.budget;
-        let (mut backoff, mut waiting, mut why) = (Backoff::default(), Waiting::new(), None);
+        let (mut waiting, mut why) = (Waiting::new(), None);
         while why.is_none() || budget.left() > Duration::from_millis(50) {
             match self.look(engine).await {
                 Ok(GateStatus::Shut(reason)) => {
-                    waiting.say(&format!("the worker ({reason})"), budget.deadline());
+                    let awaited = format!("the worker ({reason})");
+                    engine.pause(&mut waiting, &awaited, budget.deadline()).await;
                     why = Some(reason);
                 }
                 // Why the gate is shut tells the admin more than that the last read had no time.
@@ -29,7 +29,6 @@ impl WorkerGate<'_> {
                 }
                 status => return status,
             }
-            engine.pause(&mut backoff, budget.deadline()).await;
         }
         Err(Halt::GateShut { waited: budget.elapsed(), why: why.unwrap_or_default() })
     }

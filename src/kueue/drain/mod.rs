@@ -19,16 +19,15 @@ use self::{
 };
 use super::{Forwarding, hold_back, patches, try_to_read_pods};
 use crate::{
-    budget::Backoff,
+    catalog::{Catalog, Scope},
     config::Busy,
     engine::{Context, Engine, Halt},
     model::{Record, StayReason, Uid, kueue::KueueKind},
     pools::{
         DrainPace, Estimates, Pods, Pool,
-        waves::{self, Next, Wave},
+        waves::{self, Wave},
     },
     select::Decisions,
-    store::{Catalog, Scope},
     terminal::Waiting,
 };
 
@@ -56,11 +55,11 @@ impl Drainer {
 
     /// The pools to drain next. If no wave fits the time, it gives up on all that are left.
     pub fn next_wave(&self, engine: &mut Engine<'_>) -> Option<Wave> {
-        let pools = engine.queues().pools().with(&engine.decisions());
+        let pools = engine.pools();
         let uncleared = pools.iter().filter(|pool| !engine.pass.cleared_pools.contains(&pool.name));
         match waves::next(uncleared, &self.estimates(engine), engine.context.budget.left()) {
-            Next::Wave(wave) => Some(wave),
-            Next::NoTimeFor(rest) => {
+            Ok(wave) => Some(wave),
+            Err(rest) => {
                 let parts = rest.going(&pools).filter_map(Pool::first_part);
                 engine.give_up(parts.map(|part| (part.clone(), StayReason::NoTime)));
                 None
@@ -78,14 +77,14 @@ impl Drainer {
         pods: &mut Pods,
     ) -> Result<(), Halt> {
         let Context { settings, budget, catalog, .. } = engine.context;
-        let pools = engine.queues().pools().with(&engine.decisions());
+        let pools = engine.pools();
         forwarding.record_pools(engine, &Vec::from_iter(wave.going(&pools))).await;
         drop(pools);
         stop(engine, wave).await?;
         let everything = catalog.everything();
         let mut pools = refresh_stopped(engine, wave, &everything).await?;
         let (mut drain, mut eviction) = (DrainProgress::start(), Eviction::new(wave.going(&pools)));
-        let (mut backoff, mut waiting) = (Backoff::default(), Waiting::new());
+        let mut waiting = Waiting::new();
         let (mut last_full_read, mut is_full_read) = (Instant::now(), true);
         let mut checked = HashSet::new();
         loop {
@@ -117,8 +116,9 @@ impl Drainer {
                     self.has_deactivated |= !due.out_of_reach.is_empty();
                     eviction.send(engine, due).await?;
                 }
-                waiting.say(&drain.awaited(&occupied, estimates.evicts), until);
-                engine.pause(&mut backoff, until).await;
+                engine
+                    .pause(&mut waiting, &drain.awaited(&occupied, estimates.evicts), until)
+                    .await;
                 is_full_read = last_full_read.elapsed() > engine.pace.between_full_reads();
             } else if std::mem::replace(&mut is_full_read, true) {
                 break;

@@ -1,11 +1,11 @@
 //! Stops admission to a wave's queues, and notices when a stop has been lifted.
 
 use crate::{
+    catalog::Scope,
     engine::{Engine, Halt},
     kueue::patches,
     model::kueue::StopPolicy,
     pools::{Pools, waves::Wave},
-    store::Scope,
     text,
 };
 
@@ -13,7 +13,7 @@ use crate::{
 pub async fn stop(engine: &mut Engine<'_>, wave: &Wave) -> Result<(), Halt> {
     let busy = engine.context.settings.busy;
     loop {
-        let pools = engine.queues().pools().with(&engine.decisions());
+        let pools = engine.pools();
         let queues = wave.going(&pools).filter_map(|pool| pool.queue.clone());
         let queues: Vec<_> = queues.filter(|queue| patches::hold(queue, busy).is_some()).collect();
         if queues.is_empty() {

@@ -19,7 +19,7 @@ use crate::{
     cluster::{self, Cause, Change, Target},
     config::plan::Propagation,
     engine::Context,
-    model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource, Uid, kueue::Details},
+    model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource, Uid, is_dns_name, kueue::Details},
 };
 
 /// The key names the format's version. Later releases must be able to read this one.
@@ -45,8 +45,8 @@ pub type Entries = BTreeMap<Key, Entry>;
 
 #[derive(Deserialize, Serialize)]
 struct Stored {
-    namespace: Rc<str>,
-    name: Rc<str>,
+    #[serde(flatten)]
+    key: Key,
     #[serde(flatten)]
     entry: Entry,
 }
@@ -145,11 +145,7 @@ fn key(context: Context<'_>) -> Key {
 }
 
 fn encode(entries: &Entries) -> Vec<u8> {
-    let stored = entries.iter().map(|(Key { namespace, name }, entry)| Stored {
-        namespace: namespace.clone().unwrap_or_default(),
-        name: name.clone(),
-        entry: entry.clone(),
-    });
+    let stored = entries.clone().into_iter().map(|(key, entry)| Stored { key, entry });
     let json = serde_json::to_vec(&Vec::from_iter(stored)).expect("entries have string keys");
     let mut zipped = GzEncoder::new(Vec::new(), Compression::default());
     zipped.write_all(&json).and_then(|()| zipped.finish()).expect("writing to memory cannot fail")
@@ -160,9 +156,6 @@ fn decode(zipped: &[u8]) -> Option<Entries> {
     GzDecoder::new(zipped).take(MOST_JSON_BYTES).read_to_end(&mut json).ok()?;
     let stored: Vec<Stored> = serde_json::from_slice(&json).ok()?;
     // A namespace becomes a part of a request's path.
-    let entry = |Stored { namespace, name, entry }| {
-        crate::model::is_dns_name(&namespace)
-            .then_some((Key { namespace: Some(namespace), name }, entry))
-    };
+    let entry = |Stored { key, entry }| is_dns_name(key.namespace()?).then_some((key, entry));
     stored.into_iter().map(entry).collect()
 }

@@ -8,9 +8,10 @@ use std::rc::Rc;
 
 use super::{Drainer, Forwarding};
 use crate::{
-    engine::{Ending, Engine, RunResult},
+    engine::{Ending, Engine},
     model::{Record, WorkResult, kueue::KueueKind},
     pools::Pods,
+    report::Report,
     select::Decisions,
 };
 
@@ -24,10 +25,10 @@ pub struct WorkReport<'a> {
 }
 
 impl WorkReport<'_> {
-    pub fn add_to(self, result: &mut RunResult, decisions: &Decisions) {
-        let findings = work::findings(self, decisions, &result.ending);
-        result.work = findings.iter().map(|finding| work::entry(self, finding)).collect();
-        result.work.sort_by(|a, b| (a.result, &a.key).cmp(&(b.result, &b.key)));
+    pub fn add_to(self, result: &mut Report, decisions: &Decisions, ending: &Ending) {
+        let findings = work::findings(self, decisions, ending);
+        result.workloads = findings.iter().map(|finding| work::entry(self, finding)).collect();
+        result.workloads.sort_by(|a, b| (a.result, &a.key).cmp(&(b.result, &b.key)));
         pools::add_to(result, self.engine.queues(), self.forwarding);
     }
 

@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use crate::{
     config::Forward,
-    engine::{ObjectFate, ObjectResult, RunResult},
     kueue::forwarding::{Forwarding, entries_of},
     model::{Key, PoolEntry, PoolResult},
     pools::{Queues, knows_successors, successor},
+    report::{ObjectEntry, ObjectStatus, Report},
     text,
 };
 
@@ -17,18 +17,18 @@ const NO_DEFAULT: &str =
 const UPDATE_THE_SOURCE: &str = "forwarders take the place of hand-made LocalQueues, so set the new clusterQueue in \
     their source too, such as a chart or Git";
 
-pub fn add_to(result: &mut RunResult, queues: Queues<'_>, forwarding: &Forwarding) {
+pub fn add_to(result: &mut Report, queues: Queues<'_>, forwarding: &Forwarding) {
     let mut parts = BTreeMap::<_, Vec<_>>::new();
     for object in &result.objects {
         object.pool.as_ref().inspect(|&pool| parts.entry(pool).or_default().push(object));
     }
-    let entry = |(name, parts): (&Rc<str>, Vec<&ObjectResult>)| {
+    let entry = |(name, parts): (&Rc<str>, Vec<&ObjectEntry>)| {
         let successor = successor(queues, name);
         PoolEntry {
             name: name.clone(),
-            result: pool_result(result, &parts),
+            result: pool_result(&parts),
             local_queues: parts.iter().filter(|part| is_local_queue(part)).count(),
-            workloads: result.work.iter().filter(|work| work.cluster_queue == *name).count(),
+            workloads: result.workloads.iter().filter(|work| work.cluster_queue == *name).count(),
             successor: successor.as_ref().ok().map(|queue| queue.key.name.clone()),
             no_successor: successor
                 .err()
@@ -51,7 +51,7 @@ pub fn add_to(result: &mut RunResult, queues: Queues<'_>, forwarding: &Forwardin
             || queues.local_queue(key).is_some_and(|queue| !queue.is_orphan())
     };
     let defaults =
-        gone.map(|part| &part.name.key).filter(|key| &*key.name == "default" && !is_back(key));
+        gone.map(|part| &part.object.key).filter(|key| &*key.name == "default" && !is_back(key));
     let hand_made = forwarders.iter().filter(|(_, is_hand_made)| *is_hand_made);
     for (warning, names) in [
         (PARTLY_REMOVED, text::some_of(halted.map(|pool| &pool.name), 3)),
@@ -65,7 +65,7 @@ pub fn add_to(result: &mut RunResult, queues: Queues<'_>, forwarding: &Forwardin
 
 /// The forwarders that a real run would make, and whether each replaces a hand-made LocalQueue.
 fn foretold_forwarders(
-    result: &RunResult,
+    result: &Report,
     queues: Queues<'_>,
     forwarding: &Forwarding,
 ) -> Vec<(Key, bool)> {
@@ -84,15 +84,15 @@ fn foretold_forwarders(
     entries.chain(recorded).map(|(key, entry)| (key, entry.is_hand_made())).collect()
 }
 
-fn is_local_queue(part: &ObjectResult) -> bool {
-    part.pool.is_some() && part.name.key.namespace.is_some()
+fn is_local_queue(part: &ObjectEntry) -> bool {
+    part.pool.is_some() && part.object.key.namespace.is_some()
 }
 
-fn pool_result(result: &RunResult, parts: &[&ObjectResult]) -> PoolResult {
-    let results = parts.iter().map(|part| match part.fate {
-        ObjectFate::Deleted => PoolResult::Deleted,
-        ObjectFate::WouldDelete => PoolResult::WouldDelete,
-        ObjectFate::Stays(holder) if result.holders[holder].keeps => PoolResult::Kept,
+fn pool_result(parts: &[&ObjectEntry]) -> PoolResult {
+    let results = parts.iter().map(|part| match part.result {
+        ObjectStatus::Deleted => PoolResult::Deleted,
+        ObjectStatus::WouldDelete => PoolResult::WouldDelete,
+        ObjectStatus::Kept => PoolResult::Kept,
         _ => PoolResult::Residue,
     });
     match (results.clone().min(), results.max()) {

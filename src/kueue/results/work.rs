@@ -13,7 +13,7 @@ use crate::{
     model::{Record, WorkEntry, WorkOwner, WorkResult, WorkState, kueue::KueueKind},
     pools::{Pool, Queues, successor},
     select::Decisions,
-    store::Snapshot,
+    select::Snapshot,
 };
 
 /// A Workload to report, as it was when the run came across it.

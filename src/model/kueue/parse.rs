@@ -18,7 +18,7 @@ const REPLACES_ANNOTATION: &str = "kueue.x-k8s.io/workload-slice-replacement-for
 /// The fields of all the kinds together. None of their names clash.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Object {
+struct KueueObject {
     spec: Spec,
     status: Status,
 }
@@ -89,7 +89,7 @@ impl Facts {
         json: &str,
         with_pod_sets: bool,
     ) -> serde_json::Result<Self> {
-        let object = || serde_json::from_str::<Object>(json);
+        let object = || serde_json::from_str::<KueueObject>(json);
         Ok(match kind {
             KueueKind::LocalQueue => Self::LocalQueue(local_queue(metadata, json)?),
             KueueKind::ClusterQueue => {
@@ -141,7 +141,7 @@ fn local_queue(metadata: &Metadata, json: &str) -> serde_json::Result<LocalQueue
     Ok(LocalQueue { cluster_queue, stop_policy, details })
 }
 
-fn cluster_queue(metadata: &Metadata, Object { spec, status }: Object) -> ClusterQueue {
+fn cluster_queue(metadata: &Metadata, KueueObject { spec, status }: KueueObject) -> ClusterQueue {
     let seen = status.condition("Active").and_then(|active| active.observed_generation);
     let note = metadata.annotations.get(STOP_ANNOTATION);
     let has_quota = spec.flavors().any(FlavorQuota::has_quota);
@@ -159,7 +159,7 @@ fn cluster_queue(metadata: &Metadata, Object { spec, status }: Object) -> Cluste
     }
 }
 
-fn workload(metadata: &Metadata, Object { spec, status }: Object) -> Workload {
+fn workload(metadata: &Metadata, KueueObject { spec, status }: KueueObject) -> Workload {
     let admission = status.admission.as_ref().filter(|_| !status.is_true("Finished"));
     let assignments = admission.iter().flat_map(|admission| &admission.pod_set_assignments);
     // A StatefulSet's Workload has no controller, and is owned by its Pods too.

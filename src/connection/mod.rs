@@ -1,31 +1,27 @@
 //! Finds the cluster: the kubeconfig if there is one, else the Pod's service account.
 
+mod client;
+mod kubeconfig;
+mod proxy;
+mod tls;
+mod token_file;
+
 use std::{env, path::PathBuf, rc::Rc};
 
 use kube::Config;
 use tower::BoxError;
 
-use super::{Cluster, client, kubeconfig, proxy};
-use crate::{budget::Budget, config::Settings, text};
-
-#[derive(Debug, thiserror::Error)]
-pub enum ConnectError {
-    #[error("no cluster: {0}")]
-    NoCluster(String),
-    /// A variable of the environment has a bad value.
-    #[error("{0}")]
-    Invalid(String),
-}
+use crate::{budget::Budget, cluster::Cluster, config::Settings, halt::Halt, text};
 
 /// Where the cluster is, and the credentials for it.
 pub struct Connection(Config);
 
 impl Connection {
-    pub fn find() -> Result<Self, ConnectError> {
+    pub fn find() -> Result<Self, Halt> {
         let mut config = find_config().map_err(no_cluster)?;
         if config.proxy_url.is_none() {
             config.proxy_url = proxy::for_server(&config.cluster_url, |name| env::var(name).ok())
-                .map_err(ConnectError::Invalid)?;
+                .map_err(Halt::Invalid)?;
         }
         Ok(Self(config))
     }
@@ -35,11 +31,7 @@ impl Connection {
         &self.0.default_namespace
     }
 
-    pub async fn open(
-        self,
-        settings: &Settings,
-        budget: Rc<Budget>,
-    ) -> Result<Cluster, ConnectError> {
+    pub async fn open(self, settings: &Settings, budget: Rc<Budget>) -> Result<Cluster, Halt> {
         // This runs the kubeconfig's credential plugin, which may block for good.
         let building = tokio::task::spawn_blocking(|| client::build(self.0));
         let built = tokio::time::timeout_at(budget.deadline(), building).await;
@@ -69,6 +61,6 @@ fn find_config() -> Result<Config, BoxError> {
     }
 }
 
-fn no_cluster(error: impl Into<BoxError>) -> ConnectError {
-    ConnectError::NoCluster(text::with_causes(&*error.into()))
+fn no_cluster(error: impl Into<BoxError>) -> Halt {
+    Halt::CannotStart(format!("no cluster: {}", text::with_causes(&*error.into())))
 }

@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::Error;
 use crate::{
-    cluster::Cluster,
     config::plan::Inventory,
     model::{Key, Resource},
 };
 
-pub const ID_LABEL: &str = "cli-utils.sigs.k8s.io/inventory-id";
+const ID_LABEL: &str = "cli-utils.sigs.k8s.io/inventory-id";
 
 #[derive(Debug)]
 pub struct Listing {
@@ -31,27 +29,15 @@ pub struct ListedObject {
 }
 
 impl Listing {
-    pub async fn read(cluster: &Cluster, inventory: &Inventory) -> Result<Option<Self>, Error> {
-        let found =
-            cluster.config_map(&Key::new(Some(&inventory.namespace), &inventory.name)).await?;
-        found.map(|found| Self::new(inventory, found)).transpose()
-    }
-
-    pub fn new(inventory: &Inventory, found: ConfigMap) -> Result<Self, Error> {
+    pub fn new(inventory: &Inventory, found: ConfigMap) -> Result<Self, String> {
         let key = Key::new(Some(&inventory.namespace), &inventory.name);
+        let mut labels = found.metadata.labels.unwrap_or_default();
+        let id = labels.remove(ID_LABEL).filter(|id| !id.is_empty());
         let id =
-            found.metadata.labels.unwrap_or_default().remove(ID_LABEL).filter(|id| !id.is_empty());
-        Ok(Self {
-            id: id.ok_or_else(|| Error::NoInventory(key.to_string()))?,
-            key,
-            version: found.metadata.resource_version.unwrap_or_default(),
-            entries: found
-                .data
-                .unwrap_or_default()
-                .keys()
-                .map(|text| ListedObject::parse(text))
-                .collect(),
-        })
+            id.ok_or(format!("ConfigMap {key} is no inventory: it lacks the label {ID_LABEL}"))?;
+        let entries =
+            found.data.iter().flatten().map(|(text, _)| ListedObject::parse(text)).collect();
+        Ok(Self { key, version: found.metadata.resource_version.unwrap_or_default(), id, entries })
     }
 
     pub fn is_itself(&self, resource: &Resource, key: &Key) -> bool {

@@ -1,14 +1,19 @@
 //! The plan's resources, as this cluster serves them.
 
+mod kind;
+mod path_check;
+
 use std::collections::BTreeSet;
 
-use super::kind::{Kind, Scope};
+use self::kind::Kind;
+pub use self::kind::Scope;
 use crate::{
     cluster::{Access, Cluster, Error, Served},
     config::{
         Plan,
         plan::{Reference, Version},
     },
+    halt::Halt,
     model::{KindId, ObjectName, Record, Resource, ResourceName, kueue::KueueKind},
     text,
 };
@@ -32,8 +37,22 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// The resources to discover before calling [`Self::new`].
-    pub fn wanted(plan: &Plan) -> Vec<ResourceName> {
+    pub async fn discover(plan: &Plan, cluster: &Cluster) -> Result<Self, Halt> {
+        let mut served = cluster.discover(&Self::wanted(plan)).await?;
+        let mut catalog = Self::new(plan, &served);
+        if !catalog.as_ref().is_ok_and(|catalog| catalog.warnings.is_empty()) {
+            // With all groups known, the error can say what was probably meant.
+            served.resources.extend(cluster.discover_all().await);
+            catalog = Self::new(plan, &served);
+        }
+        let invalid = |why| Halt::Invalid(format!("plan {}: {why}", plan.name));
+        let mut catalog = catalog.map_err(invalid)?;
+        catalog.check_paths(plan, cluster).await.map_err(invalid)?;
+        catalog.add_owners_of_pods(plan, &served, cluster).await?;
+        Ok(catalog)
+    }
+
+    fn wanted(plan: &Plan) -> Vec<ResourceName> {
         let phases = plan.phases.iter().map(|phase| phase.resource.clone());
         let users = plan.references.iter().map(|reference| reference.from.clone());
         let drained = plan.drain().into_iter().flat_map(|drain| drain.reads());
@@ -105,7 +124,7 @@ impl Catalog {
     }
 
     /// Adds the kinds between a Pod and an orphan that owns it. Released RBAC may not cover them.
-    pub async fn add_owners_of_pods(
+    async fn add_owners_of_pods(
         &mut self,
         plan: &Plan,
         served: &Served,

@@ -17,7 +17,7 @@ use rustls::{
 use serde_json::{Value, json};
 use tower::BoxError;
 
-use super::transport::{USE_KUBECTL_PROXY, unsupported};
+use crate::cluster::transport::{USE_KUBECTL_PROXY, unsupported};
 
 pub fn configure(config: &Config) -> Result<ClientConfig, BoxError> {
     let mut rest = config.clone();

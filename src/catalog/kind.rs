@@ -60,7 +60,7 @@ impl Kind {
     }
 
     /// The lists that read a scope with this namespace.
-    pub(super) fn lists(&self, within: &Option<Rc<str>>) -> BTreeSet<Place> {
+    pub fn lists(&self, within: &Option<Rc<str>>) -> BTreeSet<Place> {
         if self.is_listed_in(within) {
             return [(within.clone(), None)].into();
         }

@@ -19,7 +19,8 @@ use kube::{
 };
 use tower::BoxError;
 
-use super::{tls, token_file::TokenFile, transport::USE_KUBECTL_PROXY};
+use super::{tls, token_file::TokenFile};
+use crate::cluster::transport::USE_KUBECTL_PROXY;
 
 pub fn build(mut config: Config) -> Result<Client, BoxError> {
     let token_file = TokenFile::take_from(&mut config.auth_info)?;

@@ -10,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 use tower::BoxError;
 
-use super::transport::USE_KUBECTL_PROXY;
+use crate::cluster::transport::USE_KUBECTL_PROXY;
 
 const PATH_KEYS: [&str; 4] =
     ["certificate-authority", "client-certificate", "client-key", "tokenFile"];

@@ -5,8 +5,11 @@ use std::{
     rc::Rc,
 };
 
-use super::{Catalog, Listing, Scope};
-use crate::model::{Key, KindId, Record};
+use super::Listing;
+use crate::{
+    catalog::{Catalog, Scope},
+    model::{Key, KindId, Record},
+};
 
 pub type Table = BTreeMap<Key, Rc<Record>>;
 
@@ -78,7 +81,7 @@ impl Snapshot {
         self.tables[record.kind].insert(record.key.clone(), record);
     }
 
-    pub(super) fn remove(&mut self, record: &Record) {
+    pub fn remove(&mut self, record: &Record) {
         self.tables[record.kind].remove(&record.key);
     }
 

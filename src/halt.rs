@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{backup, cluster, config::Settings, store, text};
+use crate::{backup, cluster, text};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Halt {
@@ -31,25 +31,4 @@ pub enum Halt {
     /// A forwarder could not be made, or the forwarding record could not be read.
     #[error("{0}")]
     NotForwarded(String),
-}
-
-impl Halt {
-    pub(super) fn from_read(error: store::Error, settings: &Settings) -> Self {
-        match error {
-            store::Error::Request(error) => Self::Request(error),
-            store::Error::TooMany(most) => {
-                Self::TooMany { found: format!("more than {most}"), limit: settings.max_deletes }
-            }
-            other => Self::CannotStart(other.to_string()),
-        }
-    }
-}
-
-impl From<cluster::ConnectError> for Halt {
-    fn from(error: cluster::ConnectError) -> Self {
-        match error {
-            cluster::ConnectError::Invalid(mistake) => Self::Invalid(mistake),
-            other => Self::CannotStart(other.to_string()),
-        }
-    }
 }

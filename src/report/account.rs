@@ -1,0 +1,99 @@
+//! Works out what became of each object, from what the run has done and its last read.
+
+use std::{collections::HashSet, rc::Rc};
+
+use super::{ObjectEntry, ObjectStatus, holds::Holds, remedies};
+use crate::{
+    catalog::Catalog,
+    decide::{Fate, Relation, Stay},
+    engine::Ending,
+    model::{ObjectName, Record, ResourceName, StayReason},
+    select::{Decisions, ListedObject, PassState, PatchDecision, Snapshot},
+};
+
+pub struct Account<'a> {
+    pub catalog: &'a Catalog,
+    pub snapshot: &'a Snapshot,
+    pub pass: &'a PassState,
+    pub decisions: &'a Decisions,
+    pub ending: &'a Ending,
+}
+
+impl Account<'_> {
+    /// Every selected object, by phase and then by name. What makes one stay is added to `holds`.
+    pub fn objects(&self, holds: &mut Holds) -> Vec<ObjectEntry> {
+        let Self { catalog, snapshot, pass, decisions, .. } = *self;
+        let unused: Rc<str> = "an orphan that nothing uses".into();
+        let differs: Rc<str> = "it differed from its phase's patch".into();
+        let orphan = |record: &Record, result| {
+            let entry = ObjectEntry::new(catalog.name_of(record), result, unused.clone());
+            ObjectEntry { phase: record.phase, pool: record.pool().cloned(), ..entry }
+        };
+        let patch = |record: &Record, phase, result| ObjectEntry {
+            phase: Some(phase),
+            ..ObjectEntry::new(catalog.name_of(record), result, differs.clone())
+        };
+        let mut objects: Vec<_> = decisions.uncovered.iter().map(uncovered).collect();
+        let mut add_unless_held = |mut entry, holder: Option<(Option<&Rc<Record>>, _, _)>| {
+            match (holder, self.ending.leftover()) {
+                (_, Some(reason @ StayReason::WorkerIsOld)) | (None, Some(reason)) => {
+                    holds.add(&mut entry, None, reason.is_on_purpose(), reason);
+                }
+                (Some((holder, keeps, reason)), _) => {
+                    holds.add(&mut entry, holder.map(|by| catalog.name_of(by)), keeps, reason);
+                }
+                (None, None) => {}
+            }
+            objects.push(entry);
+        };
+        for (record, fate) in decisions.orphans() {
+            let holder = if let Fate::Stay(stay) = fate { Some(self.holder(stay)) } else { None };
+            add_unless_held(orphan(record, ObjectStatus::WouldDelete), holder);
+        }
+        for PatchDecision { record, phase, hold } in &decisions.patches {
+            let holder =
+                hold.as_ref().map(|(by, why)| (Some(by), why.is_on_purpose(), why.clone()));
+            add_unless_held(patch(record, *phase, ObjectStatus::WouldPatch), holder);
+        }
+        let gone = pass.planned.values().filter(|orphan| snapshot.latest(orphan).is_none());
+        objects.extend(gone.map(|record| orphan(record, ObjectStatus::Deleted)));
+        let unsettled: HashSet<_> =
+            decisions.patches.iter().map(|patch| (&patch.record.uid, patch.phase)).collect();
+        for (uid, (record, phases)) in &pass.patched {
+            let settled = phases.iter().filter(|&&phase| !unsettled.contains(&(uid, phase)));
+            objects.extend(settled.map(|&phase| patch(record, phase, ObjectStatus::Patched)));
+        }
+        objects.sort_by(|a, b| (a.phase, &a.object.key).cmp(&(b.phase, &b.object.key)));
+        objects
+    }
+
+    /// The object to blame, if any, whether it keeps on purpose, and why.
+    fn holder(&self, stay: Stay) -> (Option<&Rc<Record>>, bool, StayReason) {
+        let (holder, reason) = self.decisions.holder(stay);
+        let reason = match (reason, stay.relation) {
+            (Some(reason @ (StayReason::NoTime | StayReason::NextPass)), _) => {
+                return (None, false, reason.clone());
+            }
+            (_, Some(Relation::Phase)) => StayReason::UnfinishedPhase(reason.cloned().map(Rc::new)),
+            (Some(reason), _) => reason.clone(),
+            (None, Some(Relation::GuardedReference)) => StayReason::InUseByGuard,
+            (None, Some(Relation::Owner)) => StayReason::OwnedByOrphan,
+            (None, _) if let Some(queue) = holder.reserved_in() => {
+                StayReason::Reservation(queue.clone())
+            }
+            (None, Some(Relation::Lending)) => StayReason::Borrows,
+            (None, _) => StayReason::InUse,
+        };
+        (Some(holder), stay.kept, reason)
+    }
+}
+
+/// Its plural is unknown, since its group was never discovered. kubectl takes `kind.group` too.
+fn uncovered(entry: &ListedObject) -> ObjectEntry {
+    let resource = ResourceName::new(&entry.kind.to_lowercase(), &entry.group).to_string().into();
+    let kind = if entry.kind.is_empty() { "malformed entry" } else { &entry.kind }.into();
+    let name = ObjectName { resource, kind, key: entry.key.clone() };
+    let reason = "the inventory lists it, but no phase of the plan covers it";
+    let entry = ObjectEntry::new(name, ObjectStatus::Residue, reason.into());
+    ObjectEntry { cause: Some(remedies::NOT_IN_PLAN), ..entry }
+}
