@@ -36,10 +36,15 @@ pub fn main() -> ExitCode {
         Some(_) => return print(check::environment(&settings, mistakes)),
         None => {}
     }
+    block_on(&settings, run(&settings, mistakes))
+}
+
+/// Starts the log, and runs a command that returns its exit code.
+fn block_on(settings: &Settings, command: impl Future<Output = u8>) -> ExitCode {
     terminal::start_log(settings.log.clone(), settings.log_format);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.expect("the process can start a runtime");
-    let code = runtime.block_on(run(&settings, mistakes));
+    let code = runtime.block_on(command);
     // A name lookup or a credential plugin may still be blocking a thread.
     runtime.shutdown_background();
     code.into()
