@@ -4,7 +4,10 @@ mod archive;
 mod manifest;
 mod parts;
 
-use std::{collections::HashSet, time::SystemTime};
+use std::{
+    collections::{HashMap, HashSet},
+    time::SystemTime,
+};
 
 use k8s_openapi::ByteString;
 use serde::Serialize;
@@ -14,7 +17,7 @@ pub use self::{archive::Archive, manifest::manifest};
 use crate::{
     budget::RetryWindow,
     cluster::{self, Cluster},
-    model::{COMPONENT_LABEL, OWN_LABEL},
+    model::{COMPONENT_LABEL, FieldChange, OWN_LABEL},
     text,
 };
 
@@ -55,6 +58,7 @@ pub struct Backup<'a> {
     pub run: String,
     config_maps: Vec<String>,
     saved: HashSet<u64>,
+    patches: HashMap<u64, Vec<FieldChange>>,
     pub saved_bytes: u64,
     limit: u64,
 }
@@ -64,11 +68,25 @@ impl<'a> Backup<'a> {
         let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         let time = time.replace(['-', ':', 'Z'], "").replace('T', "-");
         let run = format!("{time}-{:08x}", fastrand::u32(..));
-        Self { cluster, run, config_maps: Vec::new(), saved: HashSet::new(), saved_bytes: 0, limit }
+        Self {
+            cluster,
+            run,
+            config_maps: Vec::new(),
+            saved: HashSet::new(),
+            patches: HashMap::new(),
+            saved_bytes: 0,
+            limit,
+        }
     }
 
     pub fn has(&self, digest: u64) -> bool {
         self.saved.contains(&digest)
+    }
+
+    /// Notes what a patch is about to change. The object then needs to be saved, even if it has been.
+    pub fn note_patch(&mut self, digest: u64, changes: Vec<FieldChange>) {
+        self.saved.remove(&digest);
+        self.patches.insert(digest, changes);
     }
 
     /// For an object that the run has saved and then changed itself.

@@ -1,5 +1,6 @@
 //! The words that all other modules share.
 
+mod field_change;
 mod key;
 pub mod kueue;
 mod pattern;
@@ -8,4 +9,5 @@ mod resource;
 mod stay_reason;
 mod work;
 
+pub use self::field_change::FieldChange;
 pub use self::{key::*, pattern::*, record::*, resource::*, stay_reason::*, work::*};
