@@ -18,6 +18,7 @@ mod model;
 mod pace;
 mod pools;
 mod report;
+mod restore;
 mod select;
 mod store;
 mod sweep;

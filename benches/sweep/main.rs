@@ -21,11 +21,12 @@ mod figures;
 mod fill;
 mod plans;
 mod relay;
+mod restore;
 
 use std::process::ExitCode;
 
 /// The name, whether it runs without being named, and the case.
-const CASES: [(&str, bool, fn()); 15] = [
+const CASES: &[(&str, bool, fn())] = &[
     ("530", true, cases::small),
     ("5030", true, cases::medium),
     ("50000", true, cases::large),
@@ -38,6 +39,7 @@ const CASES: [(&str, bool, fn()); 15] = [
     ("chain", true, plans::chain),
     ("guards", true, plans::guards),
     ("job", true, cases::running_job),
+    ("restore", true, restore::case),
     ("concurrency", false, cases::concurrency),
     ("limit", false, cases::past_the_limit),
     ("both-limits", false, plans::both_limits),
@@ -46,7 +48,7 @@ const CASES: [(&str, bool, fn()); 15] = [
 fn main() -> ExitCode {
     // Cargo adds `--bench`.
     let named: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with("--")).collect();
-    let names = CASES.map(|(name, ..)| name);
+    let names = Vec::from_iter(CASES.iter().map(|(name, ..)| *name));
     if let Some(unknown) = named.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("There is no case {unknown:?}. The cases: {}", names.join(", "));
         return ExitCode::FAILURE;
@@ -56,7 +58,7 @@ fn main() -> ExitCode {
     }
     let cores = std::thread::available_parallelism().unwrap();
     println!("Medians of {} runs, on {cores} cores that the API server shares.", figures::runs());
-    for (name, by_default, case) in CASES {
+    for &(name, by_default, case) in CASES {
         if named.iter().any(|wanted| wanted == name) || (named.is_empty() && by_default) {
             print!("\n[{name}] ");
             case();

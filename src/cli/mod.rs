@@ -1,6 +1,7 @@
 //! The command: flags, settings and plan in; a report and an exit code out.
 
 mod check;
+mod restore;
 
 use std::{io::Write, process::ExitCode, rc::Rc};
 
@@ -31,6 +32,9 @@ pub fn main() -> ExitCode {
     let flags = command().get_matches();
     let (mut settings, mistakes) = Settings::read(std::env::vars_os());
     settings.dry_run |= flags.get_flag("dry-run");
+    if let Some(flags) = flags.subcommand_matches("restore") {
+        return block_on(&settings, restore::run(flags, &settings, mistakes));
+    }
     match flags.get_one::<String>("check").map(String::as_str) {
         Some("-") => return print(check::manifests(std::io::stdin())),
         Some(_) => return print(check::environment(&settings, mistakes)),
@@ -93,6 +97,7 @@ fn command() -> Command {
             "Check the settings and the plan with no cluster, and list the permissions that they need. \
              With -, check every hook in `helm template`'s output on standard input",
         ))
+        .subcommand(restore::command())
         .after_help(format!("{}\n{EXIT_CODES}", config::help()))
 }
 

@@ -40,6 +40,7 @@ mod recipes;
 mod released;
 mod released_second;
 mod restarts;
+mod restore;
 mod scenario;
 mod shipped_plans;
 mod stranded;

@@ -1,0 +1,1 @@
+//! Undoes a run from its backup.
