@@ -9,7 +9,7 @@ use std::{
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 
-use super::IN_MEMORY;
+use super::{IN_MEMORY, manifest::with_extras};
 use crate::model::Record;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -41,6 +41,11 @@ impl Archive {
         if !self.digests.borrow_mut().insert(record.digest) {
             return;
         }
+        // Added only here, since a delete must not change the digest and have its object saved again.
+        let marked = record
+            .is_terminating
+            .then(|| with_extras(manifest, |extras| extras.terminating = true));
+        let manifest = marked.as_deref().unwrap_or(manifest);
         let mut phases = self.phases.borrow_mut();
         let Manifests { plain, chunks } = phases.entry(record.phases().max()).or_default();
         plain.extend([&record.digest.to_string(), " ", manifest, "\n"]);
@@ -82,8 +87,8 @@ impl Archive {
         self.room.set(u64::MAX);
     }
 
-    /// The wanted manifests. Later phases come first, which is the order to restore in.
-    pub(super) fn manifests(&self, wanted: &HashSet<u64>) -> impl Iterator<Item = String> {
+    /// The wanted manifests, with their digests. Later phases come first, which is the order to restore in.
+    pub(super) fn manifests(&self, wanted: &HashSet<u64>) -> impl Iterator<Item = (u64, String)> {
         let phases = self.phases.borrow();
         let phases = phases.values().rev().map(|phase| (phase.chunks.clone(), phase.plain.clone()));
         let texts = Vec::from_iter(phases).into_iter().flat_map(|(chunks, plain)| {
@@ -91,7 +96,7 @@ impl Archive {
         });
         texts.flat_map(|text| {
             let own = lines(&text).filter(|(digest, _)| wanted.contains(digest));
-            Vec::from_iter(own.map(|(_, manifest)| manifest.to_owned()))
+            Vec::from_iter(own.map(|(digest, manifest)| (digest, manifest.to_owned())))
         })
     }
 }

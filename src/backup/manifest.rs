@@ -1,8 +1,12 @@
-//! An object as its backup holds it: one line of JSON that `kubectl apply` takes.
+//! An object as its backup holds it: JSON that `kubectl apply` takes, a tab, and its extras.
 
 use serde_json::Value;
 
-use crate::{model::Resource, text};
+use super::{Extras, IN_MEMORY};
+use crate::{
+    model::{FieldChange, Resource},
+    text,
+};
 
 /// What the server sets, and what would get the restored object collected or stuck.
 const LEFT_OUT: [&str; 10] = [
@@ -22,6 +26,14 @@ pub fn manifest(mut object: Value, resource: &Resource) -> String {
     // The items of a built-in kind's list come without these two.
     object["apiVersion"] = resource.api_version().into();
     object["kind"] = resource.kind.as_str().into();
+    let extras = Extras::of(&object);
+    strip(&mut object);
+    // kubectl reads the JSON as YAML, which refuses some characters that JSON allows.
+    join(&text::printable_json(&object.to_string()), &extras)
+}
+
+/// Takes out all that a manifest lacks.
+pub fn strip(object: &mut Value) {
     if let Some(fields) = object.as_object_mut() {
         fields.remove("status");
     }
@@ -29,6 +41,30 @@ pub fn manifest(mut object: Value, resource: &Resource) -> String {
         let is_empty = |value: &Value| value.as_object().is_some_and(serde_json::Map::is_empty);
         metadata.retain(|key, value| !LEFT_OUT.contains(&key.as_str()) && !is_empty(value));
     }
-    // kubectl reads the JSON as YAML, which refuses some characters that JSON allows.
-    text::printable_json(&object.to_string()).into_owned()
+}
+
+/// The JSON of the object, and that of its extras. Compact JSON has no tab of its own.
+pub(super) fn split(manifest: &str) -> (&str, &str) {
+    manifest.split_once('\t').expect(IN_MEMORY)
+}
+
+fn join(json: &str, extras: &Extras) -> String {
+    format!("{json}\t{}", serde_json::to_string(extras).expect(IN_MEMORY))
+}
+
+pub(super) fn with_extras(manifest: &str, change: impl FnOnce(&mut Extras)) -> String {
+    let (json, extras) = split(manifest);
+    let mut extras = serde_json::from_str(extras).expect(IN_MEMORY);
+    change(&mut extras);
+    join(json, &extras)
+}
+
+/// An old value is not stored twice, since it may be most of what a ConfigMap can hold.
+pub(super) fn with_patch(manifest: &str, changes: &[FieldChange]) -> String {
+    let object: Value = serde_json::from_str(split(manifest).0).expect(IN_MEMORY);
+    let shorten = |change: &FieldChange| FieldChange {
+        before: change.before.clone().filter(|old| Some(old) != change.value_in(&object)),
+        ..change.clone()
+    };
+    with_extras(manifest, |extras| extras.patch = changes.iter().map(shorten).collect())
 }

@@ -1,8 +1,10 @@
 //! The backup: ConfigMaps that hold the manifests of what a run deletes.
 
 mod archive;
+mod extras;
 mod manifest;
 mod parts;
+pub mod stored;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -13,7 +15,11 @@ use k8s_openapi::ByteString;
 use serde::Serialize;
 use serde_json::json;
 
-pub use self::{archive::Archive, manifest::manifest};
+pub use self::{
+    archive::Archive,
+    extras::{Extras, managers},
+    manifest::{manifest, strip},
+};
 use crate::{
     budget::RetryWindow,
     cluster::{self, Cluster},
@@ -24,6 +30,11 @@ use crate::{
 /// Only a backup's parts may carry it, because the restore applies whatever has it.
 const RUN_LABEL: &str = "upgrade-sweep/run";
 const DATA_KEY: &str = "objects.yaml.gz";
+/// The key that format 2 adds.
+const EXTRAS_KEY: &str = "extras.v2.jsonl.gz";
+const PLAN_ANNOTATION: &str = "upgrade-sweep/plan";
+/// Since format 2: how many parts the backup has at least, so that a missing one is noticed.
+const PARTS_ANNOTATION: &str = "upgrade-sweep/parts";
 const IN_MEMORY: &str = "writing to memory, and reading it back, cannot fail";
 
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +67,8 @@ pub struct Backup<'a> {
     cluster: &'a Cluster,
     /// The time and a random suffix, so that runs sort by time and never share a name.
     pub run: String,
+    /// The name of the run's plan, for the list of backups.
+    pub plan: String,
     config_maps: Vec<String>,
     saved: HashSet<u64>,
     patches: HashMap<u64, Vec<FieldChange>>,
@@ -71,6 +84,7 @@ impl<'a> Backup<'a> {
         Self {
             cluster,
             run,
+            plan: String::new(),
             config_maps: Vec::new(),
             saved: HashSet::new(),
             patches: HashMap::new(),
@@ -96,14 +110,23 @@ impl<'a> Backup<'a> {
 
     /// The size that the backup would have with these manifests too, if it can hold them.
     pub fn check_size(&self, archive: &Archive, digests: &HashSet<u64>) -> Result<u64, Error> {
+        self.measure(archive, digests).map(|(size, _)| size)
+    }
+
+    /// That size, and the number of parts.
+    fn measure(&self, archive: &Archive, digests: &HashSet<u64>) -> Result<(u64, usize), Error> {
         let mut size = self.saved_bytes + archive.dropped_bytes(digests);
-        for part in parts::of(archive.manifests(digests)) {
-            if part.len() > parts::MOST_BYTES {
+        let mut count = self.config_maps.len();
+        for part in parts::of(with_patches(archive, digests, &self.patches)) {
+            if part.bytes() > parts::MOST_BYTES {
                 return Err(Error::ObjectTooLarge);
             }
-            size += part.len() as u64;
+            (size, count) = (size + part.bytes() as u64, count + 1);
         }
-        if size > self.limit { Err(Error::OverLimit { size, limit: self.limit }) } else { Ok(size) }
+        if size > self.limit {
+            return Err(Error::OverLimit { size, limit: self.limit });
+        }
+        Ok((size, count))
     }
 
     /// `None` until a part has been saved.
@@ -122,15 +145,16 @@ impl<'a> Backup<'a> {
         window: impl Fn() -> RetryWindow,
     ) -> Result<(), Error> {
         let (namespace, run) = (self.cluster.own_namespace(), &self.run);
-        self.check_size(archive, &digests)?;
-        for part in parts::of(archive.manifests(&digests)) {
-            self.saved_bytes += part.len() as u64;
-            let name = format!("upgrade-sweep-backup-{run}-{:03}", self.config_maps.len() + 1);
+        let (_, count) = self.measure(archive, &digests)?;
+        let annotations = json!({PLAN_ANNOTATION: self.plan, PARTS_ANNOTATION: count.to_string()});
+        for part in parts::of(with_patches(archive, &digests, &self.patches)) {
+            self.saved_bytes += part.bytes() as u64;
+            let name = part_name(run, self.config_maps.len() + 1);
             let labels =
                 json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: "backup", RUN_LABEL: run});
             let config_map = json!({
-                "metadata": {"name": name, "labels": labels},
-                "binaryData": {DATA_KEY: ByteString(part)},
+                "metadata": {"name": name, "labels": labels, "annotations": annotations},
+                "binaryData": {DATA_KEY: ByteString(part.objects), EXTRAS_KEY: ByteString(part.extras)},
                 "immutable": true,
             });
             self.cluster.create_own_config_map(&config_map, window()).await?;
@@ -138,7 +162,23 @@ impl<'a> Backup<'a> {
         }
         let objects = text::count(digests.len(), "object");
         tracing::info!("backed up {objects} in {namespace}, labelled {RUN_LABEL}={run}");
+        self.patches.retain(|digest, _| !digests.contains(digest));
         self.saved.extend(digests);
         Ok(())
     }
+}
+
+fn part_name(run: &str, number: usize) -> String {
+    format!("upgrade-sweep-backup-{run}-{number:03}")
+}
+
+fn with_patches(
+    archive: &Archive,
+    digests: &HashSet<u64>,
+    patches: &HashMap<u64, Vec<FieldChange>>,
+) -> impl Iterator<Item = String> {
+    archive.manifests(digests).map(|(digest, manifest)| match patches.get(&digest) {
+        Some(changes) => manifest::with_patch(&manifest, changes),
+        None => manifest,
+    })
 }

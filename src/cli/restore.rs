@@ -1,1 +1,107 @@
 //! The command line of `restore`.
+
+use std::{
+    io::{self, Write},
+    rc::Rc,
+};
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use serde_json::json;
+
+use crate::{
+    budget::Budget,
+    config::Settings,
+    connection::Connection,
+    engine::{Halt, Signals},
+    model::is_dns_name,
+    restore::{Options, Restore, Summary},
+    terminal::{LogFormat, Outlet, STDERR},
+    text,
+};
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0      every object is restored, or it was a dry run
+  1      some are not restored
+  2      bad argument or setting, or no such backup
+  3      failed: the restore could not start, or could not verify
+  128+n  interrupted by signal n";
+
+pub fn command() -> Command {
+    let namespace =
+        |id: &'static str| Arg::new(id).long(id).value_name("NAMESPACE").value_parser(name);
+    let flag = |id: &'static str| Arg::new(id).long(id).action(ArgAction::SetTrue).requires("run");
+    let run = Arg::new("run").value_name("RUN").value_parser(name);
+    Command::new("restore")
+        .about("List the backups, or undo a run from its backup")
+        .arg(run.help("The run to undo. Without it, the backups are listed"))
+        .arg(
+            namespace("namespace")
+                .short('n')
+                .help("Where the backups are, in place of the context's namespace"),
+        )
+        .arg(
+            namespace("only-namespace")
+                .requires("run")
+                .help("Restore only this namespace's objects, and the cluster-wide ones"),
+        )
+        .arg(
+            flag("overwrite")
+                .help("Apply a saved object over another that has its name and differs"),
+        )
+        .arg(flag("dry-run").help("Print what would be restored. Only reads"))
+        .after_help(EXIT_CODES)
+}
+
+/// Runs and namespaces become parts of a selector or of a path.
+fn name(text: &str) -> Result<String, &'static str> {
+    let is_valid =
+        text.len() <= 63 && is_dns_name(text) && !text.starts_with('-') && !text.ends_with('-');
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or("it takes up to 63 lower-case letters, digits and inner dashes")
+}
+
+pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>) -> u8 {
+    let budget = Rc::new(Budget::start(settings.timeout));
+    // Opening a file can block, as on a named pipe, so signals keep their default until then.
+    let connection = Connection::find();
+    let mut signals = Signals::listen();
+    let work = async {
+        if !mistakes.is_empty() {
+            return Err(Halt::Invalid(mistakes.join("; ")));
+        }
+        let cluster = connection?.open(settings, budget.clone()).await?;
+        let value = |id: &str| flags.get_one::<String>(id).cloned();
+        let options = Options {
+            namespace: value("namespace").unwrap_or(cluster.own_namespace().to_owned()),
+            only_namespace: value("only-namespace"),
+            overwrite: flags.get_flag("overwrite"),
+            dry_run: settings.dry_run || flags.get_flag("dry-run"),
+        };
+        let restore = Restore { cluster: &cluster, settings, budget: &budget, options: &options };
+        match value("run") {
+            Some(run) => restore.undo(&run).await,
+            None => restore.list().await,
+        }
+    };
+    let summary = signals.unless_signalled(&budget, work).await;
+    let summary = summary.unwrap_or_else(|ending| Summary::of_ending(&ending));
+    signals.listen_during(&budget, print(&summary, settings.log_format, &budget)).await;
+    summary.exit_code
+}
+
+/// A closed or unread pipe does not change the outcome.
+async fn print(summary: &Summary, format: LogFormat, budget: &Budget) {
+    let lines: Vec<_> = summary.lines.iter().map(|line| text::printable(line)).collect();
+    let output = match format {
+        LogFormat::Text => lines.join("\n"),
+        LogFormat::Json => {
+            json!({"message": lines.last(), "summary": lines.join("\n")}).to_string()
+        }
+    };
+    _ = STDERR.drain(|| budget.end_of_run()).await;
+    let stdout = Outlet::new(io::stdout());
+    _ = (&stdout).write_all(format!("{output}\n").as_bytes());
+    _ = stdout.drain(|| budget.end_of_run()).await;
+}

@@ -9,6 +9,7 @@ mod read;
 mod readiness;
 mod send;
 pub mod transport;
+mod whole_objects;
 mod write;
 
 use std::{cell::Cell, num::NonZeroU32, rc::Rc};
@@ -22,6 +23,7 @@ pub use self::{
     error::{Cause, Error},
     openapi::Schemas,
     read::Query,
+    whole_objects::RESTORE_MANAGER,
     write::{Change, Reply, Target},
 };
 use crate::{budget::Budget, config::Settings, model::Resource};

@@ -1,1 +1,109 @@
 //! Undoes a run from its backup.
+//!
+//! A round goes through the kinds in order: it reads a kind's objects, and sends each the one
+//! write that it needs next. Rounds repeat until one has nothing to write, so the last round is
+//! the read-back, and a restore that was killed is simply run again.
+
+mod batch;
+mod entry;
+mod fields;
+mod generated;
+mod live;
+mod order;
+mod queues;
+mod round;
+mod saved;
+mod step;
+mod summary;
+mod volumes;
+
+use std::time::Duration;
+
+pub use self::summary::Summary;
+use self::{entry::Contents, round::Rounds};
+use crate::{
+    backup::stored, budget::Budget, cluster::Cluster, config::Settings, halt::Halt,
+    terminal::Waiting, text,
+};
+
+pub struct Options {
+    /// Where the backups are.
+    pub namespace: String,
+    pub only_namespace: Option<String>,
+    pub overwrite: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Restore<'a> {
+    pub cluster: &'a Cluster,
+    pub settings: &'a Settings,
+    pub budget: &'a Budget,
+    pub options: &'a Options,
+}
+
+impl Restore<'_> {
+    pub async fn list(self) -> Result<Summary, Halt> {
+        let namespace = &self.options.namespace;
+        Ok(Summary::of_backups(namespace, &stored::list(self.cluster, namespace, None).await?))
+    }
+
+    pub async fn undo(self, run: &str) -> Result<Summary, Halt> {
+        let mut contents = self.load(run).await?;
+        let mut rounds = Rounds::new(self);
+        rounds.run(&mut contents, "restoring").await?;
+        while !self.options.dry_run && !rounds.is_settled() {
+            self.wait_for_obstacles(&mut rounds, &mut contents).await?;
+            rounds.run(&mut contents, "reading back").await?;
+        }
+        let workloads = queues::reactivate_workloads(self, &contents).await?;
+        contents.problems.extend(workloads);
+        Ok(Summary::of_restore(run, &contents, self.options.dry_run))
+    }
+
+    async fn load(self, run: &str) -> Result<Contents, Halt> {
+        let Options { namespace, only_namespace, .. } = self.options;
+        let Some(backup) = stored::list(self.cluster, namespace, Some(run)).await?.remove(run)
+        else {
+            return Err(Halt::Invalid(format!(
+                "the namespace {namespace} has no backup of the run {run}; \
+                 `upgrade-sweep restore -n NAMESPACE` lists the backups of a namespace"
+            )));
+        };
+        let mut copies = saved::Copies::default();
+        let problems = backup.read(self.cluster, namespace, run, |copy| copies.add(copy)).await?;
+        let wanted = copies.into_objects().filter(|saved| {
+            saved
+                .key
+                .namespace()
+                .zip(only_namespace.as_deref())
+                .is_none_or(|(own, only)| own == only)
+        });
+        let contents = Contents::new(wanted, problems);
+        if let Some(only) = only_namespace
+            && !contents.entries().any(|entry| entry.saved.is_about_namespace(only))
+            && contents.problems.is_empty()
+        {
+            return Err(Halt::Invalid(format!(
+                "--only-namespace {only}: the backup has nothing of that namespace"
+            )));
+        }
+        Ok(contents)
+    }
+
+    /// Tries only the kinds that are waiting again, until something moves or nothing waits.
+    async fn wait_for_obstacles(
+        self,
+        rounds: &mut Rounds<'_>,
+        contents: &mut Contents,
+    ) -> Result<(), Halt> {
+        let mut waiting = Waiting::new();
+        while let Some(until) = rounds.waits_until() {
+            let count = contents.entries().filter(|entry| entry.status.may_pass()).count();
+            waiting.say(&text::count(count, "object"), until);
+            waiting.backoff.pause(Duration::ZERO, until).await;
+            rounds.retry_waiting(contents).await?;
+        }
+        Ok(())
+    }
+}

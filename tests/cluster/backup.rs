@@ -7,7 +7,9 @@ pub fn follow_docs(cluster: &Cluster, heading: &str, run: &str) -> Outcome {
     let page = project_file("docs/backup.md");
     let section = page.split_once(&format!("\n## {heading}\n")).unwrap().1;
     let command = section.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
-    let outcome = cluster.shell(command, &[("NAMESPACE", "default"), ("RUN", run)]);
+    let command = command.replace("upgrade-sweep restore", "\"$BINARY\" restore");
+    let variables = [("BINARY", product::BINARY), ("NAMESPACE", "default"), ("RUN", run)];
+    let outcome = cluster.shell(&command, &variables);
     outcome.assert_exit(0);
     outcome
 }
@@ -15,18 +17,19 @@ pub fn follow_docs(cluster: &Cluster, heading: &str, run: &str) -> Outcome {
 /// The older first.
 fn runs(cluster: &Cluster) -> Vec<String> {
     let table = follow_docs(cluster, "Find a backup", "").stdout;
-    let mut runs: Vec<_> =
-        table.lines().skip(1).map(|row| row.rsplit(' ').next().unwrap().to_owned()).collect();
-    runs.dedup();
-    runs
+    table.lines().skip(1).map(|row| row.split(' ').next().unwrap().to_owned()).collect()
 }
 
 #[track_caller]
 fn assert_restores(cluster: &Cluster, mut before: State) {
-    runs(cluster).iter().for_each(|run| drop(follow_docs(cluster, "Restore", run)));
+    cluster
+        .backed_up_runs()
+        .iter()
+        .rev()
+        .for_each(|run| drop(follow_docs(cluster, "Restore", run)));
     cluster.wait_for_garbage_collector();
     for object in before.0.values_mut().filter_map(Value::as_object_mut) {
-        object.retain(|key, _| !["owners", "finalizers", "terminating"].contains(&key.as_str()));
+        object.retain(|key, _| !["finalizers", "terminating"].contains(&key.as_str()));
     }
     cluster.state().assert_same_as(&before);
 }
@@ -67,10 +70,8 @@ fn plain_kubectl_apply_takes_even_the_characters_that_yaml_forbids() {
 
     cluster.sweep().run().assert_outcome("clean");
 
-    let part = &cluster.backups()[0]["binaryData"]["objects.yaml.gz"];
-    cluster
-        .shell("echo \"$PART\" | base64 -d | gunzip | kubectl apply -f -", &[("PART", text(part))])
-        .assert_exit(0);
+    let objects = follow_docs(&cluster, "Format", &runs(&cluster)[0]).stdout;
+    cluster.kubectl(&["apply", "-f", "-"], objects);
     assert_eq!(cluster.get(&flavor)["metadata"]["annotations"]["note"], note);
 }
 

@@ -16,10 +16,9 @@ fn large(cluster: &Cluster, name: &str) -> Id {
 }
 
 fn stored_bytes(cluster: &Cluster) -> usize {
-    let size = |part: &Value| {
-        BASE64_STANDARD.decode(text(&part["binaryData"]["objects.yaml.gz"])).unwrap().len()
-    };
-    cluster.backups().iter().map(size).sum()
+    let parts = cluster.backups();
+    let files = parts.iter().flat_map(|part| part["binaryData"].as_object().unwrap().values());
+    files.map(|file| BASE64_STANDARD.decode(text(file)).unwrap().len()).sum()
 }
 
 #[test]

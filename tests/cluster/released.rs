@@ -233,17 +233,28 @@ fn assert_backup_is_restored(cluster: &Cluster) {
 }
 
 #[test]
-fn the_backup_restores_by_the_released_loop_and_by_todays() {
-    let page = project_file("docs/backup.md");
-    let section = page.split_once("\n## Restore\n").unwrap().1;
-    let todays = section.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
-    for script in [&released("restore-loop.txt"), todays] {
-        let cluster = Cluster::lease();
+fn the_backup_restores_by_the_released_loop() {
+    let cluster = Cluster::lease();
 
-        restore(&cluster, script, &load_backup(&cluster));
+    restore(&cluster, &released("restore-loop.txt"), &load_backup(&cluster));
 
-        assert_backup_is_restored(&cluster);
-    }
+    assert_backup_is_restored(&cluster);
+}
+
+/// The second release writes the same format.
+#[test]
+fn the_backup_restores_by_the_command_which_says_what_it_cannot_know() {
+    let cluster = Cluster::lease();
+    let run = load_backup(&cluster);
+
+    cluster
+        .sweep()
+        .arg("restore")
+        .run()
+        .assert_says(&format!("{run}  2026-12-25T15:33:35Z  unknown"));
+    cluster.restore(&run).run().assert_exit(0).assert_says("format 1 does not record owners");
+
+    assert_backup_is_restored(&cluster);
 }
 
 #[test]

@@ -1,0 +1,150 @@
+//! Takes the next step for the objects of one kind.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::PersistentVolume;
+use serde_json::Value;
+
+use super::{
+    Restore,
+    entry::{Entry, Status},
+    generated,
+    live::{Live, Owners},
+    queues,
+    step::{self, Step},
+    volumes::{self, Binding},
+};
+use crate::{
+    cluster::{Change, Error, Target},
+    config::plan::Propagation,
+    model::{Key, Resource},
+};
+
+/// An object needs four at most. More means that something else keeps changing it.
+const MOST_WRITES: usize = 12;
+
+/// What has been read for the entries of one kind.
+pub struct Batch<'a> {
+    restore: Restore<'a>,
+    live: Live,
+    owners: Owners,
+    /// For LocalQueues: their ClusterQueues that are there and fit to be pointed at.
+    queues_back: BTreeSet<Key>,
+    /// And those that are there and are not, or that the backup has and the cluster lacks.
+    queues_awaited: BTreeSet<Key>,
+}
+
+impl<'a> Batch<'a> {
+    /// `None` if the kind is not served.
+    pub async fn read(
+        restore: Restore<'a>,
+        entries: &[Entry],
+        saved_queues: &BTreeSet<Key>,
+    ) -> Result<Option<Self>, Error> {
+        let (cluster, type_name) = (restore.cluster, &entries[0].saved.type_name);
+        let Some(resource) = cluster.find_kind(&type_name.api_version, &type_name.kind).await?
+        else {
+            return Ok(None);
+        };
+        let live =
+            Live::read(cluster, resource, entries.iter().map(|entry| entry.saved.key.clone()))
+                .await?;
+        let owners = Owners::read(cluster, entries).await?;
+        let (mut queues_back, mut queues_awaited) = (BTreeSet::new(), BTreeSet::new());
+        let names = BTreeSet::from_iter(
+            entries.iter().filter_map(|entry| entry.saved.cluster_queue.clone()),
+        );
+        if !names.is_empty()
+            && let Some(resource) =
+                cluster.find_kind(&type_name.api_version, "ClusterQueue").await?
+        {
+            let queues = Live::read(cluster, resource, names.clone()).await?;
+            for key in names {
+                let (queue, is_saved) = (queues.get(&key)?, saved_queues.contains(&key));
+                if queue.as_ref().is_some_and(queues::is_back)
+                    || (is_saved && restore.options.dry_run)
+                {
+                    queues_back.insert(key);
+                } else if queue.is_some() || is_saved {
+                    queues_awaited.insert(key);
+                }
+            }
+        }
+        Ok(Some(Self { restore, live, owners, queues_back, queues_awaited }))
+    }
+
+    pub async fn advance(&self, entry: &mut Entry) -> Result<Status, Error> {
+        let Restore { cluster, options, .. } = self.restore;
+        let (saved, live) = (&entry.saved, self.live.get(&entry.saved.key)?);
+        let (mut resource, mut key) = (self.live.resource.clone(), saved.key.clone());
+        let mut step = step::next(entry, live.as_ref(), &self.owners, options.overwrite);
+        if let (Step::Done, Some(live)) = (&step, &live)
+            && live["metadata"]["uid"] != saved.extras.uid
+        {
+            match volumes::binding(cluster, saved, live).await? {
+                Binding::Sound => {}
+                Binding::Broken(why) => step = Step::Refuse(why),
+                Binding::Due(name, volume) => {
+                    (resource, key, step) =
+                        (Resource::built_in::<PersistentVolume>(), name, Step::Update(volume));
+                }
+            }
+        }
+        let missing_queue = saved.cluster_queue.as_ref().filter(|queue| match step {
+            Step::Create => self.queues_awaited.contains(queue),
+            Step::ReplaceForwarder => !self.queues_back.contains(queue),
+            _ => false,
+        });
+        if let Some(queue) = missing_queue {
+            return Ok(Status::Failed(format!("its ClusterQueue {queue} is not back")));
+        }
+        match step {
+            Step::Done => return Ok(Status::Restored),
+            Step::Refuse(why) => return Ok(Status::Failed(why)),
+            Step::AwaitRemoval(why) => return Ok(Status::Obstructed(why)),
+            _ if options.dry_run => return Ok(Status::Unverified),
+            _ if entry.attempts >= MOST_WRITES => {
+                return Ok(Status::Failed("something else keeps changing it".to_owned()));
+            }
+            Step::Update(object) => self.put(&resource, &key, object).await?,
+            Step::Create => self.create(entry).await?,
+            Step::Release(object) => {
+                self.put(&resource, &key, object).await?;
+                self.create(entry).await?;
+            }
+            Step::ReplaceForwarder => {
+                self.delete(&key, &live.unwrap_or_default()).await?;
+                self.create(entry).await?;
+            }
+        }
+        (entry.attempts, entry.was_written) = (entry.attempts + 1, true);
+        Ok(Status::Unverified)
+    }
+
+    async fn create(&self, entry: &mut Entry) -> Result<(), Error> {
+        let (saved, resource) = (&entry.saved, &self.live.resource);
+        let mut object = step::new_object(saved, &self.owners);
+        while let Err(error) = self.put(resource, &saved.key, object.clone()).await {
+            if !generated::give_up_taken(&mut object, &saved.extras.automatic, &error.to_string()) {
+                return Err(error);
+            }
+            entry.has_new_address = true;
+        }
+        entry.was_created = true;
+        Ok(())
+    }
+
+    async fn put(&self, resource: &Resource, key: &Key, object: Value) -> Result<(), Error> {
+        let Restore { cluster, settings, budget, .. } = self.restore;
+        cluster.put(resource, key, object, budget.retry_window(settings.drain_timeout)).await
+    }
+
+    async fn delete(&self, key: &Key, live: &Value) -> Result<(), Error> {
+        let Restore { cluster, settings, budget, .. } = self.restore;
+        let [uid, version] = ["uid", "resourceVersion"]
+            .map(|field| live["metadata"][field].as_str().unwrap_or_default());
+        let target = Target { resource: &self.live.resource, key, uid, version };
+        let window = budget.retry_window(settings.drain_timeout);
+        cluster.write(target, Change::Delete(Propagation::Background), window).await.map(drop)
+    }
+}

@@ -1,0 +1,71 @@
+//! How far the restore has got with each object.
+
+use super::{order, saved::Saved};
+
+pub struct Entry {
+    pub saved: Saved,
+    pub status: Status,
+    /// The writes that took effect, or met a conflict.
+    pub attempts: usize,
+    pub was_written: bool,
+    pub was_created: bool,
+    /// For a Service: its automatic address or port had been given away.
+    pub has_new_address: bool,
+}
+
+pub enum Status {
+    /// It has not been read since it was written to. In a dry run, it would be written to.
+    Unverified,
+    Restored,
+    Failed(String),
+    /// Something is in the way that a controller may remove. It gets `SWEEP_FINALIZER_GRACE`.
+    Obstructed(String),
+    /// A write has met a transient fault. It gets `SWEEP_DRAIN_TIMEOUT`.
+    Retrying(String),
+}
+
+impl Status {
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Obstructed(_) | Self::Retrying(_))
+    }
+
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Unverified | Self::Restored => None,
+            Self::Failed(why) | Self::Obstructed(why) | Self::Retrying(why) => Some(why),
+        }
+    }
+}
+
+pub struct Contents {
+    /// The entries of each kind, in the order to restore them in. None is empty.
+    pub kinds: Vec<Vec<Entry>>,
+    /// What has failed and is not about one entry.
+    pub problems: Vec<String>,
+}
+
+impl Contents {
+    pub fn new(objects: impl Iterator<Item = Saved>, problems: Vec<String>) -> Self {
+        let mut kinds: Vec<Vec<Entry>> = Vec::new();
+        for saved in objects {
+            let entry = Entry {
+                saved,
+                status: Status::Unverified,
+                attempts: 0,
+                was_written: false,
+                was_created: false,
+                has_new_address: false,
+            };
+            match kinds.iter_mut().find(|kind| kind[0].saved.type_name == entry.saved.type_name) {
+                Some(kind) => kind.push(entry),
+                None => kinds.push(vec![entry]),
+            }
+        }
+        kinds.sort_by_key(|kind| order::rank(&kind[0].saved.type_name.kind));
+        Self { kinds, problems }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.kinds.iter().flatten()
+    }
+}
