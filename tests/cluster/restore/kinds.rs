@@ -176,7 +176,7 @@ fn an_object_is_owned_as_it_was_wherever_its_owner_exists() {
     cluster.restore(&run).run().assert_exit(0);
 
     cluster.wait_for_garbage_collector();
-    let owners = owned.map(|id| cluster.get(&id)["metadata"]["ownerReferences"][0].take());
+    let owners = owned.map(|id| cluster.get(&id)["metadata"]["ownerReferences"][0].clone());
     assert_eq!(
         owners,
         [cluster.owner_reference(&live), Value::Null, cluster.owner_reference(&old)]

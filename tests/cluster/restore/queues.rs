@@ -25,10 +25,13 @@ fn after_a_killed_drain_the_queue_is_resumed_and_its_work_runs_again() {
     let cluster = upgraded_with_kueue();
     let pool = cluster.old_pool(0).create();
     let job = cluster.running_job(&pool, "train");
-    let proxy = cluster.proxy_once(
-        |seen| seen.sets("HoldAndDrain"),
-        |seen, _| seen.pass_then_signal(Signal::KILL),
-    );
+    let queue = pool.queue.clone();
+    let proxy = cluster.proxy(move |seen, cluster| {
+        match cluster.get(&queue)["spec"]["stopPolicy"] == "HoldAndDrain" {
+            true => seen.pass_then_signal(Signal::KILL),
+            false => Action::Pass,
+        }
+    });
     assert!(cluster.sweep().via(&proxy).run().killed);
     wait_until("the Job is evicted", || !cluster.is_running(&job));
     let left = crate::released::released_json("left-by-a-kill.json");
