@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Restore,
-    entry::{Entry, Status},
+    entry::{Entry, MOST_WRITES, Status},
     generated,
     live::{Live, Owners},
     queues,
@@ -19,9 +19,6 @@ use crate::{
     config::plan::Propagation,
     model::{Key, Resource},
 };
-
-/// An object needs four at most. More means that something else keeps changing it.
-const MOST_WRITES: usize = 12;
 
 /// What has been read for the entries of one kind.
 pub struct Batch<'a> {
@@ -102,7 +99,15 @@ impl<'a> Batch<'a> {
             Step::Done => return Ok(Status::Restored),
             Step::Refuse(why) => return Ok(Status::Failed(why)),
             Step::AwaitRemoval(why) => return Ok(Status::Obstructed(why)),
-            _ if options.dry_run => return Ok(Status::Unverified),
+            _ if options.dry_run => {
+                let verb = match step {
+                    Step::Create => "create",
+                    Step::Update(_) => "update",
+                    _ => "replace",
+                };
+                tracing::info!("would {verb} {saved}");
+                return Ok(Status::Unverified);
+            }
             _ if entry.attempts >= MOST_WRITES => {
                 return Ok(Status::Failed("something else keeps changing it".to_owned()));
             }

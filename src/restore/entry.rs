@@ -2,6 +2,9 @@
 
 use super::{order, saved::Saved};
 
+/// An object needs four at most. More means that something else keeps changing it.
+pub const MOST_WRITES: usize = 12;
+
 pub struct Entry {
     pub saved: Saved,
     pub status: Status,

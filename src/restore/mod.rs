@@ -58,7 +58,7 @@ impl Restore<'_> {
         }
         let workloads = queues::reactivate_workloads(self, &contents).await?;
         contents.problems.extend(workloads);
-        Ok(Summary::of_restore(run, &contents, self.options.dry_run))
+        Ok(Summary::of_restore(&contents, self.options.dry_run))
     }
 
     async fn load(self, run: &str) -> Result<Contents, Halt> {

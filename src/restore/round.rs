@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use super::{
     Restore,
     batch::Batch,
-    entry::{Contents, Entry, Status},
+    entry::{Contents, Entry, MOST_WRITES, Status},
     queues,
 };
 use crate::{
@@ -117,12 +117,14 @@ fn status_after(error: Error, entry: &mut Entry) -> Result<Status, Error> {
     Ok(match error.cause {
         Cause::OutOfTime => return Err(error),
         // Another writer was faster, or the reply to an earlier attempt was lost.
-        Cause::Conflict | Cause::AlreadyExists => {
+        Cause::Conflict | Cause::AlreadyExists | Cause::Gone
+            if entry.attempts + 1 < MOST_WRITES =>
+        {
             entry.attempts += 1;
             Status::Unverified
         }
         Cause::Transient => Status::Retrying(error.to_string()),
-        Cause::NotServed | Cause::Gone => Status::Obstructed(error.to_string()),
+        Cause::NotServed => Status::Obstructed(error.to_string()),
         _ => Status::Failed(error.to_string()),
     })
 }

@@ -1,6 +1,6 @@
 //! From the copies in a backup to each object as it was before the run.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, fmt, rc::Rc};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -52,6 +52,12 @@ impl Saved {
     pub fn is_about_namespace(&self, namespace: &str) -> bool {
         self.key.namespace() == Some(namespace)
             || (self.type_name.is("", "Namespace") && *self.key.name == *namespace)
+    }
+}
+
+impl fmt::Display for Saved {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.type_name.kind, self.key)
     }
 }
 

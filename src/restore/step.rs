@@ -25,13 +25,12 @@ pub enum Step {
 }
 
 pub fn next(entry: &Entry, live: Option<&Value>, owners: &Owners, overwrite: bool) -> Step {
-    let Some(live) = live else {
-        if entry.was_created {
-            return Step::Refuse("it was made again, and something else has deleted it".to_owned());
-        }
-        return Step::Create;
-    };
-    if live["metadata"]["deletionTimestamp"].is_string() {
+    let is_terminating = |live: &Value| live["metadata"]["deletionTimestamp"].is_string();
+    if entry.was_created && live.is_none_or(is_terminating) {
+        return Step::Refuse("it was made again, and something else has deleted it".to_owned());
+    }
+    let Some(live) = live else { return Step::Create };
+    if is_terminating(live) {
         let finalizers = &live["metadata"]["finalizers"];
         let held =
             if finalizers.is_null() { String::new() } else { format!(", held by {finalizers}") };

@@ -48,7 +48,7 @@ impl Summary {
         Self { lines, exit_code: 0 }
     }
 
-    pub(super) fn of_restore(run: &str, contents: &Contents, is_dry_run: bool) -> Self {
+    pub(super) fn of_restore(contents: &Contents, is_dry_run: bool) -> Self {
         let changed = if is_dry_run { "would restore" } else { "restored" };
         let row = |kind: &Vec<Entry>| {
             let [changed, unchanged, failed] = counts(kind.iter()).map(|count| count.to_string());
@@ -58,7 +58,6 @@ impl Summary {
         let mut lines = table([head].into_iter().chain(contents.kinds.iter().map(row)).collect());
         lines.push(String::new());
 
-        let name = |entry: &Entry| format!("{} {}", entry.saved.type_name.kind, entry.saved.key);
         let any = |holds: fn(&Entry) -> bool| contents.entries().any(holds);
         let warnings = [
             (any(|_| true), HOOK_WARNING),
@@ -74,12 +73,12 @@ impl Summary {
         for entry in contents.entries().filter(|entry| entry.has_new_address && entry.was_created) {
             lines.push(format!(
                 "warning: {} has a new automatic address or port, since the old one was taken",
-                name(entry)
+                entry.saved
             ));
         }
         for entry in contents.entries() {
             lines.extend(
-                entry.status.failure().map(|why| format!("not restored: {}: {why}", name(entry))),
+                entry.status.failure().map(|why| format!("not restored: {}: {why}", entry.saved)),
             );
         }
         lines.extend(contents.problems.iter().map(|problem| format!("not restored: {problem}")));
@@ -99,7 +98,7 @@ impl Summary {
             _ if is_dry_run => {
                 (format!("dry-run: {totals}; the server has not judged the writes"), 0)
             }
-            0 => (format!("restored: run {run} is undone: {totals}"), 0),
+            0 => (format!("complete: {totals}"), 0),
             _ => (format!("incomplete: {totals}"), 1),
         };
         lines.push(verdict);

@@ -69,6 +69,7 @@ fn a_dry_run_only_reads_and_both_warn() {
     let previews = [restore().arg("--dry-run").run(), restore().env("SWEEP_DRY_RUN", "true").run()];
     let real = restore().run();
 
+    previews[0].assert_says("would create LocalQueue team-0/");
     for preview in &previews {
         preview
             .assert_exit(0)

@@ -93,3 +93,24 @@ fn a_queue_that_was_drained_because_it_was_terminating_comes_back_unstopped() {
 
     cluster.assert_given_back(&pool, "None");
 }
+
+#[test]
+fn a_flavor_that_a_new_worker_deletes_again_is_reported_and_not_fought_over() {
+    let cluster = upgraded();
+    let flavor = cluster.old_pool(0).create().flavor;
+    cluster.sweep().run().assert_outcome("clean");
+    let same = flavor.clone();
+    let proxy = cluster.proxy_once(
+        |seen| seen.is("create", "clusterqueues"),
+        move |_, cluster| {
+            cluster.set_finalizers(&same, &[IN_USE]);
+            cluster.delete(&same);
+            Action::Pass
+        },
+    );
+
+    let restore = cluster.restore(&cluster.backed_up_runs()[0]).via(&proxy).run();
+
+    restore.assert_exit(1).assert_says(&format!("{flavor}: it was made again, and something else"));
+    assert_eq!(restore.writes().len(), 5, "{restore}");
+}
