@@ -15,14 +15,14 @@ fn drain(cluster: &Cluster, pool: &Pool) {
 }
 
 /// Makes the first LocalQueue of a pool again, on another pool's ClusterQueue.
-fn point_at(cluster: &Cluster, old: &Pool, new: &Pool) {
+pub fn point_at(cluster: &Cluster, old: &Pool, new: &Pool) {
     let local = &old.local_queues[0];
     cluster.delete(local);
     cluster.local_queue(&local.namespace, &local.name, &new.queue.name);
 }
 
 #[track_caller]
-fn assert_waits(cluster: &Cluster, work: &Work, reason: &str, message: &str) {
+pub fn assert_waits(cluster: &Cluster, work: &Work, reason: &str, message: &str) {
     wait_until(&format!("{} waits as {reason}: {message}", work.id), || {
         let workload = cluster.workloads_of(work).remove(0);
         let why = condition(&workload, "QuotaReserved");

@@ -17,6 +17,7 @@ mod freshness;
 mod gate;
 mod guards;
 mod harness;
+mod harness_handover;
 mod harness_work;
 mod in_use;
 mod inventory;

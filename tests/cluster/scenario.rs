@@ -23,6 +23,15 @@ pub fn upgraded_with_controllers() -> Cluster {
     cluster
 }
 
+/// A cluster in which Pods run, with Kueue, the old pool and its successor. Submit the work, then
+/// call `start_new_worker`.
+pub fn before_the_upgrade() -> (Cluster, Pool, Pool) {
+    let cluster = Cluster::with_scheduler();
+    cluster.start_kueue();
+    let (old, new) = cluster.pools_on_a_node();
+    (cluster, old, new)
+}
+
 pub fn upgraded_with_kueue() -> Cluster {
     let cluster = upgraded();
     cluster.start_kueue();
@@ -162,6 +171,13 @@ impl Cluster {
         assert_eq!(metadata["labels"]["upgrade-sweep/forwarded"], "true");
         assert_eq!(metadata["annotations"]["upgrade-sweep/forwarded-from"], old.queue.name);
         assert!(!metadata.contains_key("ownerReferences"));
+    }
+
+    /// Runs a command just as a run has printed it. It must succeed.
+    #[track_caller]
+    pub fn run_command(&self, command: &str) {
+        assert!(!command.is_empty(), "no command was printed");
+        self.shell(command, &[]).assert_exit(0);
     }
 
     /// Runs a shell script as an admin would, with kubectl at hand.

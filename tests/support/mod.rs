@@ -14,6 +14,7 @@
 
 pub mod api;
 pub mod cluster;
+pub mod controller;
 pub mod faults;
 pub mod fixtures;
 pub mod kueue;
@@ -28,7 +29,10 @@ pub use serde_json::{Value, json};
 pub use self::api::{Id, items, text};
 pub use self::cluster::{Cluster, Crds, Setup, State, User, rule};
 pub use self::faults::{Action, ConnectProxy, FaultProxy, Seen};
-pub use self::fixtures::{Job, Pool, Rollout, WORKER_NAME, WORKER_NAMESPACE, Work};
+pub use self::fixtures::{
+    GPU, Job, NEW_NODE_LABEL, OLD_NODE_LABEL, OLD_QUOTA, Pool, Rollout, RunningPods, WORKER_NAME,
+    WORKER_NAMESPACE, Work,
+};
 pub use self::kueue::{IN_USE, StandIn, condition, holds_reservation, is_true};
 pub use self::product::{Outcome, Request, Running, Signaller};
 pub use self::wait::{wait_for, wait_until};

@@ -89,6 +89,7 @@ fn kueue(versions: &[&str], cohort_versions: &[&str]) -> Vec<Value> {
     let workload = json!({"active": {"type": "boolean", "default": true}});
     let mut crds = vec![
         crd(KUEUE, "ResourceFlavor", "Cluster", versions, json!({})),
+        crd(KUEUE, "AdmissionCheck", "Cluster", versions, json!({})),
         crd(KUEUE, "ClusterQueue", "Cluster", versions, json!({"stopPolicy": stop_policy})),
         crd(KUEUE, "LocalQueue", "Namespaced", versions, local_queue),
         crd(KUEUE, "Workload", "Namespaced", versions, workload),

@@ -1,6 +1,7 @@
 //! The handle that a test holds: one control plane, for this test alone while it runs.
 
 mod crds;
+mod kubelet;
 mod lease;
 mod reset;
 mod state;
@@ -13,10 +14,12 @@ use std::sync::{Arc, Mutex, Once};
 use serde_json::{Value, json};
 
 pub use self::crds::{Crds, real_crds};
+pub use self::kubelet::pod_status;
 use self::lease::Lease;
 pub use self::state::State;
 pub use self::users::{User, rule};
 use super::api::{Api, Id};
+use super::controller::ControlLoop;
 use super::kueue::Controller;
 use super::plane::accounts::PRIVILEGED;
 use super::plane::{Plane, PlaneOptions};
@@ -32,6 +35,8 @@ pub struct Setup {
     pub garbage_collector: bool,
     /// Runs [`APP_CONTROLLERS`] beside the garbage collector.
     pub app_controllers: bool,
+    /// Runs the Job controller, kube-scheduler and a stand-in for the kubelet.
+    pub scheduler: bool,
     pub plane: PlaneOptions,
 }
 
@@ -41,6 +46,7 @@ impl Default for Setup {
             crds: Crds::Default,
             garbage_collector: true,
             app_controllers: false,
+            scheduler: false,
             plane: PlaneOptions::default(),
         }
     }
@@ -51,8 +57,10 @@ impl Default for Setup {
 pub struct Cluster(Arc<Shared>);
 
 struct Shared {
-    // Declared before `lease`, so that it stops before another test gets the plane.
+    // Declared before `lease`, so that they stop before another test gets the plane.
     controller: Mutex<Option<Controller>>,
+    worker_loop: Mutex<Option<ControlLoop>>,
+    kubelet: Option<ControlLoop>,
     lease: Lease,
     crds: Crds,
     app_controllers: bool,
@@ -63,7 +71,8 @@ impl Cluster {
     /// An empty cluster from the shared pool, with Kueue's and KAI's CRDs and the garbage
     /// collector. Hold one at a time: tests that each wait for a second would wait for ever.
     pub fn lease() -> Self {
-        let cluster = Self::on(Lease::pooled(|| start(Setup::default())), Crds::Default, false);
+        let cluster =
+            Self::on(Lease::pooled(|| start(Setup::default())), Crds::Default, false, None);
         cluster.reset();
         cluster
     }
@@ -79,14 +88,38 @@ impl Cluster {
         Self::dedicated_with(Setup { app_controllers: true, ..Setup::default() })
     }
 
-    pub fn dedicated_with(setup: Setup) -> Self {
-        let Setup { crds, app_controllers, .. } = setup;
-        Self::on(Lease::private(start(setup)), crds, app_controllers)
+    /// Like [`Cluster::with_controllers`], but Jobs make Pods too, and the real scheduler binds Pods
+    /// to the nodes that the test makes. A bound Pod is Running until the test ends it.
+    pub fn with_scheduler() -> Self {
+        Self::dedicated_with(Setup { app_controllers: true, scheduler: true, ..Setup::default() })
     }
 
-    fn on(lease: Lease, crds: Crds, app_controllers: bool) -> Self {
-        let (controller, dumped) = (Mutex::default(), Once::new());
-        Self(Arc::new(Shared { controller, lease, crds, app_controllers, dumped }))
+    pub fn dedicated_with(setup: Setup) -> Self {
+        let Setup { crds, app_controllers, scheduler, .. } = setup;
+        let plane = start(setup);
+        let kubelet = scheduler.then(|| kubelet::start(&plane.api));
+        Self::on(Lease::private(plane), crds, app_controllers, kubelet)
+    }
+
+    fn on(lease: Lease, crds: Crds, app_controllers: bool, kubelet: Option<ControlLoop>) -> Self {
+        let (controller, worker_loop, dumped) = (Mutex::default(), Mutex::default(), Once::new());
+        Self(Arc::new(Shared {
+            controller,
+            worker_loop,
+            kubelet,
+            lease,
+            crds,
+            app_controllers,
+            dumped,
+        }))
+    }
+
+    pub(super) fn has_scheduler(&self) -> bool {
+        self.0.kubelet.is_some()
+    }
+
+    pub(super) fn worker_loop(&self) -> &Mutex<Option<ControlLoop>> {
+        &self.0.worker_loop
     }
 
     pub(super) fn has_app_controllers(&self) -> bool {
@@ -168,6 +201,10 @@ fn start(setup: Setup) -> Plane {
         let mut controllers = vec!["garbagecollector"];
         if setup.app_controllers {
             controllers.extend(APP_CONTROLLERS);
+        }
+        if setup.scheduler {
+            controllers.push("job");
+            plane.start_scheduler();
         }
         plane.start_controllers(&controllers.join(","), &rate);
         collect_a_canary(&plane.api);

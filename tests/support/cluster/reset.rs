@@ -22,9 +22,10 @@ const ACCESS: [&str; 7] = [
 ];
 
 impl Cluster {
-    /// Stops Kueue and removes all that a test has made, except namespaces and CRDs.
+    /// Stops Kueue and the worker, and removes all that a test has made, except namespaces and CRDs.
     pub fn reset(&self) {
         self.stop_kueue();
+        self.worker_loop().lock().unwrap().take();
         if self.remove_all(&HOOKS) > 0 {
             self.wait_for_open_admission();
         }

@@ -10,13 +10,15 @@ use crate::support::api::{Id, items, text};
 use crate::support::kueue::REPLACEMENT_FOR;
 
 /// The kinds that scenarios are about.
-pub const CONTENT: [&str; 16] = [
+pub const CONTENT: [&str; 18] = [
+    "CronJob",
     "Job",
     "Workload",
     "LocalQueue",
     "ClusterQueue",
     "Cohort",
     "ResourceFlavor",
+    "AdmissionCheck",
     "PodGroup",
     "Queue",
     "Deployment",
@@ -86,6 +88,10 @@ fn stable_names(objects: &[Value]) -> StableNames {
             let (owner_kind, owner) = (text(&owner["kind"]).to_lowercase(), text(&owner["name"]));
             if kind == "Pod" && owner_kind == "replicaset" {
                 names.insert(name.into(), format!("{owner}-pod"));
+            } else if kind == "Pod" && owner_kind == "job" {
+                let index =
+                    text(&metadata["annotations"]["batch.kubernetes.io/job-completion-index"]);
+                names.insert(name.into(), format!("{owner}-pod{index}"));
             } else if kind == "Workload" && name.starts_with(&format!("{owner_kind}-{owner}-")) {
                 let owner = names.get(owner).map_or(owner, String::as_str);
                 let is_scale_up = metadata["annotations"][REPLACEMENT_FOR].is_string();
@@ -104,6 +110,8 @@ fn comparable(object: &Value, names: &StableNames) -> (Id, Value) {
     let mut owners: Vec<_> =
         items(&metadata["ownerReferences"]).iter().map(|owner| text(&owner["name"])).collect();
     owners.sort();
+    // A replaced Pod of a StatefulSet stays an owner until the garbage collector notices.
+    owners.dedup();
     let content = json!({
         "spec": object["spec"],
         "data": object["data"],

@@ -11,13 +11,12 @@ pub use self::real::real_manager;
 pub use self::stand_in::StandIn;
 use super::api::{items, text};
 use super::cluster::{Cluster, Crds};
-use super::plane::process::Process;
 use super::wait::wait_until;
 
 /// Stops when it is dropped.
 pub enum Controller {
     StandIn(stand_in::Running),
-    Real(Process),
+    Real(Box<real::Manager>),
 }
 
 impl Cluster {
@@ -25,14 +24,16 @@ impl Cluster {
     /// With other CRDs than the default ones, it is always the stand-in.
     pub fn start_kueue(&self) {
         match real_manager().filter(|_| self.crds() == Crds::Default) {
-            Some(binary) => self.start_controller(|| Controller::Real(real::start(self, &binary))),
+            Some(binary) => {
+                self.start_controller(|| Controller::Real(real::start(self, &binary).into()))
+            }
             None => self.start_stand_in(StandIn::default()),
         }
     }
 
     /// Starts the stand-in, whatever `KUEUE_BIN` says, in place of any Kueue that runs.
     pub fn start_stand_in(&self, options: StandIn) {
-        self.start_controller(|| Controller::StandIn(options.start(self)));
+        self.start_controller(|| Controller::StandIn(options.start(self, false)));
     }
 
     fn start_controller(&self, start: impl FnOnce() -> Controller) {
@@ -48,6 +49,35 @@ impl Cluster {
         if let Some(Controller::Real(_)) = &controller {
             real::remove_webhooks(self);
         }
+    }
+
+    /// Kueue releases each Terminating flavor when it starts again, even one that work still uses.
+    pub fn restart_kueue(&self) {
+        self.while_kueue_is_down(|| {});
+    }
+
+    /// Kills Kueue, calls `meanwhile`, and starts Kueue again.
+    pub fn while_kueue_is_down(&self, meanwhile: impl FnOnce()) {
+        let controller = self.controller().lock().unwrap().take();
+        let restarted = match controller.expect("call start_kueue() first") {
+            Controller::StandIn(running) => {
+                let options = running.options;
+                drop(running);
+                meanwhile();
+                Controller::StandIn(options.start(self, true))
+            }
+            Controller::Real(mut manager) => {
+                manager.kill();
+                meanwhile();
+                manager.run(self);
+                Controller::Real(manager)
+            }
+        };
+        *self.controller().lock().unwrap() = Some(restarted);
+        // Every status is still up to date, so only a new object shows that Kueue works again.
+        let canary = self.local_queue("kube-system", "canary", "missing");
+        self.wait_for_kueue();
+        self.delete(&canary);
     }
 
     pub fn kueue_runs(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Reading and writing the parts of Kueue's objects that the harness cares about.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
@@ -11,6 +12,8 @@ pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// On each Pod of a group, with the name of the group and of its Workload.
 pub const GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
 pub const GROUP_SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
+/// On each Pod that Kueue has started, with the name of its Workload.
+pub const WORKLOAD_ANNOTATION: &str = "kueue.x-k8s.io/workload";
 /// The scheduling gate that keeps a Pod waiting for its admission.
 pub const GATE: &str = "kueue.x-k8s.io/admission";
 /// Kueue writes it into the Pod template of a Job that it starts.
@@ -33,6 +36,10 @@ pub fn has_finalizer(object: &Value) -> bool {
 
 pub fn is_gated(pod: &Value) -> bool {
     items(&pod["spec"]["schedulingGates"]).iter().any(|gate| gate["name"] == GATE)
+}
+
+pub fn has_ended(pod: &Value) -> bool {
+    matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
 }
 
 pub fn stop_policy(queue: &Value) -> &str {
@@ -62,10 +69,18 @@ pub fn holds_reservation(workload: &Value) -> bool {
     reserved_queue(workload).is_some()
 }
 
-/// What a Workload asks for. The fixtures use whole CPUs and one set of Pods.
-pub fn cpus(workload: &Value) -> u64 {
-    let container = &workload["spec"]["podSets"][0]["template"]["spec"]["containers"][0];
-    quantity(&container["resources"]["requests"]["cpu"]) * pod_count(workload)
+/// What all the Pods of a pod set ask for. The fixtures use whole numbers.
+pub fn requests(pod_set: &Value) -> BTreeMap<String, u64> {
+    let mut total = BTreeMap::new();
+    for container in items(&pod_set["template"]["spec"]["containers"]) {
+        for (resource, amount) in
+            container["resources"]["requests"].as_object().into_iter().flatten()
+        {
+            *total.entry(resource.clone()).or_default() +=
+                quantity(amount) * pod_set["count"].as_u64().unwrap_or(1);
+        }
+    }
+    total
 }
 
 pub fn pod_count(workload: &Value) -> u64 {
@@ -78,6 +93,10 @@ pub fn quantity(value: &Value) -> u64 {
     value.as_u64().or(spelt_out.parse().ok()).unwrap_or(0)
 }
 
+pub fn now() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
+}
+
 /// A condition about the present generation of `object`.
 pub fn new_condition(object: &Value, kind: &str, holds: bool, reason: &str) -> Value {
     json!({
@@ -86,7 +105,7 @@ pub fn new_condition(object: &Value, kind: &str, holds: bool, reason: &str) -> V
         "reason": reason,
         "message": reason,
         "observedGeneration": object["metadata"]["generation"],
-        "lastTransitionTime": humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+        "lastTransitionTime": now(),
     })
 }
 
@@ -100,17 +119,41 @@ pub fn conditions_with(object: &Value, changes: &[(&str, bool, &str)]) -> Value 
     .collect()
 }
 
-/// The status that admits a Workload.
+/// The status that admits a Workload, with one flavor for all that it asks for.
 pub fn admission(workload: &Value, queue: &str, flavor: &str) -> Value {
-    let usage = json!({"cpu": cpus(workload).to_string()});
-    let assignment = json!({"name": "main", "count": pod_count(workload), "flavors": {"cpu": flavor}, "resourceUsage": usage});
-    let mut changes =
-        vec![("QuotaReserved", true, "QuotaReserved"), ("Admitted", true, "Admitted")];
+    let assign = |pod_set| {
+        let resources = requests(pod_set).into_keys();
+        assignment(pod_set, &resources.map(|resource| (resource, flavor.into())).collect())
+    };
+    let assignments = items(&workload["spec"]["podSets"]).iter().map(assign).collect();
+    reservation(workload, queue, assignments, true)
+}
+
+/// An entry of `podSetAssignments`. `flavors` has the flavor of each resource that counts.
+pub fn assignment(pod_set: &Value, flavors: &BTreeMap<String, String>) -> Value {
+    let counted =
+        requests(pod_set).into_iter().filter(|(resource, _)| flavors.contains_key(resource));
+    let usage: Value = counted.map(|(resource, amount)| (resource, amount.to_string())).collect();
+    let count = pod_set["count"].as_u64().unwrap_or(1);
+    json!({"name": pod_set["name"], "count": count, "flavors": flavors, "resourceUsage": usage})
+}
+
+/// The status that reserves quota for a Workload.
+pub fn reservation(
+    workload: &Value,
+    queue: &str,
+    assignments: Vec<Value>,
+    is_admitted: bool,
+) -> Value {
+    let mut changes = vec![("QuotaReserved", true, "QuotaReserved")];
+    if is_admitted {
+        changes.push(("Admitted", true, "Admitted"));
+    }
     if is_true(workload, "Evicted") {
         changes.push(("Evicted", false, "QuotaReserved"));
     }
     json!({
-        "admission": {"clusterQueue": queue, "podSetAssignments": [assignment]},
+        "admission": {"clusterQueue": queue, "podSetAssignments": assignments},
         "conditions": conditions_with(workload, &changes),
     })
 }

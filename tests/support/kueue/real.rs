@@ -23,7 +23,29 @@ pub fn real_manager() -> Option<PathBuf> {
     std::env::var_os("KUEUE_BIN").filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
-pub fn start(cluster: &Cluster, binary: &Path) -> Process {
+pub struct Manager {
+    command: Command,
+    webhook_port: u16,
+    process: Option<Process>,
+}
+
+impl Manager {
+    /// Its webhooks stay registered, and refuse what they cover until it runs again.
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    pub fn run(&mut self, cluster: &Cluster) {
+        let log = cluster.plane().folder.join("kueue.log");
+        let process = self.process.insert(Process::daemon(&mut self.command, log));
+        wait_until("Kueue serves its webhooks", || {
+            process.assert_running();
+            TcpStream::connect(("127.0.0.1", self.webhook_port)).is_ok()
+        });
+    }
+}
+
+pub fn start(cluster: &Cluster, binary: &Path) -> Manager {
     assert!(real_crds().is_some(), "KUEUE_BIN needs KUEUE_CRDS, with all of that version's CRDs");
     let plane = cluster.plane();
     let serving = plane.authority.server(&["127.0.0.1"]);
@@ -55,13 +77,10 @@ pub fn start(cluster: &Cluster, binary: &Path) -> Process {
         .env("HOME", plane.folder.path())
         .env("USER", "kueue")
         .env("KUBECONFIG", plane.admin_kubeconfig());
-    let mut process = Process::daemon(&mut command, plane.folder.join("kueue.log"));
-    wait_until("Kueue serves its webhooks", || {
-        process.assert_running();
-        TcpStream::connect(("127.0.0.1", port)).is_ok()
-    });
+    let mut manager = Manager { command, webhook_port: port, process: None };
+    manager.run(cluster);
     register_webhooks(cluster, port);
-    process
+    manager
 }
 
 fn register_webhooks(cluster: &Cluster, port: u16) {

@@ -1,4 +1,4 @@
-//! A real control plane: etcd, kube-apiserver and, on request, kube-controller-manager.
+//! A real control plane: etcd, kube-apiserver and, on request, the controllers and the scheduler.
 
 pub mod accounts;
 mod api_server;

@@ -33,6 +33,15 @@ impl Plane {
         self.start_server("kube-controller-manager", &mut command);
     }
 
+    pub fn start_scheduler(&self) {
+        let mut command = cluster_tool("kube-scheduler");
+        command.arg(file_flag("kubeconfig", &self.admin_kubeconfig()));
+        self.start_server(
+            "kube-scheduler",
+            command.args(["--leader-elect=false", "--secure-port=0"]),
+        );
+    }
+
     /// Returns the URL for clients.
     pub(super) fn start_etcd(&self) -> String {
         let [clients, peers] =

@@ -1,11 +1,9 @@
 //! Admission: a pending Workload gets a reservation, or a condition that says why not.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use super::Reconciler;
-use super::queues::{cohort, first_flavor};
+use super::checks::{are_ready, check_states};
 use crate::support::api::{items, text};
 use crate::support::kueue::objects::*;
 
@@ -20,10 +18,8 @@ impl Reconciler {
             if !is_pending || workload["spec"]["active"] == false {
                 continue;
             }
-            let status = match self.queue_with_room(&workload) {
-                Ok(queue) => {
-                    admission(&workload, name(&queue), text(&first_flavor(&queue)["name"]))
-                }
+            let status = match self.reserve(&workload) {
+                Ok(status) => status,
                 Err((_, message))
                     if condition(&workload, "QuotaReserved")["message"] == message =>
                 {
@@ -41,7 +37,8 @@ impl Reconciler {
         }
     }
 
-    fn queue_with_room(&self, workload: &Value) -> Result<Arc<Value>, WhyPending> {
+    /// The status that gives the Workload its reservation.
+    fn reserve(&self, workload: &Value) -> Result<Value, WhyPending> {
         let inadmissible =
             |kind, name: &Value, what| ("Inadmissible", format!("{kind} {} {what}", text(name)));
         let local_name = &workload["spec"]["queueName"];
@@ -66,43 +63,12 @@ impl Reconciler {
                 "workload namespace doesn't match ClusterQueue selector".into(),
             ));
         }
-        let no_flavor =
-            |why| ("Pending", format!("couldn't assign flavors to pod set main: {why}"));
-        if let Some(resource) = uncovered_resource(workload, &queue) {
-            return Err(no_flavor(format!("resource {resource} unavailable in ClusterQueue")));
-        }
-        if cpus(workload) > self.free_cpus(&queue) {
-            let flavor = text(&first_flavor(&queue)["name"]);
-            return Err(no_flavor(format!("insufficient quota for cpu in flavor {flavor}")));
-        }
-        Ok(queue)
+        let assignments = self.assign_flavors(workload, &queue).map_err(|why| ("Pending", why))?;
+        let checks = check_states(workload, &queue);
+        let mut status = reservation(workload, name(&queue), assignments, are_ready(&checks));
+        status["admissionChecks"] = json!((!checks.is_empty()).then_some(checks));
+        Ok(status)
     }
-
-    /// What is unused in the queue and in those that it can borrow from.
-    fn free_cpus(&self, queue: &Value) -> u64 {
-        let mut sharing = self.cache.all("ClusterQueue");
-        sharing.retain(|other| {
-            let lends = cohort(queue).is_some()
-                && cohort(other) == cohort(queue)
-                && first_flavor(other)["name"] == first_flavor(queue)["name"]
-                && self.queue_state(other) == "Ready";
-            lends || name(other) == name(queue)
-        });
-        let quota: u64 = sharing
-            .iter()
-            .map(|q| quantity(&first_flavor(q)["resources"][0]["nominalQuota"]))
-            .sum();
-        quota.saturating_sub(
-            sharing.iter().flat_map(|q| self.reservations(q)).map(|w| cpus(&w)).sum(),
-        )
-    }
-}
-
-fn uncovered_resource<'a>(workload: &'a Value, queue: &Value) -> Option<&'a String> {
-    let container = &workload["spec"]["podSets"][0]["template"]["spec"]["containers"][0];
-    let covered = items(&queue["spec"]["resourceGroups"][0]["coveredResources"]);
-    let mut requested = container["resources"]["requests"].as_object()?.keys();
-    requested.find(|resource| !covered.contains(&json!(resource)))
 }
 
 /// A null selector selects nothing, and an empty one everything.

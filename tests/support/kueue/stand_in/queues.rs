@@ -33,12 +33,16 @@ impl Reconciler {
                 Some(counted) if self.options.frozen_counters => counted,
                 _ => self.reservations(queue).len() as u64,
             };
+            let mut reservations = self.reservations(queue);
+            reservations.retain(|workload| !is_true(workload, "Admitted"));
+            let unadmitted = reservations.len() as u64;
             let is_current = counted == Some(reserving)
+                && queue["status"]["admittedWorkloads"] == reserving.saturating_sub(unadmitted)
                 && active["reason"] == state
                 && active["observedGeneration"] == queue["metadata"]["generation"];
             if !is_current {
                 let conditions = [new_condition(queue, "Active", state == "Ready", state)];
-                let status = json!({"reservingWorkloads": reserving, "admittedWorkloads": reserving, "conditions": conditions});
+                let status = json!({"reservingWorkloads": reserving, "admittedWorkloads": reserving.saturating_sub(unadmitted), "conditions": conditions});
                 self.cache.patch_status(queue, status);
             }
         }
@@ -71,6 +75,15 @@ impl Reconciler {
         }
     }
 
+    /// A Kueue that starts looks at the flavors before it knows which queues use them.
+    pub(super) fn release_terminating_flavors(&self) {
+        for flavor in
+            self.cache.all("ResourceFlavor").iter().filter(|flavor| is_terminating(flavor))
+        {
+            self.manage_finalizer(flavor, || false);
+        }
+    }
+
     fn manage_finalizer(&self, object: &Value, is_in_use: impl Fn() -> bool) {
         let mut finalizers = items(&object["metadata"]["finalizers"]).to_vec();
         match (is_terminating(object), has_finalizer(object)) {
@@ -90,10 +103,6 @@ impl Reconciler {
 
 pub fn cohort(queue: &Value) -> Option<&str> {
     queue["spec"]["cohortName"].as_str().or(queue["spec"]["cohort"].as_str())
-}
-
-pub fn first_flavor(queue: &Value) -> &Value {
-    &queue["spec"]["resourceGroups"][0]["flavors"][0]
 }
 
 fn flavors(queue: &Value) -> impl Iterator<Item = &str> {

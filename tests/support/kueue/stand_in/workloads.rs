@@ -1,4 +1,4 @@
-//! Workloads: eviction, and the release of a reservation.
+//! Workloads: eviction, the release of a reservation, and the end.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -29,31 +29,30 @@ impl Reconciler {
         if workload["spec"]["active"] == false {
             return Some("Deactivated");
         }
-        // A reservation that still waits for an AdmissionCheck does not survive a plain Hold.
-        let drains = |queue: &Value| match stop_policy(queue) {
-            "Hold" => !is_true(workload, "Admitted"),
-            policy => policy == "HoldAndDrain",
-        };
+        if !is_true(workload, "Admitted") {
+            return None;
+        }
+        let drains = |queue: &Value| stop_policy(queue) == "HoldAndDrain";
         let local = self.local_queue(workload);
         if local.as_ref().is_some_and(|local| drains(local)) {
             return Some("LocalQueueStopped");
         }
-        let queue = self
-            .cache
-            .get("ClusterQueue", "", reserved_queue(workload)?)
-            .filter(|queue| drains(queue))?;
-        let attempt = format!(
-            "{}/{}",
-            workload["metadata"]["resourceVersion"], queue["metadata"]["generation"]
-        );
-        let Some(local) = local else {
-            self.missed.insert(Id::of(workload), attempt);
+        let attempt = |queue: &Value| {
+            let (version, generation) =
+                (&workload["metadata"]["resourceVersion"], &queue["metadata"]["generation"]);
+            format!("{version}/{}/{generation}", name(queue))
+        };
+        // A drain acts through LocalQueues, wherever the work was admitted.
+        let draining = local.as_ref().and_then(|local| self.cluster_queue(local));
+        let Some(draining) = draining.filter(|queue| drains(queue)) else {
+            let holder = self.cache.get("ClusterQueue", "", reserved_queue(workload)?);
+            let holder = holder.filter(|queue| drains(queue))?;
+            self.missed.insert(Id::of(workload), attempt(&holder));
             return None;
         };
         // A LocalQueue that comes back does not resume the drain by itself.
-        let reached = stop_policy(&local) == "None"
-            && local["spec"]["clusterQueue"] == name(&queue)
-            && self.missed.get(&Id::of(workload)) != Some(&attempt);
+        let reached = stop_policy(&*local?) == "None"
+            && self.missed.get(&Id::of(workload)) != Some(&attempt(&draining));
         reached.then_some("ClusterQueueStopped")
     }
 
@@ -69,15 +68,21 @@ impl Reconciler {
                 self.next_release = Some(due);
                 return;
             }
-            self.set_suspended(&workload, true);
+            if !self.stop_job(&workload) || self.has_started_pods(&workload) {
+                continue;
+            }
             let changes =
                 [("QuotaReserved", false, "Pending"), ("Admitted", false, "NoReservation")];
-            let status =
-                json!({"admission": null, "conditions": conditions_with(&workload, &changes)});
+            let status = json!({"admission": null, "admissionChecks": null, "conditions": conditions_with(&workload, &changes)});
             if self.cache.patch_status(&workload, status) {
                 due += self.options.time_per_release;
             }
         }
+    }
+
+    pub(super) fn finish(&self, workload: &Value, reason: &str) {
+        let conditions = conditions_with(workload, &[("Finished", true, reason)]);
+        self.cache.patch_status(workload, json!({"conditions": conditions}));
     }
 
     pub(super) fn reservations(&self, queue: &Value) -> Vec<Arc<Value>> {
@@ -117,5 +122,5 @@ pub fn owner(object: &Value) -> &Value {
 
 /// Whether the Workload's Job or Pods may run.
 pub fn may_run(workload: &Value) -> bool {
-    holds_reservation(workload) && !is_true(workload, "Evicted")
+    holds_reservation(workload) && is_true(workload, "Admitted") && !is_true(workload, "Evicted")
 }

@@ -1,4 +1,4 @@
-//! The stand-in's view of the cluster, kept fresh by watches and by its own writes.
+//! A stand-in's view of the cluster, kept fresh by watches and by its own writes.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Condvar, Mutex};
@@ -138,7 +138,15 @@ impl Cache {
 
     /// The watch reports the result, since the reply may be a Status and not the object.
     pub fn delete(&self, object: &Value) {
-        let options = json!({"preconditions": {"uid": object["metadata"]["uid"]}});
+        self.delete_with(object, json!({}));
+    }
+
+    pub fn delete_at_once(&self, pod: &Value) {
+        self.delete_with(pod, json!({"gracePeriodSeconds": 0}));
+    }
+
+    fn delete_with(&self, object: &Value, mut options: Value) {
+        options["preconditions"] = json!({"uid": object["metadata"]["uid"]});
         let reply =
             self.api.request(Method::DELETE, &self.api.path(&Id::of(object)), Some(&options));
         if reply.is_err_and(|refusal| refusal.code != 404) {
