@@ -22,10 +22,14 @@ waitForWorker: true
 workerNamespace: ""
 # The worker's Deployment by name, in place of the plan's labels.
 workerDeployment: ""
-# Work that runs in an old queue: evict it, move it to the new queue, wait for it to finish, or skip its pool.
+# Work that runs in an old queue. handover: it runs on, and all other work goes to the new queue.
+# Or: move it to the new queue, evict it, wait for it to finish, or skip its pool.
 busy: evict
+# The schedule of a CronJob that looks after a handover. "" is none.
+# null means "*/10 * * * *" if busy is handover, and none otherwise.
+followUp: null
 # Which removed LocalQueues are made again on the new queue: used, all or none.
-# Empty means used if busy is move, and none otherwise.
+# Empty means used if busy is handover or move, and none otherwise.
 forward: ""
 # The new ClusterQueue by the name of the old one, in place of the plan's rule.
 successors: {}

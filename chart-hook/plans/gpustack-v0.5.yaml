@@ -81,5 +81,6 @@ references:
       - spec.resourceGroups[].flavors[].name
 finalizers: [kueue.x-k8s.io/resource-in-use]
 staleNodeLabels:
-  match: '\.z-|generic-ln-x64'
+  # A v0.5.x key holds the CPU, the system and the architecture: general.feature.gpustack.ai/amd-25-1-ln-x64.
+  match: '\.z-|generic-ln-x64|gpustack\.ai/.+-(ln|wn)-(x64|a64)\b'
   remedy: Delete the <node>-gpustack-worker NodeFeature, and the worker reports the node again.

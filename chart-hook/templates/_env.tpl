@@ -9,6 +9,7 @@
   {{- $_ := set $settings "waitForWorker" $gate.waits -}}
   {{- $_ = set $settings "workerNamespace" $gate.namespace -}}
   {{- $_ = set $settings "plan" (printf "/etc/upgrade-sweep/%s" .source.file) -}}
+  {{- $_ = set $settings "followUp" .isFollowUp -}}
   {{- $successors := list -}}
   {{- range $old, $new := .Values.successors }}{{ $successors = append $successors (printf "%s=%s" $old $new) }}{{ end -}}
   {{- $_ = set $settings "successors" (join "," $successors) -}}

@@ -10,7 +10,7 @@ A hook from a parent chart's own template. This is the only named template that 
   {{- $_ := set $hook "Values" (include "upgrade-sweep.hookValues" . | fromJson) -}}
   {{- if $hook.Values.enabled -}}
     {{- $_ = set $hook "source" (dict "place" (print .name ".plan") "file" (print .name ".yaml") "text" .plan) -}}
-    {{- include "upgrade-sweep.render" (dict "hook" $hook "parts" (list "serviceAccount" "planConfigMap" "rbac" "jobs")) -}}
+    {{- include "upgrade-sweep.render" (dict "hook" $hook "parts" (list "serviceAccount" "planConfigMap" "rbac" "jobs" "followUp")) -}}
   {{- end -}}
 {{- end -}}
 

@@ -57,7 +57,7 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
     };
     let only = |namespace: &str| Some(vec![namespace.to_owned()]);
     let (config_maps, home) = (ResourceName::new("configmaps", ""), only(own_namespace));
-    let record = only(&plan.forwarding_record());
+    let [record, names_record] = ["forwarding", "names"].map(|of| only(&plan.record_name(of)));
     // For the saved report.
     add(Purpose::Optional, "create", &config_maps, &home, None);
     for phase in &plan.phases {
@@ -90,12 +90,23 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
         add(purpose, "create", &config_maps, &home, None);
         for verb in ["list", "patch", "delete"] {
             add(purpose, verb, &config_maps, &home, record.as_deref());
+            if forwards {
+                add(Purpose::Optional, verb, &config_maps, &home, names_record.as_deref());
+            }
         }
         if forwards {
             add(purpose, "create", &drain.resource("localqueues"), &None, None);
         }
-        for plural in ["pods", "namespaces"].into_iter().filter(|_| settings.busy == Busy::Move) {
-            add(Purpose::Read, "list", &ResourceName::new(plural, ""), &None, None);
+        if settings.busy.needs_successors() {
+            for plural in ["pods", "namespaces"] {
+                add(Purpose::Read, "list", &ResourceName::new(plural, ""), &None, None);
+            }
+            let purpose =
+                if settings.busy == Busy::Move { Purpose::Optional } else { Purpose::Read };
+            add(purpose, "list", &drain.resource("resourceflavors"), &None, None);
+        }
+        if settings.busy == Busy::Handover {
+            add(Purpose::Read, "list", &ResourceName::new("nodes", ""), &None, None);
         }
     }
     for reference in &plan.references {
@@ -115,6 +126,8 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
     if plan.stale_node_labels.is_some() {
         add(Purpose::Optional, "list", &ResourceName::new("nodes", ""), &None, None);
     }
+    let removes = |purpose| matches!(purpose, Purpose::Delete | Purpose::Patch);
+    all.retain(|permission| !(settings.follow_up && removes(permission.purpose)));
     all.retain(|permission| permission.verb == "list" || !settings.dry_run);
     all
 }

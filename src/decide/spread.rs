@@ -6,9 +6,13 @@ use super::{Graph, Node, NodeId, Relation, Role, Stay, StayReason, Use};
 
 pub fn stays(graph: &Graph) -> Vec<Option<Stay>> {
     let mut spread = Spread::new(graph);
+    let is_finishing = |node: &Node| node.reason == Some(StayReason::Finishing);
+    let is_kept = |node: &Node| node.reason.as_ref().is_some_and(StayReason::is_on_purpose);
     // Kept first: what is both kept and held counts as kept.
-    spread.run(true, |node| node.reason.as_ref().is_some_and(StayReason::is_on_purpose));
-    spread.run(false, |node| node.reason.is_some() || node.role == Role::Live);
+    spread.run(true, |node| is_kept(node) && !is_finishing(node));
+    spread.run(false, |node| (node.reason.is_some() || node.role == Role::Live) && !is_kept(node));
+    // Last, since what something else holds too will not go when the work ends.
+    spread.run(true, is_finishing);
     spread.stays
 }
 

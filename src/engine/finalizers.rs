@@ -35,6 +35,12 @@ impl Release<'_, '_> {
     /// The objects must have been seen unused just now. Gives up on those that stay.
     pub async fn run(mut self) -> Result<(), Halt> {
         self.retain_terminating();
+        if self.held.iter().any(|record| record.cluster_queue().is_some()) {
+            let pools = self.engine.queues().pools();
+            let is_finishing =
+                |name: &Rc<str>| pools.get(name).is_some_and(|pool| pool.is_finishing);
+            self.held.retain(|record| !record.pool().is_some_and(is_finishing));
+        }
         let Some(first) = self.held.first() else { return Ok(()) };
         let context @ Context { settings, plan, budget, .. } = self.engine.context;
         let (started, grace) = (Instant::now(), settings.finalizer_grace);
@@ -134,7 +140,7 @@ impl Release<'_, '_> {
 
 impl Context<'_> {
     /// The patch that takes the plan's finalizers off this object, if the run may send one.
-    pub(super) fn stripping(self, record: &Record) -> Option<Change> {
+    pub fn stripping(self, record: &Record) -> Option<Change> {
         let others = record.finalizers.iter().filter(|name| !self.plan.finalizers.contains(name));
         let others: Vec<_> = others.collect();
         (self.settings.strip_finalizers && others.len() < record.finalizers.len())

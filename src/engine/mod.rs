@@ -115,7 +115,7 @@ impl<'a> Engine<'a> {
     /// Kueue's objects, as last seen.
     pub fn queues(&self) -> Queues<'_> {
         let Context { catalog, plan, settings, .. } = self.context;
-        Queues { snapshot: self.last_seen(), catalog, plan, settings }
+        Queues { snapshot: self.last_seen(), catalog, plan, settings, pass: &self.pass }
     }
 
     /// The pools as last seen, with the decisions of the present pass.

@@ -5,12 +5,13 @@ use std::rc::Rc;
 use k8s_openapi::api::core::v1::Namespace;
 use tokio::time::Instant;
 
-use super::{forwarding::entries_of, pods::read_pods};
+use super::{forwarding::entries_of, nodes::read_flavors, pods::read_pods};
 use crate::{
+    cluster::Cause,
     config::Busy,
     engine::{Context, Engine, Failed, Halt},
     model::{Metadata, Resource, StayReason, kueue::KueueKind},
-    pools::{MoveCheck, Namespaces, Pods, Pool, namespace_selector, successor},
+    pools::{LabelsByName, MoveCheck, Pods, Pool, gets_successor, namespace_selector, successor},
     terminal::Waiting,
     text,
 };
@@ -33,7 +34,7 @@ impl HoldBack {
     ) -> Result<bool, Halt> {
         let Context { settings, budget, catalog, .. } = engine.context;
         retry_emptied_pools(engine);
-        if settings.busy != Busy::Move || !catalog.has_kueue() {
+        if !settings.busy.needs_successors() || !catalog.has_kueue() {
             return Ok(false);
         }
         let until =
@@ -55,7 +56,7 @@ impl HoldBack {
 /// A pool that was given up because of its work gets another chance once the work has left.
 fn retry_emptied_pools(engine: &mut Engine<'_>) {
     let pools = engine.queues().pools();
-    for part in pools.iter().filter(|pool| pool.is_empty()).flat_map(Pool::first_part) {
+    for part in pools.iter().filter(|pool| pool.is_clear()).flat_map(Pool::first_part) {
         engine.try_again(part, |why| {
             matches!(why, StayReason::StillBusy(_) | StayReason::StopUnconfirmed)
         });
@@ -106,24 +107,51 @@ async fn wait_for_a_successor(
     Ok(())
 }
 
-/// Those of `pools` whose work could not all come back, each by one of its parts.
+/// Those of `pools` whose work could not all go on, each by one of its parts.
 pub async fn unmovable(
-    engine: &Engine<'_>,
+    engine: &mut Engine<'_>,
     pods: &mut Pods,
     pools: &[&Pool],
 ) -> Result<Failed, Halt> {
+    let busy = pools.iter().filter(|pool| pool.work().next().is_some());
+    let (placed, unplaced): (Vec<&Pool>, Vec<_>) =
+        busy.partition(|pool| gets_successor(engine.queues(), &pool.name));
+    let no_successor = |pool: &&Pool| {
+        let why = successor(engine.queues(), &pool.name).err()?;
+        Some((pool.first_part()?.clone(), StayReason::NoSuccessor(why.to_string().into())))
+    };
+    let mut failed: Failed = unplaced.iter().filter_map(no_successor).collect();
+    if engine.context.settings.busy == Busy::Move && !placed.is_empty() {
+        let check = move_check(engine, pods, &placed).await?;
+        let cannot_move =
+            |pool: &&Pool| Some((pool.first_part()?.clone(), check.reason_to_stay(pool)?));
+        failed.extend(placed.iter().filter_map(cannot_move));
+    }
+    Ok(failed)
+}
+
+/// Reads all that tells whether the work of these pools could run in their successors.
+pub async fn move_check<'e>(
+    engine: &'e mut Engine<'_>,
+    pods: &'e mut Pods,
+    pools: &[&Pool],
+) -> Result<MoveCheck<'e>, Halt> {
+    let flavors = match read_flavors(engine).await {
+        Err(error) if error.cause == Cause::Denied => {
+            engine.warn(format!("node selectors were not compared with the new flavors: {error}"));
+            LabelsByName::new()
+        }
+        flavors => flavors?,
+    };
     let (cluster, queues) = (engine.context.cluster, engine.queues());
-    let busy = || pools.iter().filter(|pool| pool.work().next().is_some());
     read_pods(cluster, pods, &Vec::from_iter(pools.iter().flat_map(|pool| &pool.running))).await?;
-    let successors = busy().filter_map(|pool| successor(queues, &pool.name).ok());
+    let successors = pools.iter().filter_map(|pool| successor(queues, &pool.name).ok());
     let mut selectors = successors.filter_map(|queue| namespace_selector(queue));
-    let mut check = MoveCheck { queues, pods, namespaces: Namespaces::new() };
+    let mut check = MoveCheck { queues, pods, flavors, namespaces: LabelsByName::new() };
     if selectors.any(|selector| !selector.selects_all()) {
         let labels = |namespace: Metadata| Some((namespace.name, namespace.labels));
         let resource = Resource::built_in::<Namespace>();
         check.namespaces.extend(cluster.search_metadata(&resource, None, labels).await?);
     }
-    Ok(busy()
-        .filter_map(|pool| Some((pool.first_part()?.clone(), check.reason_to_stay(pool)?)))
-        .collect())
+    Ok(check)
 }

@@ -1,9 +1,11 @@
-//! The steps that look after people's work when Kueue's queues go: the drain and forwarding.
+//! The steps that look after people's work when Kueue's queues go: the drain, forwarding
+//! and the handover.
 //!
 //! Each step owns its state, and gives up on the pools that it could not handle.
 
 mod drain;
 mod forwarding;
+mod handover;
 mod hold_back;
 mod nodes;
 mod patches;
@@ -17,7 +19,8 @@ use std::ops::RangeInclusive;
 
 pub use self::{
     drain::Drainer,
-    forwarding::Forwarding,
+    forwarding::{Forwarding, QUEUES_AND_WORK},
+    handover::Handover,
     hold_back::HoldBack,
     nodes::{flavors_with_nodes, read_node_labels},
     pods::try_to_read_pods,

@@ -1,12 +1,19 @@
-//! Reads the labels of nodes, which tell where work can still start.
+//! Reads the labels of nodes, and those that flavors select, which tell where work can still start.
 
 use std::{collections::HashSet, rc::Rc, time::Duration};
 
 use k8s_openapi::api::core::v1::Node;
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{
-    engine::Context,
-    model::{Metadata, Record, Resource, kueue::Labels},
+    cluster::{Error, Query},
+    engine::{Context, Engine},
+    model::{
+        Metadata, Resource, ResourceName,
+        kueue::{KueueKind, Labels},
+    },
+    pools::LabelsByName,
 };
 
 /// A run can do without the nodes, so they must not hold up the upgrade.
@@ -29,15 +36,30 @@ pub async fn read_node_labels<T>(
 /// The names of those `flavors` whose node labels some node has.
 pub async fn flavors_with_nodes(
     context: Context<'_>,
-    flavors: Vec<&Rc<Record>>,
+    flavors: &LabelsByName,
 ) -> Result<HashSet<Rc<str>>, String> {
     let fitting = |node: Labels| {
-        let fits = |flavor: &&&Rc<Record>| {
-            let mut wanted = flavor.flavor().into_iter().flat_map(|flavor| &flavor.node_labels);
-            wanted.all(|(key, value)| node.get(key) == Some(value))
-        };
-        Some(Vec::from_iter(flavors.iter().filter(fits).map(|flavor| flavor.key.name.clone())))
+        let fits = |wanted: &Labels| wanted.iter().all(|(key, value)| node.get(key) == Some(value));
+        let names = flavors.iter().filter(|(_, wanted)| fits(wanted));
+        Some(Vec::from_iter(names.map(|(name, _)| name.clone())))
     };
     let found = read_node_labels(context, fitting).await?;
     Ok(found.into_iter().flat_map(|(_, names)| names).collect())
+}
+
+/// The node labels of every flavor. They are listed only if the plan does not read them anyway.
+pub async fn read_flavors(engine: &Engine<'_>) -> Result<LabelsByName, Error> {
+    let Context { catalog, cluster, .. } = engine.context;
+    let queues = catalog.find_kueue(KueueKind::ClusterQueue).map(|id| &catalog.kinds[id].resource);
+    let is_read =
+        catalog.find_kueue(KueueKind::Flavor).is_some_and(|id| engine.last_seen().has_read(id));
+    let Some(queues) = queues.filter(|_| !is_read) else { return Ok(engine.queues().flavors()) };
+    let name = ResourceName::new("resourceflavors", &queues.name.group);
+    let flavors: Vec<Value> =
+        cluster.list(Query::all(&Resource { name, ..queues.clone() })).await?;
+    let labels = |flavor: &Value| {
+        let labels = Labels::deserialize(&flavor["spec"]["nodeLabels"]).unwrap_or_default();
+        Some((flavor["metadata"]["name"].as_str()?.into(), labels))
+    };
+    Ok(flavors.iter().filter_map(labels).collect())
 }

@@ -1,4 +1,4 @@
-//! Reads the Pods that own Workloads.
+//! Reads the Pods of Workloads.
 
 use std::{collections::BTreeSet, rc::Rc, time::Duration};
 
@@ -6,28 +6,58 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1;
 
 use crate::{
-    cluster::{Cause, Cluster, Error},
+    cluster::{Cause, Cluster, Error, Query},
     engine::Context,
     model::{Record, Resource},
-    pools::{Pod, Pods},
+    pools::{Placements, Pod, PodTies, Pods},
 };
 
 /// Outside `move`, Pods are read only to name their controllers, which is not worth a long wait.
 const LONGEST_OPTIONAL_READ: Duration = Duration::from_secs(5);
 
-pub async fn read_pods(
+/// Past this many, one list of all namespaces costs less than one list of each.
+const MOST_NAMESPACES: usize = 8;
+
+/// The namespaces of these objects. `None` is all.
+pub fn namespaces_to_list<'r>(
+    objects: impl Iterator<Item = &'r Rc<Record>>,
+) -> BTreeSet<Option<Rc<str>>> {
+    let namespaces: BTreeSet<_> = objects.map(|object| object.key.namespace.clone()).collect();
+    if namespaces.len() > MOST_NAMESPACES { [None].into() } else { namespaces }
+}
+
+/// Reads the whole of each Pod, to see which are on a node.
+pub async fn read_placements(
+    context: Context<'_>,
+    workloads: &[&Rc<Record>],
+) -> Result<Placements, Error> {
+    let (mut ties, resource) = (PodTies::default(), Resource::built_in::<v1::Pod>());
+    workloads.iter().for_each(|workload| ties.add(workload));
+    let place = |found: &mut Placements, json: &str| {
+        ties.place(json, context.plan, found).map_err(|why| Error::unreadable(&resource, why))
+    };
+    let namespaces = namespaces_to_list(workloads.iter().copied());
+    let lists = namespaces.iter().map(|namespace| {
+        context
+            .cluster
+            .fold(Query { namespace: namespace.as_deref(), ..Query::all(&resource) }, place)
+    });
+    Ok(try_join_all(lists).await?.into_iter().flatten().collect())
+}
+
+/// Reads the metadata of the Pods that own these Workloads.
+pub async fn read_pods<'w>(
     cluster: &Cluster,
     pods: &mut Pods,
-    workloads: &[&Rc<Record>],
+    workloads: &[&'w Rc<Record>],
 ) -> Result<(), Error> {
-    let owners = workloads.iter().flat_map(|record| {
-        let uids = record.workload().into_iter().flat_map(|workload| &workload.pods);
-        uids.map(|uid| (uid, record.key.namespace()))
-    });
-    let (wanted, namespaces): (BTreeSet<_>, BTreeSet<_>) = owners.unzip();
-    let resource = Resource::built_in::<v1::Pod>();
-    let lists = namespaces.into_iter().map(|namespace| {
-        cluster.search_metadata(&resource, namespace, |pod| {
+    let owners =
+        |record: &'w Rc<Record>| record.workload().into_iter().flat_map(|facts| &facts.pods);
+    let wanted: BTreeSet<_> = workloads.iter().copied().flat_map(owners).collect();
+    let owned = workloads.iter().copied().filter(|&record| owners(record).next().is_some());
+    let (namespaces, resource) = (namespaces_to_list(owned), Resource::built_in::<v1::Pod>());
+    let lists = namespaces.iter().map(|namespace| {
+        cluster.search_metadata(&resource, namespace.as_deref(), |pod| {
             wanted.contains(&pod.uid).then(|| (pod.uid.clone(), Pod::new(&pod)))
         })
     });

@@ -4,18 +4,18 @@ use std::collections::HashSet;
 
 use super::patches;
 use crate::{
+    config::{Busy, Settings},
     engine::{Context, Engine},
     model::{
-        StayReason, Uid,
+        Record, StayReason, Uid,
         kueue::{DEACTIVATED_LABEL, KueueKind},
     },
 };
 
 /// Returns what could not be undone, or could not be checked.
 pub async fn resume_everything(engine: &mut Engine<'_>, has_deactivated: bool) -> Vec<String> {
-    let Context { catalog, settings, .. } = engine.context;
-    let Some(workloads) = catalog.find_kueue(KueueKind::Workload).filter(|_| !settings.dry_run)
-    else {
+    let catalog = engine.context.catalog;
+    let Some(workloads) = catalog.find_kueue(KueueKind::Workload) else {
         return Vec::new();
     };
     let (mut given_up, mut problems) = (HashSet::new(), Vec::new());
@@ -36,11 +36,11 @@ pub async fn resume_everything(engine: &mut Engine<'_>, has_deactivated: bool) -
 }
 
 async fn resume_known(engine: &mut Engine<'_>, given_up: &mut HashSet<Uid>) -> Vec<String> {
-    let (catalog, mut problems) = (engine.context.catalog, Vec::new());
+    let (Context { catalog, settings, .. }, mut problems) = (engine.context, Vec::new());
     loop {
         let records = engine.last_seen().records().filter(|record| !given_up.contains(&record.uid));
         let due: Vec<_> =
-            records.filter(|record| patches::resume(record).is_some()).cloned().collect();
+            records.filter(|record| is_to_resume(settings, record)).cloned().collect();
         if due.is_empty() {
             return problems;
         }
@@ -55,4 +55,11 @@ async fn resume_known(engine: &mut Engine<'_>, given_up: &mut HashSet<Uid>) -> V
             given_up.insert(record.uid.clone());
         }
     }
+}
+
+/// A handover's deleted queue admits nothing anyway. A stop that a follow-up sees may be that of a
+/// hook which is running now.
+fn is_to_resume(settings: &Settings, record: &Record) -> bool {
+    let is_left = settings.follow_up || (settings.busy == Busy::Handover && record.is_terminating);
+    patches::resume(record).is_some() && !(is_left && record.cluster_queue().is_some())
 }

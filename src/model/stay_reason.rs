@@ -42,6 +42,12 @@ pub enum StayReason {
 
     /// Its pool has work, under `SWEEP_BUSY=skip`.
     Skipped,
+    /// It is a deleted ClusterQueue, which Kueue keeps until its running work has ended.
+    Finishing,
+    /// It is a busy ClusterQueue that nothing would keep for its work once it is deleted.
+    NoFinalizer,
+    /// An ordinary run would remove it, and this is a follow-up.
+    NotStarted,
     /// The drain of its pool stalled, with these Workloads left.
     StillBusy(Rc<str>),
     /// Work waits in its pool, and the queue's status never confirmed the stop.
@@ -52,7 +58,7 @@ pub enum StayReason {
     Borrows,
     /// Its pool needs a successor, and this is why it has none.
     NoSuccessor(Rc<str>),
-    /// This work of its pool would not come back in the successor.
+    /// The sentences that say why work of its pool would not come back in the successor.
     CannotMove(Rc<str>),
 }
 
@@ -85,6 +91,7 @@ impl StayReason {
                 | Self::NotOwned(_)
                 | Self::WorkerIsOld
                 | Self::Skipped
+                | Self::Finishing
         )
     }
 }

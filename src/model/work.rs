@@ -49,12 +49,32 @@ pub struct WorkEntry {
     /// How to get it running again.
     pub remedy: Option<String>,
     pub command: Option<String>,
+    #[serde(skip)]
+    pub concern: Concern,
+}
+
+/// What the run means for the work's owner, from the worst to what needs nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Concern {
+    /// A Pod that nothing is known to make again.
+    Deleted,
+    Stranded,
+    Stalled,
+    /// A Deployment or a StatefulSet that runs on in a deleted queue, and so keeps it for good.
+    NeverEnds,
+    /// It has left its old queue, and has not been seen admitted in the new one.
+    Waiting,
+    Moved,
+    /// It was evicted, and its pool stayed after all.
+    Restarted,
+    /// It is in a pool that stays as residue.
+    Holding,
+    /// It runs on in a deleted queue.
+    Finishing,
     /// It is in a pool that is kept on purpose.
-    #[serde(skip)]
-    pub is_kept: bool,
-    /// It is a Pod that nothing is known to make again.
-    #[serde(skip)]
-    pub is_lost: bool,
+    Undisturbed,
+    /// An evicted Pod whose replacement has an entry of its own, or that was to stay in its queue.
+    Replaced,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -62,12 +82,14 @@ pub struct WorkEntry {
 pub enum WorkState {
     Admitted,
     Queued,
+    /// It has a Pod that can never start.
+    Stalled,
     /// It waits on a LocalQueue that is gone.
     Stranded,
     Deleted,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct WorkOwner {
     pub kind: Box<str>,
     pub name: Rc<str>,
@@ -83,13 +105,20 @@ pub enum WorkResult {
     Holding,
 }
 
+impl WorkResult {
+    pub fn is_foretold(self) -> bool {
+        matches!(self, Self::WouldEvict | Self::WouldBePending)
+    }
+}
+
 impl fmt::Display for WorkEntry {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "Workload {}", self.key)?;
         if self.owner.is_none() {
             out.write_str(", which has no owner")?;
         }
-        let mut owners = self.owner.iter().chain(&self.controller);
+        let controller = self.controller.iter().filter(|&own| Some(own) != self.owner.as_ref());
+        let mut owners = self.owner.iter().chain(controller);
         owners.try_for_each(|WorkOwner { kind, name }| write!(out, " of {kind} {name}"))
     }
 }

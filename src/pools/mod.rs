@@ -5,6 +5,7 @@
 mod estimates;
 mod graph;
 mod obstacles;
+mod placement;
 mod pods;
 mod pool;
 mod successor;
@@ -21,16 +22,20 @@ use std::{collections::BTreeSet, rc::Rc};
 pub use self::{
     estimates::{DrainPace, Estimates},
     graph::add_to_graph,
-    obstacles::{MoveCheck, Namespaces, namespace_selector},
+    obstacles::{LabelsByName, MoveCheck, namespace_selector},
+    placement::{Placements, PodTies},
     pods::{Pod, Pods},
     pool::{Pool, Pools},
-    successor::{knows_successors, successor},
+    successor::{gets_successor, knows_successors, successor},
 };
 use crate::{
     catalog::Catalog,
     config::{Plan, Settings},
-    model::{Key, Record, kueue::KueueKind},
-    select::Snapshot,
+    model::{
+        Key, Record,
+        kueue::{Forwarded, KueueKind},
+    },
+    select::{PassState, Snapshot},
 };
 
 /// Kueue's objects in a snapshot. There are none if the plan drains nothing.
@@ -40,6 +45,7 @@ pub struct Queues<'a> {
     pub catalog: &'a Catalog,
     pub plan: &'a Plan,
     pub settings: &'a Settings,
+    pub pass: &'a PassState,
 }
 
 impl<'a> Queues<'a> {
@@ -62,6 +68,30 @@ impl<'a> Queues<'a> {
 
     pub fn local_queue_of(self, workload: &Record) -> Option<&'a Rc<Record>> {
         self.local_queue(&workload.queue_key()?)
+    }
+
+    /// The Workloads that have not finished.
+    pub fn work(self) -> impl Iterator<Item = &'a Rc<Record>> {
+        let all = self.all(KueueKind::Workload);
+        all.filter(|record| record.workload().is_some_and(|workload| !workload.is_finished))
+    }
+
+    /// The node labels of each flavor.
+    pub fn flavors(self) -> LabelsByName {
+        let labels = |record: &Rc<Record>| {
+            Some((record.key.name.clone(), record.flavor()?.node_labels.clone()))
+        };
+        self.all(KueueKind::Flavor).filter_map(labels).collect()
+    }
+
+    /// Set if the Workload's LocalQueue is a forwarder.
+    pub fn forwarder_of(self, workload: &Record) -> Option<&'a Forwarded> {
+        self.local_queue_of(workload)?.forwarded()
+    }
+
+    /// Whether this ClusterQueue is an orphan, or gone.
+    pub fn is_old(self, queue: &str) -> bool {
+        self.named(KueueKind::ClusterQueue, queue).is_none_or(|queue| queue.is_orphan())
     }
 
     /// The LocalQueues in the namespace of `neighbour` that point at `cluster_queue`.

@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use super::Queues;
 use crate::{
+    config::Busy,
     decide::Removal,
     model::{
         Key, Record,
-        kueue::{KueueKind, StopPolicy},
+        kueue::{IN_USE_FINALIZER, KueueKind, StopPolicy},
     },
     select::Decisions,
 };
@@ -20,10 +21,15 @@ pub struct Pool {
     pub queue: Option<Rc<Record>>,
     /// In the order of their keys.
     pub local_queues: Vec<Rc<Record>>,
-    /// Unfinished Workloads with a reservation here, and those that run on without one.
+    /// Unfinished Workloads with a reservation here, and those that run on without one. For an old
+    /// pool, also those admitted elsewhere that are on its LocalQueues, since its drain evicts them.
     pub running: Vec<Rc<Record>>,
     /// Unfinished Workloads with no reservation, on a LocalQueue of the pool.
     pub waiting: Vec<Rc<Record>>,
+    /// Its queue is an orphan that is deleted without a wait for the admitted work.
+    pub is_handed_over: bool,
+    /// That has happened, or would in this dry run, and such work is still running.
+    pub is_finishing: bool,
     /// `None` if the pool stays.
     pub removal: Option<Removal>,
 }
@@ -45,6 +51,21 @@ impl Pool {
         self.running.iter().chain(&self.waiting)
     }
 
+    /// The Workloads that hold this queue's quota.
+    pub fn reservations(&self) -> impl Iterator<Item = &Rc<Record>> {
+        self.running.iter().filter(|workload| workload.reserved_in() == Some(&self.name))
+    }
+
+    /// The running work that must leave before the pool can go.
+    ///
+    /// In a deleted queue, a reservation that waits for an AdmissionCheck would skip the check.
+    pub fn awaited(&self) -> impl Iterator<Item = &Rc<Record>> {
+        self.running.iter().filter(|workload| {
+            !self.is_handed_over
+                || (workload.reserved_in() == Some(&self.name) && !workload.is_admitted())
+        })
+    }
+
     /// Whether every reservation has been read, and none is about to appear.
     ///
     /// Kueue writes admissions late, so if work waits, the queue's status must confirm the stop.
@@ -53,8 +74,9 @@ impl Pool {
         let queue = self.queue.as_ref().filter(|queue| !queue.is_terminating);
         let queue =
             queue.and_then(|queue| queue.cluster_queue()).filter(|_| !self.waiting.is_empty());
-        queue
-            .is_none_or(|queue| !queue.is_status_behind && queue.reservations <= self.running.len())
+        queue.is_none_or(|queue| {
+            !queue.is_status_behind && queue.reservations <= self.reservations().count()
+        })
     }
 
     /// Whether it admits nothing, once Kueue has seen that.
@@ -68,8 +90,8 @@ impl Pool {
         queue.map(|queue| queue.policy()).unwrap_or_default()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.running.is_empty() && self.are_all_reservations_known()
+    pub fn is_clear(&self) -> bool {
+        self.awaited().next().is_none() && self.are_all_reservations_known()
     }
 
     pub fn local_queue(&self, key: &Key) -> Option<&Rc<Record>> {
@@ -95,14 +117,17 @@ impl Pools {
         for record in queues.all(KueueKind::LocalQueue) {
             record.pool().inspect(|name| pools.entry(name).local_queues.push(record.clone()));
         }
-        for record in queues.all(KueueKind::Workload) {
-            let Some(workload) = record.workload().filter(|facts| !facts.is_finished) else {
-                continue;
-            };
-            let queued_in = || queues.local_queue_of(record)?.pool();
+        for record in queues.work() {
+            let Some(workload) = record.workload() else { continue };
+            let queued_in = queues.local_queue_of(record).and_then(|queue| queue.pool());
             if let Some(name) = &workload.reserved_in {
-                pools.entry(name).running.push(record.clone());
-            } else if let Some(name) = queued_in() {
+                let host = queued_in.filter(|&host| host != name && pools.has_orphan_queue(host));
+                for pool in
+                    host.into_iter().chain((host.is_none() || queues.is_old(name)).then_some(name))
+                {
+                    pools.entry(pool).running.push(record.clone());
+                }
+            } else if let Some(name) = queued_in {
                 // A drain finishes an elastic Job's Workload if a scale-up is pending, but leaves
                 // the Job running. It stops only when the scale-up is evicted too.
                 let runs_on = workload.replaces.as_ref().is_some_and(|replaced| {
@@ -114,7 +139,21 @@ impl Pools {
                 if runs_on { &mut pool.running } else { &mut pool.waiting }.push(record.clone());
             }
         }
+        for pool in pools.0.values_mut().filter(|_| queues.settings.busy == Busy::Handover) {
+            let Some(queue) = pool.queue.as_ref().filter(|queue| queue.is_orphan()) else {
+                continue;
+            };
+            let is_deleted = (queue.is_terminating && pool.local_queues.is_empty())
+                || queues.pass.previewed_handovers.contains(&pool.name);
+            let is_kept_by_kueue =
+                queue.has_finalizer(IN_USE_FINALIZER) && pool.reservations().next().is_some();
+            (pool.is_handed_over, pool.is_finishing) = (true, is_deleted && is_kept_by_kueue);
+        }
         pools
+    }
+
+    fn has_orphan_queue(&self, name: &str) -> bool {
+        self.get(name).and_then(|pool| pool.queue.as_ref()).is_some_and(|queue| queue.is_orphan())
     }
 
     pub fn with(mut self, decisions: &Decisions) -> Self {

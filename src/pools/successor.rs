@@ -49,6 +49,13 @@ pub fn successor<'s>(queues: Queues<'s>, old: &str) -> Result<&'s Rc<Record>, No
     }
 }
 
+/// Whether it has a successor, or a dry run before the upgrade assumes that it will get one.
+pub fn gets_successor(queues: Queues<'_>, old: &str) -> bool {
+    successor(queues, old)
+        .err()
+        .is_none_or(|why| queues.pass.assumes_successors && why.may_appear())
+}
+
 /// Whether the plan or the settings say anything about successors.
 pub fn knows_successors(queues: Queues<'_>) -> bool {
     !queues.settings.successors.is_empty()

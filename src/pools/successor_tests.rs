@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{MoveCheck, Namespaces, Pods, successor::NoSuccessor, world::KueueWorld};
+use super::{LabelsByName, MoveCheck, Pods, successor::NoSuccessor, world::KueueWorld};
 use crate::{
     config::{Busy, Plan, Settings},
     model::StayReason,
@@ -88,9 +88,10 @@ fn only_a_need_for_a_stale_label_or_a_changed_resource_ties_work_to_the_old_vers
         let spec = json!({"queueName": "old-local", "podSets": [{"template": {"spec": pod}}]});
         world.put("Workload", "train", json!({"spec": spec}));
         let check = MoveCheck {
+            flavors: LabelsByName::new(),
             queues: world.queues(),
             pods: &Pods::default(),
-            namespaces: Namespaces::new(),
+            namespaces: LabelsByName::new(),
         };
         let reason = check.reason_to_stay(world.pools().get("old").unwrap());
         assert_eq!(

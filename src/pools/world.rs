@@ -25,8 +25,8 @@ impl KueueWorld {
     }
 
     pub fn queues(&self) -> Queues<'_> {
-        let world::World { snapshot, catalog, plan, settings, .. } = &self.inner;
-        Queues { snapshot, catalog, plan, settings }
+        let world::World { snapshot, catalog, plan, settings, pass } = &self.inner;
+        Queues { snapshot, catalog, plan, settings, pass }
     }
 
     pub fn clear(&mut self, pool: &str) {

@@ -6,7 +6,6 @@ use super::{ObjectEntry, ObjectStatus, holds::Holds, remedies};
 use crate::{
     catalog::Catalog,
     decide::{Fate, Relation, Stay},
-    engine::Ending,
     model::{ObjectName, Record, ResourceName, StayReason},
     select::{Decisions, ListedObject, PassState, PatchDecision, Snapshot},
 };
@@ -16,7 +15,8 @@ pub struct Account<'a> {
     pub snapshot: &'a Snapshot,
     pub pass: &'a PassState,
     pub decisions: &'a Decisions,
-    pub ending: &'a Ending,
+    /// Why the orphans that could go are still there. `None` if a real run would remove them.
+    pub leftover: Option<StayReason>,
 }
 
 impl Account<'_> {
@@ -35,7 +35,7 @@ impl Account<'_> {
         };
         let mut objects: Vec<_> = decisions.uncovered.iter().map(uncovered).collect();
         let mut add_unless_held = |mut entry, holder: Option<(Option<&Rc<Record>>, _, _)>| {
-            match (holder, self.ending.leftover()) {
+            match (holder, self.leftover.clone()) {
                 (_, Some(reason @ StayReason::WorkerIsOld)) | (None, Some(reason)) => {
                     holds.add(&mut entry, None, reason.is_on_purpose(), reason);
                 }

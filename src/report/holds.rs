@@ -73,6 +73,10 @@ impl HoldEntry {
             Some(name) => (format!("{name} {state}"), format!("held by {name}, which {state}")),
             None => (state.clone(), state),
         };
+        let reason = match why {
+            StayReason::CannotMove(obstacles) => format!("{obstacles}. So {reason}"),
+            _ => reason,
+        };
         let (reason, held_by) = (reason.into(), held_by.into());
         let result = if keeps { ObjectStatus::Kept } else { ObjectStatus::Residue };
         let command = holder.as_ref().and_then(|name| remedies::command(name, why, verb));

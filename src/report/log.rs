@@ -1,6 +1,7 @@
 //! Logs all that the summary may leave out, since a Pod's log is often the only record.
 
-use super::{Outcome, Report, entries::ObjectStatus, work::Concern};
+use super::{Outcome, Report, entries::ObjectStatus};
+use crate::model::Concern;
 
 impl Report {
     pub(super) fn log(&self) {
@@ -29,8 +30,10 @@ impl Report {
         for work in &self.workloads {
             let line =
                 format!("{}, from {}.{}", work.headline(), work.cluster_queue, then(&work.command));
-            match work.concern() {
-                Concern::Deleted | Concern::Stranded | Concern::Holding => tracing::warn!("{line}"),
+            match work.concern {
+                Concern::Deleted | Concern::Stranded | Concern::Stalled | Concern::Holding => {
+                    tracing::warn!("{line}")
+                }
                 _ => tracing::info!("{line}"),
             }
         }

@@ -35,8 +35,9 @@ impl<'a> Metrics<'a> {
     pub fn new(settings: &'a Settings, plan: &str, namespace: &str) -> Option<Self> {
         let gateway = settings.pushgateway.as_ref()?;
         let mut labels = vec![("plan", plan), ("namespace", namespace)];
-        // A preview must not replace the residue of a real run.
+        // A preview or a follow-up must not replace the figures of the hook's run.
         labels.extend(settings.dry_run.then_some(("dry_run", "true")));
+        labels.extend(settings.follow_up.then_some(("follow_up", "true")));
         let group_url = gateway.group_url(&labels);
         Some(Self { gateway_url: &gateway.url, group_url, login: gateway.login.as_ref() })
     }

@@ -23,6 +23,7 @@ pub use self::{
     holds::Holds,
     metrics::Metrics,
     publish::ReportFile,
+    remedies::FINISHING,
 };
 use self::{entries::Counts, holds::HoldEntry};
 use crate::{
@@ -54,6 +55,8 @@ pub struct Report {
     /// The run's name, which also labels its backup. Empty for a run that did not start.
     #[serde(skip)]
     pub run: String,
+    #[serde(skip)]
+    pub is_follow_up: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

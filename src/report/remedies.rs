@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use crate::{
-    model::{KeepMarker as Marker, ObjectName, StayReason},
+    model::{KeepMarker as Marker, ObjectName, StayReason, kueue::IN_USE_FINALIZER},
     text,
 };
 
+pub const FINISHING: &str = "finishing";
 pub const NOT_IN_PLAN: &str = "not-in-plan";
 
 /// A reason to stay, in words.
@@ -76,6 +77,12 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
         NotInPlan(entries) => (NOT_IN_PLAN, format!("lists what no phase covers: {entries}"),
             "Add a phase for it, or delete it and its entry.", Some("edit")),
         Skipped => ("skipped", "has work, and SWEEP_BUSY is skip".into(), "Run again when the work is done or moved.", None),
+        Finishing => (FINISHING, "is deleted, and stays until its running work has ended".into(),
+            "Nothing: Kueue then removes it. A flavor that is not Terminating is left for a later run.", None),
+        NoFinalizer => ("no-finalizer", format!("has running work, and lacks the finalizer {IN_USE_FINALIZER} that would keep it for that work"),
+            "Check that Kueue runs, which adds the finalizer. Or let the work finish.", Some("describe")),
+        NotStarted => ("not-started", "a follow-up starts no removal".into(),
+            "Run the hook again: repeat the helm upgrade.", None),
         StillBusy(running) => ("still-busy", format!("was still busy when its drain ran out of time ({running})"),
             "Check that Kueue runs. Let the work finish, or raise SWEEP_DRAIN_TIMEOUT and SWEEP_TIMEOUT.", Some("describe")),
         StopUnconfirmed => ("stop-unconfirmed", "has pending work, and its status never showed that Kueue had stopped admitting".into(),
@@ -86,8 +93,8 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
             "Move it to current flavors and a Cohort of its own.", Some("edit")),
         NoSuccessor(why) => ("no-successor", format!("has work, and no successor to move it to: {why}"),
             "Name one in SWEEP_SUCCESSORS (the chart's successors), or let the work finish.", None),
-        CannotMove(work) => ("cannot-move", format!("has work that would not come back: {work}"),
-            "Let that work finish, stop it or change it. SWEEP_BUSY=evict evicts it regardless.", None),
+        CannotMove(_) => ("cannot-move", "has work that would not come back".into(),
+            "Set SWEEP_BUSY=handover (the chart's busy), which lets running work finish where it is. Or change that work.", None),
     };
     Explanation { cause, state, remedy: remedy.into(), verb }
 }

@@ -14,6 +14,7 @@ use crate::{
 
 /// A ConfigMap's limit, less room for the key and for the field that counts what was cut.
 const MOST_BYTES: usize = (1 << 20) - 1024;
+const MOST_SUMMARY_BYTES: usize = 64 << 10;
 const LONGEST: Duration = Duration::from_secs(10);
 
 /// One ConfigMap's share of the report.
@@ -35,10 +36,12 @@ impl Report {
     pub async fn save(&mut self, cluster: &Cluster, budget: &Budget) {
         let name = format!("upgrade-sweep-report-{}", self.run);
         self.saved_as = Some(Key::new(Some(cluster.own_namespace()), &name));
-        let parts = self.parts(MOST_BYTES);
+        let mut summary = self.summary(false);
+        summary.truncate(summary.floor_char_boundary(MOST_SUMMARY_BYTES));
+        let parts = self.parts(MOST_BYTES - summary.len());
         // It is taken out meanwhile, so that a save which a signal cuts off is not claimed.
         let key = self.saved_as.take();
-        match self.create(&name, parts, cluster, budget).await {
+        match self.create(&name, parts, &summary, cluster, budget).await {
             Ok(()) => self.saved_as = key,
             Err(error) => {
                 self.warnings.push(format!("the report was not saved in the cluster: {error}"))
@@ -50,6 +53,7 @@ impl Report {
         &self,
         name: &str,
         parts: Vec<String>,
+        summary: &str,
         cluster: &Cluster,
         budget: &Budget,
     ) -> Result<(), Error> {
@@ -62,6 +66,9 @@ impl Report {
             let mut object = json!({"metadata": metadata, "immutable": true});
             // Moved in, since `json!` would copy the megabyte.
             object["data"]["report.json"] = part.into();
+            if index == 0 {
+                object["data"]["summary.txt"] = format!("{summary}\n").into();
+            }
             cluster.create_own_config_map(&object, window).await?;
         }
         Ok(())

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use console::Color;
 
-use super::{Counts, HoldEntry, ObjectStatus, Outcome, Report, screen::Screen, work::Concern};
+use super::{Counts, HoldEntry, ObjectStatus, Outcome, Report, screen::Screen};
 use crate::{
     backup::Location,
+    model::Concern,
     text::{self, shell_word},
 };
 
@@ -19,13 +20,16 @@ const MOST_HOLDS: usize = 3;
 const MOST_KEPT: usize = 2;
 const MOST_WORKLOADS: usize = 3;
 const MOST_WARNINGS: usize = 5;
-const STRANDED: &str = "Stranded: its LocalQueue is gone";
+/// Each of these has a command of its own to run.
+const MOST_TO_MOVE_BY_HAND: usize = 10;
+/// A hold that names every obstacle of a pool can fill many screens.
+const MOST_HEADLINE_BYTES: usize = 900;
 
 impl Report {
     pub(super) fn summary(&self, colour: bool) -> String {
         let mut screen = self.screen(colour, usize::MAX);
         // An item can take several lines, so the lists get shorter until the whole fits.
-        for most_items in [2, 1] {
+        for most_items in [5, 3, 2, 1] {
             if screen.lines.len() > MOST_LINES {
                 screen = self.screen(colour, most_items);
             }
@@ -39,10 +43,18 @@ impl Report {
             screen
                 .heading(&format!("upgrade-sweep, plan {}, {:.1}s", self.plan, self.seconds), None);
         }
-        self.add_work(&mut screen, Concern::Deleted, "Deleted for good", Color::Red);
-        self.add_work(&mut screen, Concern::Stranded, STRANDED, Color::Red);
-        self.add_work(&mut screen, Concern::Moved, "Moved", Color::Green);
-        self.add_work(&mut screen, Concern::Restarted, "Back in its old queue", Color::Yellow);
+        for (concern, heading, colour) in [
+            (Concern::Deleted, "Deleted for good", Color::Red),
+            (Concern::Stranded, "Stranded: its LocalQueue is gone", Color::Red),
+            (Concern::Stalled, "Stalled: it has a Pod that cannot start", Color::Red),
+            (Concern::NeverEnds, "Runs in its old queue until it is moved", Color::Yellow),
+            (Concern::Finishing, "Finishes in its old queue", Color::Green),
+            (Concern::Moved, "Moved", Color::Green),
+            (Concern::Waiting, "Waiting for its new queue", Color::Yellow),
+            (Concern::Restarted, "Back in its old queue", Color::Yellow),
+        ] {
+            self.add_work(&mut screen, concern, heading, colour);
+        }
         self.add_residue(&mut screen);
         self.add_work(&mut screen, Concern::Holding, "Work in what stays", Color::Yellow);
         self.add_kept(&mut screen);
@@ -150,7 +162,12 @@ impl Report {
             Some(Color::Red),
         );
         screen.list(&holds, MOST_HOLDS.min(screen.most_items), |screen, hold| {
-            screen.paragraph("- ", &hold.headline());
+            let mut headline = hold.headline();
+            if headline.len() > MOST_HEADLINE_BYTES {
+                let end = headline.floor_char_boundary(MOST_HEADLINE_BYTES);
+                headline.replace_range(end.., "... (the rest is in the log above)");
+            }
+            screen.paragraph("- ", &headline);
             screen.paragraph("  ", &hold.remedy);
             hold.command.iter().for_each(|command| screen.line(format!("    {command}")));
         });
@@ -166,20 +183,33 @@ impl Report {
     }
 
     fn add_work(&self, screen: &mut Screen, concern: Concern, heading: &str, colour: Color) {
-        let work = self.workloads.iter().filter(|work| work.concern() == concern);
+        // Each Pod of a Deployment has a Workload, and one command moves them all.
+        let mut commands = BTreeSet::new();
+        let work = self.workloads.iter().filter(|work| work.concern == concern);
+        let work = work.filter(|work| {
+            concern != Concern::NeverEnds || work.command.iter().all(|own| commands.insert(own))
+        });
         let work = one_of_each_first(work, |work| (work.remedy.clone(), work.result));
         if work.is_empty() {
             return;
         }
         let in_preview = if self.outcome == Outcome::DryRun { "After a real run: " } else { "" };
         screen.heading(&format!("{in_preview}{heading} ({})", work.len()), Some(colour));
-        let shown = &work[..work.len().min(MOST_WORKLOADS).min(screen.most_items)];
+        let is_by_hand = matches!(concern, Concern::Stalled | Concern::NeverEnds);
+        let most = if is_by_hand { MOST_TO_MOVE_BY_HAND } else { MOST_WORKLOADS };
+        let shown = &work[..work.len().min(most).min(screen.most_items)];
         let mut remedies: Vec<_> = shown.iter().filter_map(|work| work.remedy.as_deref()).collect();
         remedies.sort_unstable();
         remedies.dedup();
-        remedies.iter().for_each(|remedy| screen.paragraph("", remedy));
+        // Where they differ from one Workload to the next, each stands under its own.
+        let are_own = is_by_hand && remedies.len() > 1;
+        remedies.iter().filter(|_| !are_own).for_each(|remedy| screen.paragraph("", remedy));
         screen.list(&work, shown.len(), |screen, work| {
             screen.paragraph("- ", &work.headline());
+            work.remedy
+                .iter()
+                .filter(|_| are_own && work.command.is_none())
+                .for_each(|remedy| screen.paragraph("  ", remedy));
             work.command.iter().for_each(|command| screen.line(format!("    {command}")));
         });
     }

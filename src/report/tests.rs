@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    model::{ObjectName, StayReason, WorkResult, WorkState},
+    model::{Concern, ObjectName, StayReason, WorkResult, WorkState},
     select::world::World,
 };
 
@@ -27,7 +27,8 @@ fn report_of(node: serde_json::Value, ending: &Ending) -> Report {
     }
     let (World { catalog, snapshot, pass, .. }, decisions) = (&world, &world.decisions());
     let mut holds = Holds::default();
-    let objects = Account { catalog, snapshot, pass, decisions, ending }.objects(&mut holds);
+    let objects = Account { catalog, snapshot, pass, decisions, leftover: ending.leftover() }
+        .objects(&mut holds);
     Report { objects, holds: holds.sorted(), ..Report::default() }.concluded("shop", ending)
 }
 
@@ -76,8 +77,7 @@ fn a_saved_report_loses_deleted_objects_first_and_never_any_work() {
         controller: None,
         remedy: None,
         command: None,
-        is_kept: false,
-        is_lost: false,
+        concern: Concern::Stranded,
     };
     for (workloads, expected_parts) in [(2, 1), (40, 3)] {
         let mut report = Report {

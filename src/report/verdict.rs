@@ -1,9 +1,9 @@
 //! The run in one line.
 
-use super::{Counts, Outcome, Report, entries::ObjectStatus, work::Concern};
+use super::{Counts, Outcome, Report, entries::ObjectStatus, remedies};
 use crate::{
     engine::Ending,
-    model::{WorkEntry, WorkResult},
+    model::{Concern, WorkEntry, WorkResult},
     text,
 };
 
@@ -27,7 +27,15 @@ impl Report {
                 }
             }
         };
-        text::printable(&format!("{}: {detail}", text::word(self.outcome))).into_owned()
+        let end = if self.has_nothing_to_follow() { "; nothing is left to follow" } else { "" };
+        text::printable(&format!("{}: {detail}{end}", text::word(self.outcome))).into_owned()
+    }
+
+    fn has_nothing_to_follow(&self) -> bool {
+        self.is_follow_up
+            && self.outcome == Outcome::Clean
+            && self.holds.iter().all(|hold| hold.cause != remedies::FINISHING)
+            && self.workloads.iter().all(|work| work.concern >= Concern::Waiting)
     }
 
     fn tally(&self) -> String {
@@ -53,16 +61,18 @@ impl Report {
         let count = |wanted: &dyn Fn(&WorkEntry) -> bool| {
             self.workloads.iter().filter(|work| wanted(work)).count()
         };
+        let with = |concern| count(&|work| work.concern == concern);
+        let evicted =
+            count(&|work| matches!(work.result, WorkResult::Evicted | WorkResult::WouldEvict));
         let would_be = if self.outcome == Outcome::DryRun { "would be " } else { "" };
         let tally = [
-            (
-                count(&|work| matches!(work.result, WorkResult::Evicted | WorkResult::WouldEvict)),
-                "Workload",
-                "evicted",
-            ),
-            (count(&|work| work.concern() == Concern::Deleted), "Workload", "deleted for good"),
-            (count(&|work| work.concern() == Concern::Stranded), "Workload", "stranded"),
-            (count(&|work| work.concern() == Concern::Moved), "Workload", "moved"),
+            (evicted, "Workload", "evicted"),
+            (with(Concern::Deleted), "Workload", "deleted for good"),
+            (with(Concern::Stranded), "Workload", "stranded"),
+            (with(Concern::Stalled), "Workload", "stalled"),
+            (with(Concern::Finishing) + with(Concern::NeverEnds), "Workload", "left running"),
+            (with(Concern::Moved), "Workload", "moved"),
+            (with(Concern::Waiting), "Workload", "waiting"),
             (self.forwarders.len(), "LocalQueue", "forwarded"),
         ];
         let tally = tally.into_iter().filter(|(count, ..)| *count > 0);

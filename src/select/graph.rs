@@ -22,6 +22,10 @@ pub struct PassState {
     pub cleared_pools: HashSet<Rc<str>>,
     /// The pools that have lost an object or some work. They are finished before another is begun.
     pub begun_pools: HashSet<Rc<str>>,
+    /// In a dry run: the pools whose queues would be deleted with work still running in them.
+    pub previewed_handovers: HashSet<Rc<str>>,
+    /// In a dry run: the worker is old, and has yet to make the successors.
+    pub assumes_successors: bool,
     /// Every orphan that a pass has set out to delete.
     pub planned: HashMap<Uid, Rc<Record>>,
     /// The objects that the run has given up on.
@@ -84,6 +88,12 @@ impl<'a> GraphBuilder<'a> {
     pub fn add_use(&mut self, user: &Record, used: &Record, relation: Relation) {
         let (user, used) = (self.ids[&user.uid], self.ids[&used.uid]);
         self.graph.uses.push(Use { user, used, relation });
+    }
+
+    /// Forgets each use that `is_dropped` picks by its user and by what it uses.
+    pub fn drop_uses(&mut self, is_dropped: impl Fn(&Record, &Record) -> bool) {
+        let records: Vec<_> = self.snapshot.records().collect();
+        self.graph.uses.retain(|edge| !is_dropped(records[edge.user], records[edge.used]));
     }
 
     pub fn add_group<'r>(&mut self, members: impl Iterator<Item = &'r Record>, relation: Relation) {

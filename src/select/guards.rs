@@ -50,14 +50,16 @@ impl GraphBuilder<'_> {
     /// `unfinished-phase`: what is Terminating or refused its write holds the later phases.
     pub(super) fn guard_unfinished_phases(&mut self) -> Unfinished {
         let guarded = |phase| !self.plan.allows(phase, Allowance::UnfinishedPhase);
-        let unfinished = self.snapshot.records().zip(0..).filter_map(|(record, id)| {
-            let reason = self.pass.given_up.get(&record.uid);
-            let phase = match reason {
-                Some(StayReason::WriteFailed(_)) => record.phases().min(),
-                _ => record.phase.filter(|_| record.is_terminating),
-            };
-            Some((reason.is_none(), phase?, id))
-        });
+        let unfinished =
+            self.snapshot.records().zip(0..).filter_map(|(record, id): (_, NodeId)| {
+                let reason = self.pass.given_up.get(&record.uid);
+                let phase = match reason {
+                    Some(StayReason::WriteFailed(_)) => record.phases().min(),
+                    _ if self.graph.nodes[id].reason == Some(StayReason::Finishing) => None,
+                    _ => record.phase.filter(|_| record.is_terminating),
+                };
+                Some((reason.is_none(), phase?, id))
+            });
         let mut objects: Vec<_> = unfinished.collect();
         if objects.is_empty() || !self.plan.phases.iter().any(guarded) {
             return Unfinished::default();

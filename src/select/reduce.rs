@@ -10,10 +10,14 @@ use crate::{
     backup::manifest,
     catalog::Catalog,
     config::{
-        Busy, Plan, Settings,
+        Plan, Settings,
         plan::{Allowance, FieldPath, Phase},
     },
-    model::{DuePatch, Key, KindId, Metadata, OWN_LABEL, Record, StayReason, kueue::Facts, shared},
+    model::{
+        DuePatch, Key, KindId, Metadata, OWN_LABEL, Record, StayReason,
+        kueue::{FORWARDED_LABEL, Facts},
+        shared,
+    },
 };
 
 /// Of which objects of a kind the plan needs more than the metadata.
@@ -82,7 +86,7 @@ impl Reducer<'_> {
         let guards_controller =
             phase.is_some_and(|phase| !plan.says_allow(phase, Allowance::Controlled));
         let parse_facts =
-            |kind| Facts::parse(kind, &metadata, json, self.settings.busy == Busy::Move);
+            |kind| Facts::parse(kind, &metadata, json, self.settings.busy.needs_successors());
         let mut record = Record {
             kind: id,
             key: Key {
@@ -171,6 +175,8 @@ impl Reducer<'_> {
     fn selects(&self, id: KindId, phase: &Phase, metadata: &Metadata, object: &Value) -> bool {
         let resource = &self.catalog.kinds[id].resource;
         let is_own = metadata.labels.get(OWN_LABEL.0).is_some_and(|name| name == OWN_LABEL.1);
+        let is_forwarder =
+            resource.kind == "LocalQueue" && metadata.labels.contains_key(FORWARDED_LABEL);
         let is_candidate = self.plan.inventory.is_none()
             || self.listing.is_some_and(|listing| {
                 match listing.is_itself(resource, &metadata.key()) {
@@ -178,7 +184,10 @@ impl Reducer<'_> {
                     false => !phase.is_inventory && listing.lists(resource, &metadata.key()),
                 }
             });
-        !is_own && is_candidate && selectors::selects(self.plan, phase, metadata, object)
+        !is_own
+            && !(is_forwarder && phase.patch.is_none())
+            && is_candidate
+            && selectors::selects(self.plan, phase, metadata, object)
     }
 
     /// Why the object itself says that it must stay. `phase` is the one that would delete it.

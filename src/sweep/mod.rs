@@ -1,5 +1,6 @@
 //! The run from start to end, as "One run" in docs/safety.md describes it.
 
+mod follow_up;
 mod node_labels;
 mod preview;
 mod result;
@@ -12,21 +13,25 @@ use tokio::time::Instant;
 use crate::{
     budget::Stage,
     cluster::Cause,
+    config::Settings,
     engine::{
         Context, Ending, Engine, GateStatus, Halt, PhasePatch, PhaseRemoval, Saver, Signals,
         WorkerGate, permissions,
     },
-    kueue::{self, Drainer, Forwarding, HoldBack, WorkReport},
+    kueue::{self, Drainer, Forwarding, Handover, HoldBack, QUEUES_AND_WORK, WorkReport},
     model::StayReason,
     pools::Pods,
     report::Report,
     select::Decisions,
+    terminal::Waiting,
     text,
 };
 
 const MOST_PASSES: usize = 3;
 /// How often the worker is checked for a rollback, besides before each round of writes.
 const WATCH_EVERY: Duration = Duration::from_millis(250);
+/// How long the final read waits for Kueue's answer about work that has just been forwarded.
+const TIME_FOR_KUEUE: Duration = Duration::from_secs(2);
 
 struct Sweep<'a> {
     engine: Engine<'a>,
@@ -40,6 +45,7 @@ struct Sweep<'a> {
     hold_back: HoldBack,
     drainer: Drainer,
     forwarding: Forwarding,
+    handover: Handover,
     pods: Pods,
 }
 
@@ -55,6 +61,7 @@ pub async fn run(context: Context<'_>, signals: &mut Signals) -> Report {
         hold_back: HoldBack::default(),
         drainer: Drainer::default(),
         forwarding: Forwarding::default(),
+        handover: Handover::default(),
         pods: Pods::default(),
     };
     let steps = async {
@@ -77,23 +84,64 @@ impl Sweep<'_> {
         let has_forwarders_to_make = self.forwarding.start(&mut self.engine).await?;
         let mut is_past_the_gate = false;
         let ending = if settings.dry_run {
-            self.hold_back.before_pass(&mut self.engine, &mut self.pods).await?;
-            self.previewed_backup =
-                preview::foresee(&mut self.engine, &self.saver, &self.drainer).await;
+            self.preview().await?;
             Ending::Previewed
-        } else if self.engine.decisions().is_clean() && !has_forwarders_to_make {
+        } else if !settings.follow_up && !has_forwarders_to_make && self.is_done().await? {
             Ending::Verified { leftover: StayReason::NextPass }
-        } else if let Some(gate) = self.engine.gate
-            && let GateStatus::OldWorker(why) = gate.wait(&mut self.engine).await?
-        {
+        } else if let GateStatus::OldWorker(why) | GateStatus::Shut(why) = self.gate().await? {
             Ending::NotUpgraded(why)
         } else {
             is_past_the_gate = true;
-            Ending::Verified { leftover: self.passes().await? }
+            let leftover =
+                if settings.follow_up { self.follow_up().await? } else { self.passes().await? };
+            self.handover.note_finishing(&self.engine);
+            if leftover != StayReason::NoTime && !budget.left().is_zero() {
+                self.forwarding.make_forwarders(&mut self.engine).await?;
+                self.handover.send_stalled(&mut self.engine, &mut self.pods).await?;
+            }
+            Ending::Verified { leftover }
         };
         budget.enter(Stage::FinalRead);
-        self.finish_work(is_past_the_gate).await?;
+        self.finish_work(&ending, is_past_the_gate).await?;
         Ok(ending)
+    }
+
+    async fn preview(&mut self) -> Result<(), Halt> {
+        if self.engine.context.settings.previews_removal() {
+            preview::look_at_gate(&mut self.engine).await;
+            self.hold_back.before_pass(&mut self.engine, &mut self.pods).await?;
+            self.previewed_backup =
+                preview::foresee(&mut self.engine, &self.saver, &self.drainer).await;
+            preview::hand_over(&mut self.engine);
+        }
+        Ok(())
+    }
+
+    /// Whether nothing is left but what is kept, and no stalled work can be sent on.
+    async fn is_done(&mut self) -> Result<bool, Halt> {
+        if !self.engine.decisions().is_clean() {
+            return Ok(false);
+        }
+        self.handover.note_finishing(&self.engine);
+        self.handover.review(&mut self.engine, &mut self.pods).await?;
+        Ok(self.handover.due.is_empty())
+    }
+
+    /// A follow-up does not wait, since the next one comes soon.
+    async fn gate(&mut self) -> Result<GateStatus, Halt> {
+        match self.engine.gate {
+            Some(gate) if self.engine.context.settings.follow_up => {
+                gate.look(&mut self.engine).await
+            }
+            Some(gate) => gate.wait(&mut self.engine).await,
+            None => Ok(GateStatus::Open),
+        }
+    }
+
+    /// In place of the passes. Returns why anything that could go is still there.
+    async fn follow_up(&mut self) -> Result<StayReason, Halt> {
+        follow_up::strip_stuck_finalizers(&mut self.engine, &mut self.saver).await?;
+        Ok(StayReason::NotStarted)
     }
 
     /// Each pass is verified by a new read. Returns why anything that could go is still there.
@@ -207,23 +255,55 @@ impl Sweep<'_> {
     }
 
     /// Makes the forwarders that are still missing, and reads what became of people's work.
-    async fn finish_work(&mut self, is_past_the_gate: bool) -> Result<(), Halt> {
-        let has_evicted = self.drainer.has_evicted();
-        let forwarded =
-            self.forwarding.finish(&mut self.engine, is_past_the_gate, has_evicted).await;
-        let affected = self.work_report().affected_by_pod_deletion();
-        kueue::try_to_read_pods(self.engine.context, &mut self.pods, affected.iter().collect())
-            .await;
+    async fn finish_work(&mut self, ending: &Ending, is_past_the_gate: bool) -> Result<(), Halt> {
+        let settings = self.engine.context.settings;
+        if is_past_the_gate {
+            self.forwarding.catch_up(&mut self.engine).await?;
+        }
+        let is_watching =
+            self.drainer.has_evicted() || self.forwarding.has_work_to_watch(self.engine.queues());
+        self.read_work(is_watching && !settings.dry_run).await?;
+        self.handover.keep_finishing(&mut self.engine);
+        if !matches!(ending, Ending::NotUpgraded(_)) {
+            self.handover.review(&mut self.engine, &mut self.pods).await?;
+        }
+        let forwarded = if is_past_the_gate {
+            self.forwarding.check_none_missing(&self.engine)
+        } else {
+            Ok(())
+        };
+        if is_watching && may_write(settings, ending) {
+            self.forwarding.prune(&mut self.engine).await;
+        }
         if let Some(warning) = node_labels::flavors_without_nodes(&self.engine).await {
             self.engine.warn(warning);
         }
         forwarded
     }
 
+    /// Reads the Pods that the report needs and, `with_queues`, the queues and their work again.
+    async fn read_work(&mut self, with_queues: bool) -> Result<(), Halt> {
+        let context @ Context { budget, catalog, .. } = self.engine.context;
+        let has_sent_work = !self.forwarding.made.is_empty() || !self.handover.sent.is_empty();
+        let until = budget.end_of_wait(TIME_FOR_KUEUE.min(budget.left() / 4));
+        let mut waiting = Waiting::new();
+        loop {
+            if with_queues {
+                self.engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
+            }
+            let affected = self.work_report().affected_by_pod_deletion();
+            kueue::try_to_read_pods(context, &mut self.pods, affected.iter().collect()).await;
+            if !has_sent_work || Instant::now() >= until || !self.work_report().awaits_kueue() {
+                return Ok(());
+            }
+            self.engine.pause(&mut waiting, "Kueue to look at the forwarded work", until).await;
+        }
+    }
+
     /// Resumes what was stopped and stays, however the run has ended. The ending may change:
     /// a signal can still come, and a stop that remains is no success.
     async fn shut_down(&mut self, signals: &mut Signals, ending: Ending) -> Ending {
-        let (gate, Self { engine, drainer, .. }) = (self.engine.gate, self);
+        let (gate, Self { engine, drainer, handover, .. }) = (self.engine.gate, self);
         let context @ Context { settings, plan, budget, .. } = engine.context;
         budget.enter(Stage::Shutdown);
         engine.forget_failed_writes();
@@ -231,7 +311,13 @@ impl Sweep<'_> {
         let is_upgraded = matches!(ending, Ending::Verified { .. } | Ending::Previewed);
         let stale_labels = plan.stale_node_labels.as_ref().filter(|_| is_upgraded);
 
-        let resuming = kueue::resume_everything(engine, drainer.has_deactivated);
+        let has_deactivated = drainer.has_deactivated || !handover.sent.is_empty();
+        let resuming = async {
+            match may_write(settings, &ending) {
+                true => kueue::resume_everything(engine, has_deactivated).await,
+                false => Vec::new(),
+            }
+        };
         let checking_nodes = async { node_labels::stale(context, gate, stale_labels?).await };
         let both = async { tokio::join!(resuming, checking_nodes) };
         let (finished, signal) = signals.hurry_if_signalled(budget, both).await;
@@ -251,9 +337,14 @@ impl Sweep<'_> {
     }
 
     fn work_report(&self) -> WorkReport<'_> {
-        let Self { engine, drainer, forwarding, pods, .. } = self;
-        WorkReport { engine, drainer, forwarding, pods }
+        let Self { engine, drainer, forwarding, handover, pods, .. } = self;
+        WorkReport { engine, drainer, forwarding, handover, pods }
     }
+}
+
+/// At a closed gate, an ordinary run still undoes what a killed one has left. A follow-up does not.
+fn may_write(settings: &Settings, ending: &Ending) -> bool {
+    !settings.dry_run && !(settings.follow_up && matches!(ending, Ending::NotUpgraded(_)))
 }
 
 /// Adds the time that `step` takes to `total`.

@@ -44,13 +44,12 @@ pub async fn flavors_without_nodes(engine: &Engine<'_>) -> Option<String> {
     let queues = engine.queues();
     queues.all(KueueKind::ClusterQueue).find(|queue| queue.is_orphan())?;
     let pools = queues.pools().with(&engine.decisions());
-    let staying = pools.iter().filter(|pool| pool.removal.is_none());
+    let staying = pools.iter().filter(|pool| pool.removal.is_none() && !pool.is_finishing);
     let staying: Vec<_> =
         staying.filter_map(|pool| Some((&pool.name, selective_flavors(queues, pool)?))).collect();
     staying.first()?;
-    let flavors = staying.iter().flat_map(|(_, flavors)| flavors.iter().copied());
     // If nodes cannot be read, the check of stale node labels says so.
-    let placed = flavors_with_nodes(engine.context, flavors.collect()).await.ok()?;
+    let placed = flavors_with_nodes(engine.context, &queues.flavors()).await.ok()?;
     let unplaced = staying
         .iter()
         .filter(|(_, flavors)| !flavors.iter().any(|flavor| placed.contains(&flavor.key.name)));

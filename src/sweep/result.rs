@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Sweep, warnings};
 use crate::{
     engine::{Context, Ending},
+    model::StayReason,
     report::{Account, Holds, PhaseEntry, Report},
 };
 
@@ -14,7 +15,9 @@ pub fn of(sweep: &Sweep<'_>, ending: &Ending) -> Report {
     let mut holds = Holds { enough_time: enough_time(sweep), ..Holds::default() };
     let (snapshot, pass, decisions) = (engine.last_seen(), &engine.pass, &engine.next_decisions());
     let mut report = Report::default();
-    report.objects = Account { catalog, snapshot, pass, decisions, ending }.objects(&mut holds);
+    let leftover = ending.leftover().or(settings.follow_up.then_some(StayReason::NotStarted));
+    report.is_follow_up = settings.follow_up;
+    report.objects = Account { catalog, snapshot, pass, decisions, leftover }.objects(&mut holds);
     report.holds = holds.sorted();
     report.exit_code = ending.exit_code(settings.fail_on_residue && !decisions.is_clean());
     (report.run, report.seconds) = (backup.run.clone(), budget.elapsed().as_secs_f64());

@@ -66,11 +66,15 @@ impl Plan {
         self.phases.iter().filter(|phase| phase.drain.is_some())
     }
 
-    /// The ConfigMap that lists this plan's removed LocalQueues. The chart derives the same name.
-    pub fn forwarding_record(&self) -> String {
+    pub fn is_stale_node_label(&self, key: &str) -> bool {
+        self.stale_node_labels.as_ref().is_some_and(|stale| stale.pattern.is_match(key))
+    }
+
+    /// The ConfigMap of this plan's record `forwarding` or `names`. The chart derives the same name.
+    pub fn record_name(&self, component: &str) -> String {
         let digest = ring::digest::digest(&ring::digest::SHA256, self.name.as_bytes());
         let hash: String = digest.as_ref()[..5].iter().map(|byte| format!("{byte:02x}")).collect();
-        format!("upgrade-sweep-forwarding-{hash}")
+        format!("upgrade-sweep-{component}-{hash}")
     }
 }
 

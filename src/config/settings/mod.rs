@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tracing_subscriber::filter::Targets;
 
 pub use self::variables::help;
@@ -26,13 +26,15 @@ use super::plan::Phase;
 use crate::{model::Pattern, terminal::LogFormat, text};
 
 /// What to do about a queue with running work.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Busy {
     #[default]
     Evict,
     /// Evict only work that can come back in another queue.
     Move,
+    /// Let running work finish where it is, and send all other work to the new queue.
+    Handover,
     Wait,
     Skip,
 }
@@ -40,6 +42,10 @@ pub enum Busy {
 impl Busy {
     pub fn evicts(self) -> bool {
         matches!(self, Self::Evict | Self::Move)
+    }
+
+    pub fn needs_successors(self) -> bool {
+        matches!(self, Self::Move | Self::Handover)
     }
 }
 
@@ -70,6 +76,9 @@ pub struct Settings {
     pub busy: Busy,
     #[serde(deserialize_with = "choice")]
     forward: Option<Forward>,
+    /// It implies `handover`, and that residue is no failure.
+    #[serde(deserialize_with = "boolean")]
+    pub follow_up: bool,
     /// Maps the name of an old ClusterQueue to that of its successor.
     #[serde(deserialize_with = "name_pairs")]
     pub successors: BTreeMap<String, String>,
@@ -129,24 +138,34 @@ impl Settings {
             }
         }
         let values = values.into_iter().filter(|(_, value)| !value.is_empty());
-        let settings: Self = envy::from_iter(values.map(|(name, value)| (name.into(), value)))
+        let mut settings: Self = envy::from_iter(values.map(|(name, value)| (name.into(), value)))
             .expect("each value has been checked");
         if settings.burst > 0 && settings.request_interval.is_zero() {
             mistakes.push(format!(
                 "{PREFIX}BURST has no effect without {PREFIX}QPS; set both or neither"
             ));
         }
-        if settings.busy == Busy::Move && settings.forward() == Forward::None {
+        if settings.busy.needs_successors() && settings.forward() == Forward::None {
+            let busy = text::word(settings.busy);
             mistakes.push(format!(
-                "{PREFIX}BUSY=move moves work by forwarding, which {PREFIX}FORWARD=none turns off; \
+                "{PREFIX}BUSY={busy} moves work by forwarding, which {PREFIX}FORWARD=none turns off; \
                  set it to used or all"
             ));
+        }
+        if settings.follow_up {
+            (settings.busy, settings.fail_on_residue) = (Busy::Handover, false);
         }
         (settings, mistakes)
     }
 
     pub fn forward(&self) -> Forward {
-        self.forward.unwrap_or(if self.busy == Busy::Move { Forward::Used } else { Forward::None })
+        let default = if self.busy.needs_successors() { Forward::Used } else { Forward::None };
+        self.forward.unwrap_or(default)
+    }
+
+    /// Whether this is the dry run of a run that would remove pools.
+    pub fn previews_removal(&self) -> bool {
+        self.dry_run && !self.follow_up
     }
 
     pub fn backs_up(&self, phase: &Phase) -> bool {

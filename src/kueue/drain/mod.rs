@@ -1,14 +1,10 @@
-//! Stops a wave's queues, and waits until no reservation is left in them.
+//! Stops a wave's queues, and waits until no work is left that must leave before they go.
 
 mod evict;
 mod progress;
 mod stop;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    rc::Rc,
-    time::Duration,
-};
+use std::{collections::HashSet, time::Duration};
 
 use tokio::time::Instant;
 
@@ -17,12 +13,13 @@ use self::{
     evict::Eviction,
     stop::{refresh_stopped, spare_what_stays, stop},
 };
-use super::{Forwarding, hold_back, patches, try_to_read_pods};
+use super::{
+    Forwarding, handover::OldWork, hold_back, patches, pods::namespaces_to_list, try_to_read_pods,
+};
 use crate::{
     catalog::{Catalog, Scope},
-    config::Busy,
     engine::{Context, Engine, Halt},
-    model::{Record, StayReason, Uid, kueue::KueueKind},
+    model::{StayReason, Uid, kueue::KueueKind},
     pools::{
         DrainPace, Estimates, Pods, Pool,
         waves::{self, Wave},
@@ -31,14 +28,11 @@ use crate::{
     terminal::Waiting,
 };
 
-/// Past this many, one list of all namespaces costs less than one list of each.
-const MOST_NAMESPACES: usize = 8;
-
 #[derive(Default)]
 pub struct Drainer {
     pace: DrainPace,
-    /// Each Workload with its pool. It is noted before the eviction, which deletes a Pod's Workload.
-    pub evicted: BTreeMap<Uid, (Rc<Record>, Rc<str>)>,
+    /// Each is noted before the eviction, which deletes a Pod's Workload.
+    pub evicted: OldWork,
     pub has_deactivated: bool,
 }
 
@@ -67,7 +61,7 @@ impl Drainer {
         }
     }
 
-    /// Stops the wave's pools, and marks those that end up empty as cleared. If the wave turns out
+    /// Stops the wave's pools, and marks those that no work keeps as cleared. If the wave turns out
     /// larger than planned, it returns before any eviction, so that the wave is planned again.
     pub async fn clear(
         &mut self,
@@ -104,7 +98,7 @@ impl Drainer {
                 pools = refresh_stopped(engine, wave, &everything).await?;
                 continue;
             }
-            let occupied: Vec<_> = wave.going(&pools).filter(|pool| !pool.is_empty()).collect();
+            let occupied: Vec<_> = wave.going(&pools).filter(|pool| !pool.is_clear()).collect();
             let time_to_drain = budget.left().saturating_sub(estimates.after_drain(wave.load));
             let until =
                 (drain.last_progress + settings.drain_timeout).min(Instant::now() + time_to_drain);
@@ -189,7 +183,7 @@ async fn check_and_record(
         return Ok(true);
     }
     let (busy, mut can_all_move) = (engine.context.settings.busy, true);
-    if busy == Busy::Move {
+    if busy.needs_successors() {
         let unmovable = hold_back::unmovable(engine, pods, &pools).await?;
         can_all_move = unmovable.is_empty();
         engine.give_up(unmovable);
@@ -205,10 +199,7 @@ fn progress_scopes(catalog: &Catalog, occupied: &[&Pool]) -> Vec<Scope> {
     let work = occupied.iter();
     let work =
         work.flat_map(|pool| if pool.running.is_empty() { &pool.waiting } else { &pool.running });
-    let mut namespaces: BTreeSet<_> = work.map(|workload| workload.key.namespace.clone()).collect();
-    if namespaces.len() > MOST_NAMESPACES {
-        namespaces = [None].into();
-    }
+    let namespaces = namespaces_to_list(work);
     let kind = catalog.find_kueue(KueueKind::Workload);
     let workloads =
         namespaces.into_iter().filter_map(|namespace| Some(Scope { kind: kind?, namespace }));
@@ -216,7 +207,7 @@ fn progress_scopes(catalog: &Catalog, occupied: &[&Pool]) -> Vec<Scope> {
 }
 
 /// Reactivates the Workloads that a run has deactivated, once they have released their quota.
-async fn reactivate(engine: &mut Engine<'_>) -> Result<(), Halt> {
+pub async fn reactivate(engine: &mut Engine<'_>) -> Result<(), Halt> {
     let workloads = engine.queues().all(KueueKind::Workload);
     let released = workloads.filter(|workload| workload.reserved_in().is_none()).cloned().collect();
     // What fails here is tried again during the shutdown.

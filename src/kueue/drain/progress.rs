@@ -29,7 +29,7 @@ impl DrainProgress {
 
     /// An eviction is progress too: in a large queue, Kueue evicts all before it releases any.
     pub fn note_progress(&mut self, wave: &Wave, pools: &Pools) {
-        let anywhere = || wave.all(pools).flat_map(|pool| &pool.running);
+        let anywhere = || wave.all(pools).flat_map(Pool::awaited);
         let still_there: HashSet<_> = anywhere().map(|workload| &workload.uid).collect();
         let released = self.running.keys().filter(|uid| !still_there.contains(uid)).count();
         let has_evicted = anywhere().any(|workload| {
@@ -38,18 +38,18 @@ impl DrainProgress {
         if released > 0 || has_evicted {
             (self.released, self.last_progress) = (self.released + released, Instant::now());
         }
-        let running = wave.going(pools).flat_map(|pool| &pool.running);
+        let running = wave.going(pools).flat_map(Pool::awaited);
         self.running =
             running.map(|workload| (workload.uid.clone(), workload.is_evicted())).collect();
     }
 
-    /// Why the pool stays if the drain ends now. `None` if the pool is empty.
+    /// Why the pool stays if the drain ends now. `None` if the pool is clear.
     pub fn reason_to_stay(&self, pool: &Pool, drain_timeout: Duration) -> Option<StayReason> {
         let was_moving = self.released > 0 && self.last_progress.elapsed() < drain_timeout;
-        (!pool.is_empty()).then(|| match (pool.running.is_empty(), was_moving) {
+        (!pool.is_clear()).then(|| match (pool.awaited().next().is_none(), was_moving) {
             (true, _) => StayReason::StopUnconfirmed,
             (false, false) => StayReason::StillBusy(
-                text::some_of(pool.running.iter().map(|workload| &workload.key), 2).into(),
+                text::some_of(pool.awaited().map(|workload| &workload.key), 2).into(),
             ),
             (false, true) => StayReason::NoTime,
         })
@@ -62,6 +62,9 @@ impl DrainProgress {
         match (self.running.is_empty(), evicts) {
             (true, _) => format!("Kueue to confirm the stop of {pools}"),
             (false, true) => format!("{workloads} to leave {pools}"),
+            (false, false) if occupied.iter().all(|pool| pool.is_handed_over) => {
+                format!("{workloads} to be admitted in {pools}, or to give up its quota")
+            }
             (false, false) => format!("{workloads} to finish in {pools}"),
         }
     }

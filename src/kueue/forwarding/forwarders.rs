@@ -1,6 +1,9 @@
-//! Makes the forwarders that the record asks for.
+//! Makes the forwarders that the records ask for.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    rc::Rc,
+};
 
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -48,14 +51,44 @@ impl Forwarding {
                 successor: (*successor)?.key.name.clone(),
             })
         };
-        due.filter_map(forwarder).collect()
+        let mut forwarders: Vec<_> = due.filter_map(forwarder).collect();
+        forwarders.extend(self.on_demand(queues));
+        forwarders
+    }
+
+    /// For work that waits for a LocalQueue which nothing used when its pool went.
+    ///
+    /// The namespace must have a LocalQueue of the successor, or this would let it into that queue.
+    fn on_demand(&self, queues: Queues<'_>) -> impl Iterator<Item = Forwarder> {
+        let waiting = queues.work().filter(|work| work.reserved_in().is_none());
+        let mut keys: BTreeSet<_> = waiting.filter_map(|work| work.queue_key()).collect();
+        let entries = self.record.as_ref().map(|record| &record.entries);
+        keys.retain(|key| {
+            entries.is_none_or(|all| !all.contains_key(key))
+                && !self.without_namespace.contains(key)
+        });
+        keys.into_iter().filter_map(move |key| {
+            let cluster_queue = self.pool_names()?.pool_of(queues, &key)?.clone();
+            let successor = &pools::successor(queues, &cluster_queue).ok()?.key.name;
+            queues.local_queues_on(successor, &key).next()?;
+            let entry = Entry {
+                cluster_queue,
+                cluster_queue_uid: None,
+                used: true,
+                wanted: true,
+                details: None,
+            };
+            Some(Forwarder { key, entry, successor: successor.clone() })
+        })
     }
 
     /// What fails here is tried again by the next call, and reported by [`Self::check_none_missing`].
     pub async fn make_forwarders(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
         let Context { settings, budget, cluster, catalog, .. } = engine.context;
         let Some(kind) = catalog.find_kueue(KueueKind::LocalQueue) else { return Ok(()) };
-        if settings.forward() == Forward::None || self.listed.is_empty() {
+        if settings.forward() == Forward::None
+            || (self.listed.is_empty() && self.due_forwarders(engine.queues()).is_empty())
+        {
             return Ok(());
         }
         engine
@@ -77,6 +110,7 @@ impl Forwarding {
         });
         let mut creates = stream::iter(creates).buffer_unordered(settings.concurrency);
         while let Some((Forwarder { key, entry, successor }, created)) = creates.next().await {
+            self.listed.entry(key.clone()).or_insert(entry.cluster_queue.clone());
             match created {
                 Ok(()) => {
                     tracing::debug!("forwarded LocalQueue {key} to {successor}");
@@ -95,8 +129,10 @@ impl Forwarding {
     }
 
     /// Fails if the last read lacks a forwarder that this run should have made.
-    pub(super) fn check_none_missing(&self, engine: &Engine<'_>) -> Result<(), Halt> {
-        let missing = self.due_forwarders(engine.queues());
+    pub fn check_none_missing(&self, engine: &Engine<'_>) -> Result<(), Halt> {
+        let mut missing = self.due_forwarders(engine.queues());
+        // Work that has come since is for the next run.
+        missing.retain(|forwarder| self.listed.contains_key(&forwarder.key));
         let Some(first) = missing.first() else {
             return Ok(());
         };

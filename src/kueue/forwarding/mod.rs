@@ -3,7 +3,9 @@
 
 mod entries;
 mod forwarders;
+mod names;
 mod record;
+mod stored;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,21 +13,27 @@ use std::{
 };
 
 pub use self::entries::entries_of;
-use self::record::{Entries, Error, ForwardingRecord};
+use self::{
+    names::PoolNames,
+    record::Entries,
+    stored::{RecordError, Stored},
+};
 use crate::{
     config::Forward,
     engine::{Context, Engine, Halt},
     model::{Key, Record, StayReason, kueue::KueueKind},
-    pools::Pool,
+    pools::{Pool, Queues},
 };
 
-const QUEUES_AND_WORK: [KueueKind; 3] =
+pub const QUEUES_AND_WORK: [KueueKind; 3] =
     [KueueKind::LocalQueue, KueueKind::ClusterQueue, KueueKind::Workload];
 
 #[derive(Default)]
 pub struct Forwarding {
     /// `None` if it cannot be read, which a run that forwards nothing can do without.
-    record: Option<ForwardingRecord>,
+    record: Option<Stored<Entries>>,
+    /// `None` if the run forwards nothing. An error is told once there are names to record.
+    names: Option<Result<Stored<PoolNames>, RecordError>>,
     /// Every LocalQueue that the record has listed during this run, with its old ClusterQueue.
     listed: BTreeMap<Key, Rc<str>>,
     /// The entries that this run itself has asked for.
@@ -41,14 +49,17 @@ pub struct Forwarding {
 }
 
 impl Forwarding {
-    /// Reads the record. Returns whether there are forwarders to make.
+    /// Reads the records. Returns whether there are forwarders to make.
     pub async fn start(&mut self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
-        let catalog = engine.context.catalog;
+        let Context { settings, catalog, .. } = engine.context;
         if !catalog.has_kueue() {
             return Ok(false);
         }
         self.read_record(engine).await?;
-        if !self.listed.is_empty() {
+        if settings.forward() != Forward::None {
+            self.names = Some(Stored::read(engine.context).await);
+        }
+        if self.has_work_to_watch(engine.queues()) {
             engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
         }
         Ok(!self.due_forwarders(engine.queues()).is_empty())
@@ -56,6 +67,7 @@ impl Forwarding {
 
     /// Saves what these pools' LocalQueues will need. Returns false if it had to give up on a pool.
     pub async fn record_pools(&mut self, engine: &mut Engine<'_>, pools: &[&Pool]) -> bool {
+        self.record_names(engine, pools).await;
         let named = engine.queues().named_by_work();
         let by_pool = pools.iter().map(|&pool| (pool, entries_of(engine.queues(), pool, &named)));
         let by_pool: Vec<_> = by_pool.collect();
@@ -84,23 +96,21 @@ impl Forwarding {
             .extend(pool.local_queues.iter().map(|queue| (queue.key.clone(), queue.clone())));
     }
 
-    /// Makes the forwarders that are still missing, reads what became of the work, and drops the
-    /// entries that are no longer needed. It forwards nothing unless the run `is_past_the_gate`.
-    pub async fn finish(
-        &mut self,
-        engine: &mut Engine<'_>,
-        is_past_the_gate: bool,
-        has_evicted: bool,
-    ) -> Result<(), Halt> {
-        let context @ Context { settings, catalog, .. } = engine.context;
-        if is_past_the_gate {
-            self.record_latecomers(engine).await?;
-            self.make_forwarders(engine).await?;
-        }
-        if settings.dry_run || (self.listed.is_empty() && !has_evicted) {
-            return Ok(());
-        }
-        engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
+    /// Makes the forwarders that are still missing, also for work that came during the run.
+    pub async fn catch_up(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+        self.record_latecomers(engine).await?;
+        self.make_forwarders(engine).await
+    }
+
+    /// Whether any work may be on a LocalQueue that a run has removed or forwarded.
+    pub fn has_work_to_watch(&self, queues: Queues<'_>) -> bool {
+        !self.listed.is_empty()
+            || self.pool_names().is_some_and(|names| !names.is_empty())
+            || queues.all(KueueKind::LocalQueue).any(|queue| queue.forwarded().is_some())
+    }
+
+    /// Drops what the records no longer need, going by the last read of the queues and the work.
+    pub async fn prune(&mut self, engine: &mut Engine<'_>) {
         let (queues, named) = (engine.queues(), engine.queues().named_by_work());
         let mut done: Entries =
             self.record.iter().flat_map(|record| record.entries.clone()).collect();
@@ -112,18 +122,42 @@ impl Forwarding {
                 || self.without_namespace.contains(key)
                 || entries::is_settled(queues, key, entry)
         });
-        let missing = if is_past_the_gate { self.check_none_missing(engine) } else { Ok(()) };
         let prune = |all: &mut Entries| all.retain(|key, entry| done.get(key) != Some(entry));
-        if let Err(error) = self.update_record(context, prune).await {
+        let mut pruned = self.update_record(engine.context, prune).await;
+        if let Some(Ok(names)) = &mut self.names {
+            pruned =
+                pruned.and(names.update(engine.context, |all| all.forget_restored(queues)).await);
+        }
+        if let Err(error) = pruned {
             engine.warn(format!("the forwarding record lists more than it needs to: {error}"));
         }
-        missing
     }
 
-    /// The old ClusterQueue of a LocalQueue that this run removed, or that the record lists.
-    pub fn old_pool_of(&self, local_queue: &Key) -> Option<&Rc<str>> {
+    /// The old ClusterQueue of a LocalQueue that this run removed, or that a record lists.
+    pub fn old_pool_of(&self, queues: Queues<'_>, local_queue: &Key) -> Option<&Rc<str>> {
         let removed = self.cleared.get(local_queue).and_then(|queue| queue.pool());
-        removed.or_else(|| self.listed.get(local_queue))
+        removed
+            .or_else(|| self.listed.get(local_queue))
+            .or_else(|| self.pool_names()?.pool_of(queues, local_queue))
+    }
+
+    fn pool_names(&self) -> Option<&PoolNames> {
+        Some(&self.names.as_ref()?.as_ref().ok()?.entries)
+    }
+
+    /// RBAC that was written for an earlier release does not cover this record, so it is optional.
+    async fn record_names(&mut self, engine: &mut Engine<'_>, pools: &[&Pool]) {
+        let add = |all: &mut PoolNames| pools.iter().for_each(|pool| all.add(pool));
+        if let Some(Ok(names)) = &mut self.names
+            && let Err(error) = names.update(engine.context, add).await
+        {
+            self.names = Some(Err(error));
+        }
+        if let Some(Err(error)) = self.names.take_if(|names| names.is_err()) {
+            engine.warn(format!(
+                "a LocalQueue that work names only later will not be forwarded: {error}"
+            ));
+        }
     }
 
     /// Whether a later run will know about this LocalQueue. In a dry run, whether it would.
@@ -156,9 +190,9 @@ impl Forwarding {
     }
 
     async fn read_record(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        match ForwardingRecord::read(engine.context).await {
+        match Stored::read(engine.context).await {
             Ok(record) => self.record = Some(record),
-            Err(Error::Request(error)) if error.is_transient() => return Err(error.into()),
+            Err(RecordError::Request(error)) if error.is_transient() => return Err(error.into()),
             Err(error) => return self.fail_or_do_without(engine, error),
         }
         self.note_listed();
@@ -169,7 +203,7 @@ impl Forwarding {
         &mut self,
         context: Context<'_>,
         change: impl Fn(&mut Entries),
-    ) -> Result<(), Error> {
+    ) -> Result<(), RecordError> {
         let Some(record) = &mut self.record else { return Ok(()) };
         let updated = record.update(context, change).await;
         self.note_listed();
@@ -181,18 +215,22 @@ impl Forwarding {
         self.listed.extend(entries.map(|(key, entry)| (key.clone(), entry.cluster_queue.clone())));
     }
 
-    fn fail_or_do_without(&mut self, engine: &mut Engine<'_>, error: Error) -> Result<(), Halt> {
+    fn fail_or_do_without(
+        &mut self,
+        engine: &mut Engine<'_>,
+        error: RecordError,
+    ) -> Result<(), Halt> {
         match error {
             _ if engine.context.settings.forward() == Forward::None => {
                 self.do_without_the_record(engine, &error);
                 Ok(())
             }
-            Error::Request(error) => Err(error.into()),
+            RecordError::Request(error) => Err(error.into()),
             _ => Err(Halt::NotForwarded(error.to_string())),
         }
     }
 
-    fn do_without_the_record(&mut self, engine: &mut Engine<'_>, error: &Error) {
+    fn do_without_the_record(&mut self, engine: &mut Engine<'_>, error: &RecordError) {
         self.record = None;
         engine.warn(format!(
             "later runs can neither name nor forward work that is left waiting: {error}"

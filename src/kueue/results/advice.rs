@@ -1,15 +1,14 @@
-//! What to do about work that was deleted or is stranded.
+//! What to do about work that was deleted, is stranded or stalled, or never ends.
 
 use super::WorkReport;
 use crate::{
-    model::{Key, ObjectName, Record, WorkEntry, WorkState, kueue::FORWARDED_LABEL},
+    model::{Concern, Key, ObjectName, Record, WorkEntry, WorkState, kueue::POD_GROUP_KEY},
     pools::{Queues, successor},
     text::shell_word,
 };
 
 /// The label through which a Job or a Pod chooses its LocalQueue.
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
-const GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
 
 const FORWARD: &str = "Run again with SWEEP_FORWARD=used (the chart's forward): all of it then goes on in the new queues.";
 const NAME_A_SUCCESSOR: &str = "Run again with SWEEP_FORWARD=used (the chart's forward) once the pool has a successor, \
@@ -19,6 +18,9 @@ const MAKE_THE_QUEUE: &str =
 const SET_QUEUE: &str =
     "To move just one, set QUEUE to a LocalQueue of its namespace and run its command.";
 const RUN_THE_COMMAND: &str = "To move just one, run its command.";
+const MOVE_WHEN_READY: &str =
+    "When its owner is ready, run its command: its Pods then start again in the new queue.";
+const SUBMIT_AGAIN: &str = "It must be submitted again, in a form that fits a current queue.";
 const START_AGAIN: &str =
     "Evicting a Pod deletes it. Unless it has a controller, start it again on a new queue.";
 const RELEASE_THE_GROUP: &str = "Evicting a Pod group deletes its Pods. They stay Terminating until its command deletes \
@@ -30,7 +32,10 @@ const CLEAR_THE_TEMPLATE: &str = "This elastic Job has scaled up, so its Pod tem
 pub fn add(report: WorkReport<'_>, workload: &Record, entry: &mut WorkEntry) {
     let queues = report.engine.queues();
     let (Some(facts), Some(key)) = (workload.workload(), workload.queue_key()) else { return };
-    if entry.is_lost {
+    if matches!(entry.concern, Concern::Stalled | Concern::NeverEnds) {
+        return add_way_to_move(report, workload, entry);
+    }
+    if entry.concern == Concern::Deleted {
         let is_group = facts.is_pod_group();
         entry.remedy = Some(if is_group { RELEASE_THE_GROUP } else { START_AGAIN }.to_owned());
         entry.command = is_group.then(|| queues.catalog.name_of(workload).kubectl("delete"));
@@ -65,14 +70,37 @@ pub fn add(report: WorkReport<'_>, workload: &Record, entry: &mut WorkEntry) {
     entry.remedy = (!remedies.is_empty()).then(|| remedies.join(" "));
 }
 
+/// For work that is left running in an old queue, or whose Pod cannot start.
+fn add_way_to_move(report: WorkReport<'_>, record: &Record, entry: &mut WorkEntry) {
+    let (queues, workload) =
+        (report.engine.queues(), report.engine.context.catalog.name_of(record));
+    let obstacles = report.handover.obstacles.get(&record.uid);
+    let pool = record.reserved_in().filter(|pool| queues.is_old(pool));
+    let is_forwarded = queues.local_queue_of(record).is_some_and(|queue| !queue.is_orphan());
+    let remedy = match (pool, obstacles) {
+        (Some(_), None) if is_forwarded || queues.settings.dry_run => {
+            entry.command = match entry.controller.as_ref().filter(|own| &*own.kind == "Deployment")
+            {
+                Some(deployment) => {
+                    let key = record.key.sibling(&deployment.name);
+                    let name = ObjectName { resource: "deployment.apps".into(), key, ..workload };
+                    Some(name.kubectl("rollout restart"))
+                }
+                // A StatefulSet that is restarted stays in its queue, and loses a replica.
+                None => Some(workload.kubectl("delete")),
+            };
+            MOVE_WHEN_READY.to_owned()
+        }
+        (_, Some(obstacles)) => format!("{SUBMIT_AGAIN} It {}.", obstacles.join(", and ")),
+        _ => SUBMIT_AGAIN.to_owned(),
+    };
+    entry.remedy = Some(remedy);
+}
+
 /// A LocalQueue beside `old` that points at the successor, and is no forwarder.
 fn local_queue_on<'a>(queues: Queues<'a>, successor: &'a Record, old: &Key) -> Option<&'a Key> {
-    let is_forwarder = |queue: &Record| {
-        let details = queue.local_queue().and_then(|facts| facts.details.as_ref());
-        details.is_some_and(|details| details.labels.contains_key(FORWARDED_LABEL))
-    };
     let mut neighbours = queues.local_queues_on(&successor.key.name, old);
-    neighbours.find(|queue| !is_forwarder(queue)).map(|queue| &queue.key)
+    neighbours.find(|queue| queue.forwarded().is_none()).map(|queue| &queue.key)
 }
 
 /// `None` where only a forwarder can move the work.
@@ -106,7 +134,7 @@ fn move_command(
         }
         ("Pod", None) if facts.is_pod_group() => {
             let namespace = shell_word(record.key.namespace()?);
-            let group = shell_word(&format!("{GROUP_LABEL}={}", record.key.name));
+            let group = shell_word(&format!("{POD_GROUP_KEY}={}", record.key.name));
             Some(format!(
                 "kubectl label --overwrite -n {namespace} pods -l {group} {QUEUE_LABEL}={queue}"
             ))

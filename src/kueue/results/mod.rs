@@ -1,15 +1,18 @@
 //! For the result of a run: what became of each pool, and of people's work.
 
 mod advice;
+mod findings;
 mod pools;
+mod warnings;
 mod work;
 
 use std::rc::Rc;
 
-use super::{Drainer, Forwarding};
+use self::findings::findings;
+use super::{Drainer, Forwarding, Handover};
 use crate::{
     engine::{Ending, Engine},
-    model::{Record, WorkResult, kueue::KueueKind},
+    model::{Concern, Record, WorkResult, kueue::KueueKind},
     pools::Pods,
     report::Report,
     select::Decisions,
@@ -21,15 +24,23 @@ pub struct WorkReport<'a> {
     pub engine: &'a Engine<'a>,
     pub drainer: &'a Drainer,
     pub forwarding: &'a Forwarding,
+    pub handover: &'a Handover,
     pub pods: &'a Pods,
 }
 
 impl WorkReport<'_> {
     pub fn add_to(self, result: &mut Report, decisions: &Decisions, ending: &Ending) {
-        let findings = work::findings(self, decisions, ending);
-        result.workloads = findings.iter().map(|finding| work::entry(self, finding)).collect();
-        result.workloads.sort_by(|a, b| (a.result, &a.key).cmp(&(b.result, &b.key)));
-        pools::add_to(result, self.engine.queues(), self.forwarding);
+        let findings = findings(self, decisions, ending);
+        result.workloads = work::entries(self, &findings);
+        result.warnings.extend(warnings::of_handover(self.engine.queues(), &findings));
+        pools::add_to(result, self, decisions);
+    }
+
+    /// Whether Kueue has yet to answer for some work that has just been sent to a new queue.
+    pub fn awaits_kueue(self) -> bool {
+        let findings = findings(self, &self.engine.decisions(), &Ending::Previewed);
+        let entries = work::entries(self, &findings);
+        entries.iter().any(|entry| entry.concern == Concern::Waiting && entry.reason.is_none())
     }
 
     /// The Workloads whose entries depend on whether their Pods have a controller.
@@ -38,7 +49,7 @@ impl WorkReport<'_> {
         if workloads.filter_map(|record| record.workload()).all(|facts| facts.pods.is_empty()) {
             return Vec::new();
         }
-        let findings = work::findings(self, &self.engine.decisions(), &Ending::Previewed);
+        let findings = findings(self, &self.engine.decisions(), &Ending::Previewed);
         let affected = findings.into_iter().filter(|finding| finding.result != WorkResult::Holding);
         affected.map(|finding| finding.workload).collect()
     }

@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
+use super::WorkReport;
 use crate::{
     config::Forward,
     kueue::forwarding::{Forwarding, entries_of},
     model::{Key, PoolEntry, PoolResult},
-    pools::{Queues, knows_successors, successor},
-    report::{ObjectEntry, ObjectStatus, Report},
+    pools::{Queues, gets_successor, knows_successors, successor},
+    report::{FINISHING, ObjectEntry, ObjectStatus, Report},
+    select::Decisions,
     text,
 };
 
@@ -17,7 +19,8 @@ const NO_DEFAULT: &str =
 const UPDATE_THE_SOURCE: &str = "forwarders take the place of hand-made LocalQueues, so set the new clusterQueue in \
     their source too, such as a chart or Git";
 
-pub fn add_to(result: &mut Report, queues: Queues<'_>, forwarding: &Forwarding) {
+pub fn add_to(result: &mut Report, report: WorkReport<'_>, decisions: &Decisions) {
+    let (queues, forwarding) = (report.engine.queues(), report.forwarding);
     let mut parts = BTreeMap::<_, Vec<_>>::new();
     for object in &result.objects {
         object.pool.as_ref().inspect(|&pool| parts.entry(pool).or_default().push(object));
@@ -40,7 +43,7 @@ pub fn add_to(result: &mut Report, queues: Queues<'_>, forwarding: &Forwarding) 
     result.pools.sort_by_key(|pool| pool.result);
 
     let forwarders = if queues.settings.dry_run {
-        foretold_forwarders(result, queues, forwarding)
+        foretold_forwarders(queues, decisions, forwarding)
     } else {
         forwarding.made.clone().into_iter().collect()
     };
@@ -65,21 +68,18 @@ pub fn add_to(result: &mut Report, queues: Queues<'_>, forwarding: &Forwarding) 
 
 /// The forwarders that a real run would make, and whether each replaces a hand-made LocalQueue.
 fn foretold_forwarders(
-    result: &Report,
     queues: Queues<'_>,
+    decisions: &Decisions,
     forwarding: &Forwarding,
 ) -> Vec<(Key, bool)> {
     if queues.settings.forward() == Forward::None {
         return Vec::new();
     }
-    let (pools, named) = (queues.pools(), queues.named_by_work());
-    let going = result
-        .pools
-        .iter()
-        .filter(|pool| pool.result == PoolResult::WouldDelete && pool.successor.is_some());
-    let entries = going
-        .filter_map(|pool| pools.get(&pool.name))
-        .flat_map(|pool| entries_of(queues, pool, &named));
+    let (pools, named) = (queues.pools().with(decisions), queues.named_by_work());
+    let going = pools
+        .going()
+        .filter(|pool| queues.settings.previews_removal() && gets_successor(queues, &pool.name));
+    let entries = going.flat_map(|pool| entries_of(queues, pool, &named));
     let recorded = forwarding.due_forwarders(queues).into_iter().map(|due| (due.key, due.entry));
     entries.chain(recorded).map(|(key, entry)| (key, entry.is_hand_made())).collect()
 }
@@ -96,6 +96,9 @@ fn pool_result(parts: &[&ObjectEntry]) -> PoolResult {
         _ => PoolResult::Residue,
     });
     match (results.clone().min(), results.max()) {
+        (Some(PoolResult::Kept), _) if parts.iter().any(|part| part.cause == Some(FINISHING)) => {
+            PoolResult::Kept
+        }
         (Some(PoolResult::Residue | PoolResult::Kept), Some(PoolResult::Deleted)) => {
             PoolResult::PartlyRemoved
         }

@@ -2,6 +2,7 @@
 
 mod parse;
 mod pod_sets;
+mod quantity;
 
 use std::{collections::BTreeMap, rc::Rc};
 
@@ -9,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+pub use self::pod_sets::{PodSet, required_node_labels};
 use super::{Key, Owner, Record, Uid};
 
 /// On a queue that a run has stopped. Its value is a [`StopNote`].
@@ -19,6 +21,11 @@ pub const DEACTIVATED_LABEL: &str = "upgrade-sweep/deactivated";
 pub const FORWARDED_LABEL: &str = "upgrade-sweep/forwarded";
 /// On a forwarder. Its value is the name of the old ClusterQueue.
 pub const FORWARDED_FROM_ANNOTATION: &str = "upgrade-sweep/forwarded-from";
+
+/// Kueue keeps a deleted ClusterQueue by it, until the last reservation there has ended.
+pub const IN_USE_FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
+/// On the Pods of a group, as a label or an annotation. Its value is the name of their Workload.
+pub const POD_GROUP_KEY: &str = "kueue.x-k8s.io/pod-group-name";
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -62,6 +69,8 @@ pub struct ClusterQueue {
     pub cohort: Option<Rc<str>>,
     pub flavors: Vec<Rc<str>>,
     pub has_quota: bool,
+    /// For each covered resource, the most that each of its flavors can give, with borrowing.
+    pub limits: BTreeMap<String, Vec<f64>>,
     /// `None` admits no namespace.
     pub namespace_selector: Option<LabelSelector>,
     pub stop_policy: Option<StopPolicy>,
@@ -79,7 +88,19 @@ pub struct LocalQueue {
     pub stop_policy: StopPolicy,
     /// `None` if its ClusterQueue owns it and its spec has only `clusterQueue`, as with most.
     pub details: Option<Box<Details>>,
+    pub forwarded: Option<Box<Forwarded>>,
 }
+
+/// What is known of a forwarder.
+#[derive(Debug)]
+pub struct Forwarded {
+    /// The old ClusterQueue.
+    pub from: Rc<str>,
+    pub at: Timestamp,
+}
+
+/// As the API writes it, in whole seconds and UTC, so that the order of the text is that of time.
+pub type Timestamp = Box<str>;
 
 /// What a forwarder takes over from a LocalQueue. It is stored in the cluster in this form.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -105,12 +126,14 @@ pub struct Cohort {
     pub lent_flavors: Vec<Rc<str>>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq)]
 pub struct Workload {
     pub local_queue: Rc<str>,
     /// The queue in which it holds a reservation.
     pub reserved_in: Option<Rc<str>>,
     pub flavors: Box<[Rc<str>]>,
+    /// It has a reservation, and every AdmissionCheck has passed.
+    pub is_admitted: bool,
     pub is_finished: bool,
     pub has_failed_to_start: bool,
     pub is_evicted: bool,
@@ -123,19 +146,10 @@ pub struct Workload {
     pub owner: Option<Owner>,
     /// The Pods that own it: one, or those of a Pod group.
     pub pods: Box<[Uid]>,
-    /// Kueue's message about why it is not admitted.
-    pub why_pending: Option<Rc<str>>,
+    /// Why it is not admitted, and when Kueue last wrote its status.
+    pub why_pending: Option<(Rc<str>, Timestamp)>,
     /// Read only if it is unfinished, and the run may move it to another queue.
     pub pod_sets: Box<[PodSet]>,
-}
-
-/// What one group of a Workload's Pods needs from a queue and from nodes.
-#[derive(Debug, PartialEq, Eq)]
-pub struct PodSet {
-    /// The keys of its node selector, and those that its required node affinity needs to be set.
-    pub required_node_labels: Box<[Rc<str>]>,
-    /// The names of the resources that its containers request or limit.
-    pub requested: Box<[Rc<str>]>,
 }
 
 impl Workload {
@@ -210,6 +224,10 @@ impl Record {
         if let Some(Facts::LocalQueue(queue)) = &self.facts { Some(queue) } else { None }
     }
 
+    pub fn forwarded(&self) -> Option<&Forwarded> {
+        self.local_queue()?.forwarded.as_deref()
+    }
+
     pub fn cohort(&self) -> Option<&Cohort> {
         if let Some(Facts::Cohort(cohort)) = &self.facts { Some(cohort) } else { None }
     }
@@ -229,6 +247,10 @@ impl Record {
 
     pub fn reserved_in(&self) -> Option<&Rc<str>> {
         self.workload()?.reserved_in.as_ref()
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.workload().is_some_and(|workload| workload.is_admitted)
     }
 
     pub fn is_evicted(&self) -> bool {

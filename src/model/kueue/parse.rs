@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    ClusterQueue, Cohort, DEACTIVATED_LABEL, Details, Facts, Flavor, KueueKind, Labels, LocalQueue,
-    STOP_ANNOTATION, StopPolicy, Workload, pod_sets::pod_sets,
+    ClusterQueue, Cohort, DEACTIVATED_LABEL, Details, FORWARDED_FROM_ANNOTATION, FORWARDED_LABEL,
+    Facts, Flavor, Forwarded, KueueKind, Labels, LocalQueue, STOP_ANNOTATION, StopPolicy,
+    Timestamp, Workload, pod_sets::pod_sets, quantity::quantity,
 };
 use crate::model::{Metadata, shared};
 
@@ -19,8 +20,23 @@ const REPLACES_ANNOTATION: &str = "kueue.x-k8s.io/workload-slice-replacement-for
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct KueueObject {
+    metadata: Times,
     spec: Spec,
     status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Times {
+    creation_timestamp: Timestamp,
+    managed_fields: Vec<LastWrite>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct LastWrite {
+    subresource: String,
+    time: Timestamp,
 }
 
 #[derive(Default, Deserialize)]
@@ -66,6 +82,7 @@ struct Condition {
     reason: String,
     message: String,
     observed_generation: Option<i64>,
+    last_transition_time: Timestamp,
 }
 
 #[derive(Default, Deserialize)]
@@ -138,10 +155,19 @@ fn local_queue(metadata: &Metadata, json: &str) -> serde_json::Result<LocalQueue
             (if_hand_made(&metadata.labels), if_hand_made(&metadata.annotations));
         Box::new(Details { hand_made, spec, labels, annotations })
     });
-    Ok(LocalQueue { cluster_queue, stop_policy, details })
+    let mut forwarded = None;
+    if metadata.labels.contains_key(FORWARDED_LABEL) {
+        let from = metadata.annotations.get(FORWARDED_FROM_ANNOTATION).map_or("", String::as_str);
+        let at = serde_json::from_str::<KueueObject>(json)?.metadata.creation_timestamp;
+        forwarded = Some(Box::new(Forwarded { from: shared(from), at }));
+    }
+    Ok(LocalQueue { cluster_queue, stop_policy, details, forwarded })
 }
 
-fn cluster_queue(metadata: &Metadata, KueueObject { spec, status }: KueueObject) -> ClusterQueue {
+fn cluster_queue(
+    metadata: &Metadata,
+    KueueObject { spec, status, .. }: KueueObject,
+) -> ClusterQueue {
     let seen = status.condition("Active").and_then(|active| active.observed_generation);
     let note = metadata.annotations.get(STOP_ANNOTATION);
     let has_quota = spec.flavors().any(FlavorQuota::has_quota);
@@ -150,6 +176,7 @@ fn cluster_queue(metadata: &Metadata, KueueObject { spec, status }: KueueObject)
         cohort: spec.cohort(),
         flavors: spec.flavors().map(|flavor| flavor.name.clone()).collect(),
         has_quota,
+        limits: spec.limits(),
         stop_policy: spec.stop_policy,
         namespace_selector: spec.namespace_selector,
         note: note.and_then(|note| serde_json::from_str(note).ok()),
@@ -159,18 +186,19 @@ fn cluster_queue(metadata: &Metadata, KueueObject { spec, status }: KueueObject)
     }
 }
 
-fn workload(metadata: &Metadata, KueueObject { spec, status }: KueueObject) -> Workload {
+fn workload(metadata: &Metadata, object: KueueObject) -> Workload {
+    let (why_pending, KueueObject { spec, status, .. }) = (object.why_pending(), object);
     let admission = status.admission.as_ref().filter(|_| !status.is_true("Finished"));
     let assignments = admission.iter().flat_map(|admission| &admission.pod_set_assignments);
     // A StatefulSet's Workload has no controller, and is owned by its Pods too.
     let owners = &metadata.owner_references;
     let pods = owners.iter().filter(|owner| &*owner.kind == "Pod");
     let replaces = metadata.annotations.get(REPLACES_ANNOTATION);
-    let pending = status.condition("QuotaReserved").filter(|reserved| reserved.status == "False");
     Workload {
         local_queue: spec.queue_name,
         reserved_in: admission.map(|admission| admission.cluster_queue.clone()),
         flavors: assignments.flat_map(|assignment| assignment.flavors.values().cloned()).collect(),
+        is_admitted: admission.is_some() && status.is_true("Admitted"),
         is_finished: status.is_true("Finished"),
         has_failed_to_start: status
             .condition("Finished")
@@ -188,12 +216,39 @@ fn workload(metadata: &Metadata, KueueObject { spec, status }: KueueObject) -> W
             .or(owners.iter().min_by_key(|owner| &*owner.kind == "Pod"))
             .cloned(),
         pods: pods.map(|pod| pod.uid.clone()).collect(),
-        why_pending: pending.map(|pending| pending.message.as_str().into()),
+        why_pending,
         pod_sets: Box::default(),
     }
 }
 
+impl KueueObject {
+    fn why_pending(&self) -> Option<(Rc<str>, Timestamp)> {
+        let reserved = self.status.condition("QuotaReserved")?;
+        let message = match &*reserved.status {
+            "False" => &reserved.message,
+            _ if self.status.is_true("Admitted") => return None,
+            _ => "it has quota, and waits for an AdmissionCheck",
+        };
+        // A new message does not move the condition's own time.
+        let writes =
+            self.metadata.managed_fields.iter().filter(|write| write.subresource == "status");
+        let time = writes.map(|write| &write.time).chain([&reserved.last_transition_time]).max()?;
+        Some((message.into(), time.clone()))
+    }
+}
+
 impl Spec {
+    fn limits(&self) -> BTreeMap<String, Vec<f64>> {
+        let mut limits = BTreeMap::<_, Vec<_>>::new();
+        for quota in self.flavors().flat_map(|flavor| &flavor.resources) {
+            let borrowed =
+                self.cohort().map(|_| quantity(&quota["borrowingLimit"]).unwrap_or(f64::INFINITY));
+            let most = quantity(&quota["nominalQuota"]).unwrap_or(0.0) + borrowed.unwrap_or(0.0);
+            limits.entry(quota["name"].as_str().unwrap_or_default().into()).or_default().push(most);
+        }
+        limits
+    }
+
     fn cohort(&self) -> Option<Rc<str>> {
         self.cohort_name.clone().filter(|name| !name.is_empty())
     }
@@ -204,13 +259,8 @@ impl Spec {
 }
 
 impl FlavorQuota {
-    /// A quantity is above zero if a digit before its suffix or exponent is.
     fn has_quota(&self) -> bool {
-        self.resources.iter().any(|resource| {
-            let quota = resource["nominalQuota"].to_string();
-            let mut number = quota.chars().take_while(|c| !c.is_alphabetic());
-            number.any(|c| matches!(c, '1'..='9'))
-        })
+        self.resources.iter().any(|resource| quantity(&resource["nominalQuota"]) > Some(0.0))
     }
 }
 

@@ -1,0 +1,82 @@
+//! The record of names: what each removed pool called its LocalQueues.
+//!
+//! Work can name one long after the upgrade, as the next Job of a CronJob does.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::stored::Contents;
+use crate::{
+    model::{Key, Uid, kueue::KueueKind},
+    pools::{Pool, Queues},
+};
+
+/// By the name of the ClusterQueue.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+pub struct PoolNames(BTreeMap<Rc<str>, OwnedNames>);
+
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct OwnedNames {
+    cluster_queue_uid: Uid,
+    local_queues: BTreeSet<Rc<str>>,
+}
+
+impl Contents for PoolNames {
+    const COMPONENT: &str = "names";
+    const DATA_KEY: &str = "pools.v1.json.gz";
+
+    fn to_json(&self) -> impl Serialize {
+        self
+    }
+
+    fn from_json(json: &[u8]) -> Option<Self> {
+        serde_json::from_slice(json).ok()
+    }
+}
+
+impl PoolNames {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn add(&mut self, pool: &Pool) {
+        let Some(queue) = &pool.queue else { return };
+        let owned = pool.local_queues.iter().filter(|record| {
+            record
+                .local_queue()
+                .is_some_and(|own| !own.details.as_ref().is_some_and(|all| all.hand_made))
+        });
+        for local_queue in owned {
+            let new = || OwnedNames {
+                cluster_queue_uid: queue.uid.clone(),
+                local_queues: BTreeSet::new(),
+            };
+            let known = self.0.entry(pool.name.clone()).or_insert_with(new);
+            known.cluster_queue_uid = queue.uid.clone();
+            known.local_queues.insert(local_queue.key.name.clone());
+        }
+    }
+
+    /// The deleted ClusterQueue that had LocalQueues by this name, if this one is missing.
+    pub fn pool_of(&self, queues: Queues<'_>, local_queue: &Key) -> Option<&Rc<str>> {
+        let is_deleted = |pool: &str| {
+            queues.named(KueueKind::ClusterQueue, pool).is_none_or(|queue| queue.is_terminating)
+        };
+        let mut pools =
+            self.0.iter().filter(|(_, owned)| owned.local_queues.contains(&local_queue.name));
+        let (pool, _) = pools.find(|(pool, _)| is_deleted(pool))?;
+        queues.local_queue(local_queue).is_none().then_some(pool)
+    }
+
+    pub fn forget_restored(&mut self, queues: Queues<'_>) {
+        self.0.retain(|pool, owned| {
+            let queue = queues.named(KueueKind::ClusterQueue, pool);
+            queue.is_none_or(|queue| queue.uid == owned.cluster_queue_uid)
+        });
+    }
+}
