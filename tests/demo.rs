@@ -5,39 +5,37 @@ mod support;
 use support::*;
 
 fn main() {
-    heading("Starting etcd, kube-apiserver and the garbage collector");
-    let cluster = Cluster::dedicated(Crds::Default);
+    heading("Starting etcd, kube-apiserver, the controllers and the scheduler");
+    let cluster = Cluster::with_scheduler();
     cluster.start_kueue();
 
-    heading("Filling the cluster: three v0.5.x pools, one of them busy, and their successor");
-    let old: Vec<_> = (0..3).map(|n| cluster.old_pool(n).create()).collect();
-    let current = cluster.successor_pool().create();
-    let old_job = cluster.running_job(&old[0], "on-an-old-queue");
-    let current_job = cluster.running_job(&current, "on-the-current-queue");
-    cluster.upgraded_worker();
-    // The new worker deletes the old flavors itself. The old queues keep them Terminating.
-    old.iter().for_each(|pool| cluster.delete(&pool.flavor));
+    heading("Filling the cluster: a busy v0.5.x pool, two idle ones, and their successor");
+    let (busy, current) = cluster.pools_on_a_node();
+    let idle = [1, 2].map(|n| cluster.old_pool(n).create());
+    let training = cluster.work(&busy.local_queues[0], "training").job();
+    let pods = cluster.wait_for_pods_in(&training, &busy);
+    let pending = cluster.work(&busy.local_queues[0], "pending").request("cpu", OLD_QUOTA).job();
+    cluster.start_new_worker();
 
     heading("Before");
     show(&cluster);
 
-    heading("SWEEP_BUSY=move upgrade-sweep");
-    let run = cluster.sweep().env("SWEEP_BUSY", "move").run();
+    heading("SWEEP_BUSY=handover upgrade-sweep");
+    let run = cluster.sweep().env("SWEEP_BUSY", "handover").run();
     println!("{}\n{}", run.stderr.trim_end(), run.stdout.trim_end());
     println!("(exit {} after {:.1?} and {} requests)", run.code, run.elapsed, run.requests.len());
 
     run.assert_exit(0);
-    cluster.wait_until_runs_in(&Work::from(&old_job), &current);
+    cluster.wait_for_pods_in(&pending, &current);
     heading("After");
     show(&cluster);
 
-    assert_eq!(
-        Vec::from_iter(old.iter().flat_map(|pool| cluster.left_of(pool))),
-        old[0].local_queues[..1]
-    );
+    idle.iter().for_each(|pool| cluster.assert_gone(pool));
     cluster.assert_whole(&current);
-    assert!(cluster.is_running(&current_job));
-    heading("The old pools are gone, and their Job runs in the new queue. No Job was edited.");
+    assert_eq!(cluster.running_pods(&training), pods);
+    let (pod, uid) = pods.first_key_value().unwrap();
+    heading(&format!("The same Pod is still running: {} (UID {uid})", pod.name));
+    println!("The pending Job runs in the new queue. The old queue goes when the training ends.");
 }
 
 fn heading(text: &str) {
@@ -45,9 +43,12 @@ fn heading(text: &str) {
 }
 
 fn show(cluster: &Cluster) {
+    for pod in cluster.list("Pod").iter().filter(|pod| pod["metadata"]["namespace"] == "team-0") {
+        println!("{} ({})", Id::of(pod), text(&pod["status"]["phase"]));
+    }
     for (id, object) in cluster.state().0 {
         let note = match id.kind.as_str() {
-            "Deployment" | "Workload" => continue,
+            "Deployment" | "ReplicaSet" | "Workload" | "Pod" | "Node" => continue,
             "Job" if object["spec"]["suspend"] == true => "(suspended)".into(),
             "Job" => {
                 let work = Work::from(&Job { job: id.clone(), workload: id.clone() });

@@ -74,6 +74,29 @@ pub fn nothing_to_do() {
     beside_the_script(ours, 20.0, || repeat("script", || script(&cluster)));
 }
 
+pub fn handover() {
+    println!("100 running Jobs in an old queue, with the real Kueue");
+    if real_manager().is_none() {
+        return println!("  NOT RUN: this case needs KUEUE_BIN and KUEUE_CRDS");
+    }
+    let cluster = fill::cluster();
+    let measure = |busy, jobs| {
+        cluster.reset();
+        cluster.upgraded_worker();
+        cluster.start_kueue();
+        let pool = cluster.old_pool(0).create();
+        cluster.successor_pool().create();
+        cluster.running_jobs(&pool, &Vec::from_iter((0..jobs).map(|n| format!("job-{n}"))));
+        cluster.wait_for_kueue();
+        contenders::binary(&cluster, &[("SWEEP_BUSY", busy)], 0)
+    };
+    let one = summarize("handover of 1 Job, once", vec![measure("handover", 1)]);
+    let ours = repeat("handover", || measure("handover", 100));
+    let moved = summarize("move, once", vec![measure("move", 100)]);
+    at_least("times as fast as move", moved.seconds / ours.seconds, 20.0);
+    at_most("times the requests for 1 Job", ours.requests as f64 / one.requests as f64, 1.2);
+}
+
 pub fn running_job() {
     println!("One running Job in an old queue, with the real Kueue");
     if real_manager().is_none() {

@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | `BENCH_RUNS` | Repeats of each measurement. The default is 3. |
 //! | `BASELINE_SCRIPT` | The shell script to compare with. |
-//! | `KUEUE_BIN`, `KUEUE_CRDS` | The real Kueue, for the case `job`. |
+//! | `KUEUE_BIN`, `KUEUE_CRDS` | The real Kueue, for the cases `job` and `handover`. |
 //! | `SWEEP_*` | Passed on to the binary. |
 //!
 //! Every contender goes through RBAC, API Priority and Fairness and the audit log, which also
@@ -40,6 +40,7 @@ const CASES: &[(&str, bool, fn())] = &[
     ("guards", true, plans::guards),
     ("job", true, cases::running_job),
     ("restore", true, restore::case),
+    ("handover", true, cases::handover),
     ("concurrency", false, cases::concurrency),
     ("limit", false, cases::past_the_limit),
     ("both-limits", false, plans::both_limits),

@@ -18,7 +18,9 @@ pub struct Saver<'a> {
 
 impl<'a> Saver<'a> {
     pub fn new(context: Context<'a>) -> Self {
-        Self { context, backup: Backup::new(context.cluster, context.settings.max_backup) }
+        let mut backup = Backup::new(context.cluster, context.settings.max_backup);
+        backup.plan = context.plan.name.clone();
+        Self { context, backup }
     }
 
     pub fn needs_backup(&self, record: &Record) -> bool {

@@ -6,7 +6,6 @@ use console::Color;
 
 use super::{Counts, HoldEntry, ObjectStatus, Outcome, Report, screen::Screen};
 use crate::{
-    backup::Location,
     model::Concern,
     text::{self, shell_word},
 };
@@ -70,10 +69,11 @@ impl Report {
         if self.outcome == Outcome::DryRun && self.backup_bytes > 0 {
             screen.line(format!("The backup would take {}.", text::bytes(self.backup_bytes)));
         }
-        if let Some(Location { namespace, selector, .. }) = &self.backup {
+        if let Some(backup) = &self.backup {
             screen.line(format!(
-                "Backup: kubectl get configmaps -n {} -l {selector}",
-                shell_word(namespace)
+                "To undo: upgrade-sweep restore {} -n {}",
+                self.run,
+                shell_word(&backup.namespace)
             ));
         }
         if let Some(key) = &self.saved_as {

@@ -93,6 +93,9 @@ fn a_saved_report_loses_deleted_objects_first_and_never_any_work() {
             "{parts:?}"
         );
         assert_eq!(parts.concat().matches(r#""state":"stranded""#).count(), workloads);
-        assert_eq!(parts[0].contains(r#""name":"99""#), workloads == 2);
+        let first: serde_json::Value = serde_json::from_str(&parts[0]).unwrap();
+        let listed = first["objects"].as_array().unwrap();
+        assert!(listed.len() < 100 && (workloads > 2 || !listed.is_empty()));
+        assert!(listed.first().is_none_or(|object| object["name"] == "99"));
     }
 }

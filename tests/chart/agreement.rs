@@ -90,9 +90,12 @@ fn assert_agrees(values: Value) {
 fn for_every_shipped_plan() {
     for file in std::fs::read_dir(chart().join("plans")).unwrap() {
         let plan = json!({"plan": file.unwrap().path().file_stem().unwrap().to_str()});
-        for values in
-            [json!({}), json!({"dryRun": true}), json!({"busy": "move", "stripFinalizers": false})]
-        {
+        for values in [
+            json!({}),
+            json!({"dryRun": true}),
+            json!({"busy": "move", "stripFinalizers": false}),
+            json!({"busy": "handover"}),
+        ] {
             assert_agrees(with(&plan, values));
         }
     }

@@ -8,6 +8,7 @@ mod helm;
 mod render;
 
 mod events;
+mod follow_up;
 mod foreign_values;
 mod image;
 mod job;

@@ -18,16 +18,6 @@ fn fill(cluster: &Cluster) {
     cluster.wait_for_kueue();
 }
 
-fn kill_after_write(cluster: &Cluster, nth: usize) -> FaultProxy {
-    let writes = AtomicUsize::new(0);
-    cluster.proxy(move |seen, _| {
-        match seen.is_write() && writes.fetch_add(1, Ordering::SeqCst) + 1 == nth {
-            true => seen.pass_then_signal(Signal::KILL),
-            false => Action::Pass,
-        }
-    })
-}
-
 fn survives_a_kill_after_each_write(twins: bool) {
     let cluster = Cluster::lease();
     fill(&cluster);
@@ -39,7 +29,7 @@ fn survives_a_kill_after_each_write(twins: bool) {
     assert_eq!(writes, 14, "{undisturbed}");
     for nth in 1..=writes {
         fill(&cluster);
-        let proxy = kill_after_write(&cluster, nth);
+        let proxy = cluster.kill_after_write(nth);
         let twin = twins.then(|| cluster.sweep().spawn());
 
         let first = cluster.sweep().via(&proxy).env("SWEEP_CONCURRENCY", "1").run();

@@ -16,6 +16,7 @@ mod forwarding;
 mod freshness;
 mod gate;
 mod guards;
+mod handover;
 mod harness;
 mod harness_handover;
 mod harness_work;

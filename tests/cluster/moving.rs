@@ -1,5 +1,8 @@
 //! `SWEEP_BUSY=move`: work goes on in the new queue, or its pool is not touched.
 
+mod misfits;
+mod reports;
+
 use crate::scenario::*;
 
 #[test]

@@ -59,14 +59,16 @@ fn the_local_queues_in_a_released_forwarding_record_are_forwarded() {
 
 /// `report-of-a-move.json` was made from this: do not change it.
 fn move_mixed_work() -> Outcome {
-    let cluster = upgraded_with_kueue();
+    let cluster = upgraded_with_controllers();
     let [movable, pinned] = [0, 1].map(|n| cluster.old_pool(n).create());
     cluster.successor_pool().create();
     cluster.running_job(&movable, "train");
+    cluster
+        .wait_until_runs_in(&cluster.work(&movable.local_queues[0], "db").stateful_set(), &movable);
     cluster.pending_job(&movable, "huge");
     cluster.local_queue("research", "by-hand", &movable.queue.name);
     cluster.wait_until_runs_in(&cluster.work(&pinned.local_queues[0], "notebook").pod(), &pinned);
-    cluster.moving().program("/tmp/b-released-binary").run()
+    cluster.moving().run()
 }
 
 /// `report-of-a-patch.json` was made from this: do not change it.
@@ -82,7 +84,7 @@ phases:
   - {resource: services, namespaces: [shop], names: [web], patch: {metadata: {labels: {a: b}}}}
   - {resource: configmaps, namespaces: [shop], labels: retired=true}
 ";
-    cluster.sweep().plan(version_2(phases)).program("/tmp/b-released-binary").run()
+    cluster.sweep().plan(version_2(phases)).run()
 }
 
 #[test]
@@ -93,28 +95,4 @@ fn the_report_of_a_move_has_every_released_field_and_the_same_results() {
 #[test]
 fn the_report_of_a_patch_has_every_released_field_and_the_same_results() {
     assert_covers(&patch_and_delete().report, "second/report-of-a-patch.json");
-}
-#[test]
-fn freeze() {
-    let w = |f: &str, v: &Value| {
-        std::fs::write(format!("/tmp/wt/b/tests/released/second/{f}"), format!("{v:#}\n")).unwrap()
-    };
-    w("report-of-a-move.json", &move_mixed_work().report);
-    w("report-of-a-patch.json", &patch_and_delete().report);
-    let cluster = upgraded_with_kueue();
-    let (old, _) = (cluster.old_pool(0).create(), cluster.successor_pool().create());
-    cluster.running_job(&old, "train");
-    let by_hand = cluster.local_queue("research", "by-hand", &old.queue.name);
-    cluster.patch(&by_hand, json!({"metadata": {"labels": {"team": "a"}, "annotations": {"note": "yes"}}, "spec": {"stopPolicy": "Hold"}}));
-    let proxy = cluster.proxy(|seen, _| match seen.is("create", "localqueues") {
-        true => Action::status(422, "no"),
-        false => Action::Pass,
-    });
-    cluster.moving().program("/tmp/b-released-binary").via(&proxy).run().assert_outcome("failed");
-    let mut r = cluster.left_by_runs("forwarding").remove(0);
-    r["metadata"]
-        .as_object_mut()
-        .unwrap()
-        .retain(|k, _| ["name", "namespace", "labels", "annotations"].contains(&k.as_str()));
-    w("forwarding-record.json", &r);
 }

@@ -1,5 +1,6 @@
 //! What the scenarios have in common.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 pub use std::time::Duration;
 
 pub use crate::support::*;
@@ -149,11 +150,22 @@ impl Cluster {
         assert!(queue["metadata"]["annotations"]["upgrade-sweep/stop-policy"].is_null(), "{queue}");
     }
 
+    /// A proxy that kills the run after its `nth` write, counted from one.
+    pub fn kill_after_write(&self, nth: usize) -> FaultProxy {
+        let writes = AtomicUsize::new(0);
+        self.proxy(move |seen, _| {
+            match seen.is_write() && writes.fetch_add(1, Ordering::SeqCst) + 1 == nth {
+                true => seen.pass_then_signal(Signal::KILL),
+                false => Action::Pass,
+            }
+        })
+    }
+
     pub fn backups(&self) -> Vec<Value> {
         self.left_by_runs("backup")
     }
 
-    /// The ConfigMaps that runs have left: `backup`, `report` or `forwarding`.
+    /// The ConfigMaps that runs have left: `backup`, `report`, `forwarding` or `names`.
     pub fn left_by_runs(&self, component: &str) -> Vec<Value> {
         let is_wanted =
             |map: &Value| map["metadata"]["labels"]["app.kubernetes.io/component"] == component;
@@ -162,6 +174,14 @@ impl Cluster {
 
     pub fn moving(&self) -> product::Sweep<'_> {
         self.sweep().env("SWEEP_BUSY", "move")
+    }
+
+    pub fn handing_over(&self) -> product::Sweep<'_> {
+        self.sweep().env("SWEEP_BUSY", "handover")
+    }
+
+    pub fn following_up(&self) -> product::Sweep<'_> {
+        self.sweep().env("SWEEP_FOLLOW_UP", "true")
     }
 
     #[track_caller]

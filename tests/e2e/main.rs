@@ -15,6 +15,7 @@ mod release;
 
 mod dockerfile;
 mod events;
+mod handover;
 mod inline_plan;
 mod install;
 mod metrics;

@@ -85,26 +85,40 @@ fn check_backup(trial: &Trial, now: &Objects) {
     }
 }
 
+fn workload_of<'a>(job: &Job, now: &'a Objects) -> &'a Value {
+    let is_its = |object: &&Value| {
+        object["kind"] == "Workload" && object["metadata"]["ownerReferences"][0]["name"] == job.name
+    };
+    now.values().find(is_its).unwrap_or_else(|| panic!("{} lost its Workload", job.name))
+}
+
+/// Returns its Workload.
+pub fn assert_runs_on(trial: &Trial, job: &Job, now: &Objects) -> Id {
+    let (workload, old) = (workload_of(job, now), &trial.scenario.queue_of(&job.local_queue).id);
+    let was_evicted = !condition(workload, "Evicted").is_null();
+    assert!(
+        reserved_queue(workload) == Some(&old.name) && !was_evicted,
+        "{} was evicted",
+        job.name
+    );
+    Id::of(workload)
+}
+
 fn check_job(trial: &Trial, job: &Job, now: &Objects) {
     let Trial { cluster, scenario, expected, .. } = trial;
-    let Job { name, local_queue, state } = job;
-    let is_its = |object: &&Value| {
-        object["kind"] == "Workload" && object["metadata"]["ownerReferences"][0]["name"] == *name
-    };
-    let Some(workload) = now.values().find(is_its) else { panic!("{name} lost its Workload") };
+    let (Job { name, local_queue, state }, workload) = (job, workload_of(job, now));
     let old = scenario.queue_of(local_queue).id.name.as_str();
-    if scenario.moves() && *state != JobState::Finished {
+    if scenario.needs_successors() && *state != JobState::Finished {
         assert!(now.contains_key(local_queue), "{name} is stranded");
     }
     if *state != JobState::Running {
         return;
     }
     if !expected.gone.contains(local_queue) {
-        let was_evicted = !condition(workload, "Evicted").is_null();
-        return assert!(
-            reserved_queue(workload) == Some(old) && !was_evicted,
-            "{name} was evicted"
-        );
+        assert_runs_on(trial, job, now);
+        return;
+    } else if scenario.hands_over() {
+        return;
     }
     assert!(reserved_queue(workload) != Some(old), "{old} went from under {name}");
     if let Some(successor) = expected.forwarders.get(local_queue)

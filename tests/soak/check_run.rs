@@ -10,7 +10,8 @@ use crate::trial::Trial;
 pub fn check(trial: &Trial, run: &Outcome) {
     let now = fill::read(trial.cluster, trial.scenario);
     for id in trial.scenario.objects.iter().map(|object| &object.id) {
-        assert!(trial.expected.gone.contains(id) || trial.is_left(&now, id), "{id} must stay");
+        let may_go = trial.expected.gone.contains(id) && !trial.expected.finishing.contains(id);
+        assert!(may_go || trial.is_left(&now, id), "{id} must stay");
     }
     run.writes().into_iter().for_each(|write| check_write(trial, write));
     check_order(trial, run);
@@ -70,6 +71,7 @@ fn is_deactivation(trial: &Trial, workload: &Value, write: &Request) -> bool {
     let job = trial.scenario.jobs.iter().find(|job| *owner == job.name).unwrap();
     let spec = write.body["spec"].as_object();
     spec.is_some_and(|spec| spec.keys().eq(["active"]))
+        && !trial.scenario.hands_over()
         && job.state == JobState::Running
         && trial.expected.gone.contains(&job.local_queue)
         && trial.scenario.object(&job.local_queue).stop_policy.is_some()
@@ -110,7 +112,9 @@ fn check_verdict(trial: &Trial, run: &Outcome, now: &Objects) {
     }
     assert_eq!(outcome, expected.outcome(), "the outcome (left) is not the oracle's (right)");
     for id in scenario.objects.iter().filter(|object| object.is_orphan).map(|object| &object.id) {
-        if expected.gone.contains(id) {
+        if expected.finishing.contains(id) {
+            assert_eq!(run.reported(id)["cause"], "finishing", "the report's cause for {id}");
+        } else if expected.gone.contains(id) {
             assert!(!trial.is_left(now, id), "{id} must be gone");
         } else {
             let result = if expected.residue.contains(id) { "residue" } else { "kept" };

@@ -9,6 +9,8 @@ use crate::support::Id;
 
 pub struct Expected {
     pub gone: BTreeSet<Id>,
+    /// Those of `gone` that stay, after a handover, until the running Jobs have ended.
+    pub finishing: BTreeSet<Id>,
     /// The orphans that stay, and not on purpose.
     pub residue: BTreeSet<Id>,
     /// Each LocalQueue that is made again, with the ClusterQueue that it then points at.
@@ -35,7 +37,16 @@ impl Expected {
                 ))
             })
             .collect();
-        Self { gone, residue, forwarders }
+        let running = scenario.jobs.iter().filter(|job| job.state == JobState::Running);
+        let busy = running.map(|job| scenario.queue_of(&job.local_queue));
+        let finishing = busy
+            .filter(|queue| scenario.hands_over() && gone.contains(&queue.id))
+            .flat_map(|queue| [Some(&queue.id), queue.reference("ResourceFlavor")])
+            .flatten()
+            .filter(|id| gone.contains(id))
+            .cloned()
+            .collect();
+        Self { gone, finishing, residue, forwarders }
     }
 
     pub fn outcome(&self) -> &'static str {
@@ -58,7 +69,7 @@ pub fn goes_first(scenario: &Scenario, user: &Object, used: &Object) -> bool {
 /// Whether a run may spend its whole drain timeout on waiting for a successor.
 pub fn may_wait_for_a_successor(scenario: &Scenario) -> bool {
     let lacks_one = |queue: &Object| queue.device.is_some() && successor(scenario, queue).is_none();
-    scenario.moves() && scenario.of_kind("ClusterQueue").any(lacks_one)
+    scenario.needs_successors() && scenario.of_kind("ClusterQueue").any(lacks_one)
 }
 
 fn reach<'a>(
@@ -104,9 +115,9 @@ fn is_kept(scenario: &Scenario, object: &Object) -> bool {
 fn cannot_move(scenario: &Scenario, queue: &Object) -> bool {
     let is_stuck = |job: &Job| {
         successor(scenario, queue).is_none()
-            || scenario.object(&job.local_queue).stop_policy.is_some()
+            || (!scenario.hands_over() && scenario.object(&job.local_queue).stop_policy.is_some())
     };
-    scenario.moves() && work(scenario, queue).any(is_stuck)
+    scenario.needs_successors() && work(scenario, queue).any(is_stuck)
 }
 
 fn work<'a>(scenario: &'a Scenario, queue: &'a Object) -> impl Iterator<Item = &'a Job> {
@@ -123,7 +134,7 @@ fn is_to_be_forwarded(scenario: &Scenario, local_queue: &Object) -> bool {
     let is_used = scenario.jobs.iter().any(|job| job.local_queue == local_queue.id)
         || local_queue.id.name == "default"
         || local_queue.owner.is_none();
-    match scenario.forward.or(scenario.moves().then_some("used")) {
+    match scenario.forward.or(scenario.needs_successors().then_some("used")) {
         Some("all") => true,
         Some("used") => is_used,
         _ => false,

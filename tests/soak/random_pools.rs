@@ -8,7 +8,9 @@ use crate::support::fixtures::{local_queue_name, team};
 const DEVICES: [&str; 2] = ["nvidia-tesla-t4", "nvidia-a10g"];
 
 pub fn add(scenario: &mut Scenario, dice: &mut Dice) {
-    scenario.busy = Some(dice.pick(&["evict", "evict", "move", "move", "skip"]));
+    scenario.busy = Some(
+        dice.pick(&["evict", "evict", "move", "move", "handover", "handover", "handover", "skip"]),
+    );
     scenario.forward = dice.maybe(50, &["used", "all"]);
     scenario.kueue_keeps_finalizers = dice.percent(15);
     let flavors = add_flavors(scenario, dice);
@@ -90,7 +92,7 @@ fn add_successors(scenario: &mut Scenario, dice: &mut Dice) {
     let restarts =
         matches!(scenario.disturbance, Disturbance::Restart(_) | Disturbance::StartWhileDown);
     for device in DEVICES {
-        if dice.percent(80) || (restarts && scenario.moves()) {
+        if dice.percent(80) || (restarts && scenario.needs_successors()) {
             let name = format!("gpustack--{device}-linux-amd64");
             let flavor = Object::new(Id::new("ResourceFlavor", &format!("{name}-1d")), false);
             let queue = Object {

@@ -106,8 +106,12 @@ impl Scenario {
         self.object(&self.object(local_queue).references[0])
     }
 
-    pub fn moves(&self) -> bool {
-        self.busy == Some("move")
+    pub fn hands_over(&self) -> bool {
+        self.busy == Some("handover")
+    }
+
+    pub fn needs_successors(&self) -> bool {
+        self.hands_over() || self.busy == Some("move")
     }
 
     pub fn headline(&self) -> String {

@@ -3,7 +3,7 @@
 use crate::figures::Figures;
 use crate::fill::{self, Objects};
 use crate::oracle::{self, Expected};
-use crate::scenario::{Disturbance, Scenario};
+use crate::scenario::{Disturbance, JobState, Scenario};
 use crate::support::product::Sweep;
 use crate::support::*;
 use crate::{check_end, check_run, faults};
@@ -39,6 +39,9 @@ impl<'a> Trial<'a> {
             let last = self.runs.last().unwrap();
             assert!(!check_run::was_cut_short(self, last), "the undisturbed run did not finish");
         }
+        if !self.expected.finishing.is_empty() {
+            self.end_the_old_work();
+        }
         check_end::check(self);
     }
 
@@ -46,6 +49,21 @@ impl<'a> Trial<'a> {
     pub fn is_left(&self, now: &Objects, id: &Id) -> bool {
         let uid = &self.before[id]["metadata"]["uid"];
         now.get(id).is_some_and(|object| object["metadata"]["uid"] == *uid)
+    }
+
+    /// After a handover every Job must still run. Once the old ones end, a run removes the rest.
+    fn end_the_old_work(&mut self) {
+        let Self { cluster, scenario, .. } = *self;
+        let now = fill::read(cluster, scenario);
+        for job in scenario.jobs.iter().filter(|job| job.state == JobState::Running) {
+            let workload = check_end::assert_runs_on(self, job, &now);
+            if self.expected.gone.contains(&job.local_queue) {
+                cluster.finish(&Job { job: workload.clone(), workload });
+                self.figures.add("Jobs: ran on after a handover", 1);
+            }
+        }
+        self.expected.finishing.clear();
+        self.finish(self.sweep(0).spawn());
     }
 
     fn prepare(&mut self) {

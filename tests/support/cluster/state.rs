@@ -42,7 +42,7 @@ impl Cluster {
         let is_a_runs_own = |object: &Value| {
             let component = &object["metadata"]["labels"]["app.kubernetes.io/component"];
             object["kind"] == "ConfigMap"
-                && ["backup", "report", "forwarding"].iter().any(|own| component == own)
+                && ["backup", "report", "forwarding", "names"].iter().any(|own| component == own)
         };
         let names = stable_names(&objects);
         let objects = objects.iter().filter(|object| !is_a_runs_own(object));
