@@ -29,8 +29,8 @@ fn a_handover_has_one_unless_it_could_do_nothing() {
 fn it_is_the_hooks_pod_with_one_more_setting() {
     let rendered = render(json!({"busy": "handover", "fullnameOverride": "a".repeat(63)}));
     let cron_job = rendered.only("CronJob");
-    let mut pod = cron_job["spec"]["jobTemplate"]["spec"]["template"]["spec"].clone();
-    let env = &mut pod["containers"][0]["env"];
+    let mut pod = cron_job["spec"]["jobTemplate"]["spec"]["template"].clone();
+    let env = &mut pod["spec"]["containers"][0]["env"];
     let (own, others): (Vec<_>, Vec<_>) =
         items(env).iter().cloned().partition(|entry| entry["name"] == "SWEEP_FOLLOW_UP");
     *env = others.into();

@@ -34,8 +34,12 @@ fn the_default_plan() {
 fn forwarding_may_create_local_queues_and_only_move_reads_pods() {
     let more_than_the_default = |values| &render(values).rules() - &render(json!({})).rules();
     let forwards = "cluster: create,delete,list,patch localqueues.kueue.x-k8s.io";
-    assert!(more_than_the_default(json!({"forward": "used"})).iter().eq([forwards]));
-    let moves = [forwards, "cluster: list namespaces", "cluster: list pods"];
+    let records = format!(
+        "{RECORD},{}",
+        RECORD.split(' ').next_back().unwrap().replace("forwarding", "names")
+    );
+    assert!(more_than_the_default(json!({"forward": "used"})).iter().eq([forwards, &records]));
+    let moves = [forwards, "cluster: list namespaces", "cluster: list pods", &records];
     assert!(more_than_the_default(json!({"busy": "move"})).iter().eq(moves));
 }
 
