@@ -177,6 +177,7 @@ impl Reducer<'_> {
         let is_own = metadata.labels.get(OWN_LABEL.0).is_some_and(|name| name == OWN_LABEL.1);
         let is_forwarder =
             resource.kind == "LocalQueue" && metadata.labels.contains_key(FORWARDED_LABEL);
+        let is_spared = is_forwarder && phase.patch.is_none();
         let is_candidate = self.plan.inventory.is_none()
             || self.listing.is_some_and(|listing| {
                 match listing.is_itself(resource, &metadata.key()) {
@@ -185,7 +186,7 @@ impl Reducer<'_> {
                 }
             });
         !is_own
-            && !(is_forwarder && phase.patch.is_none())
+            && !is_spared
             && is_candidate
             && selectors::selects(self.plan, phase, metadata, object)
     }

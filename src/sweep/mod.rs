@@ -344,7 +344,7 @@ impl Sweep<'_> {
 
 /// At a closed gate, an ordinary run still undoes what a killed one has left. A follow-up does not.
 fn may_write(settings: &Settings, ending: &Ending) -> bool {
-    !settings.dry_run && !(settings.follow_up && matches!(ending, Ending::NotUpgraded(_)))
+    !(settings.dry_run || (settings.follow_up && matches!(ending, Ending::NotUpgraded(_))))
 }
 
 /// Adds the time that `step` takes to `total`.

@@ -51,7 +51,7 @@ fn the_same_pod_runs_on_and_later_work_is_forwarded() {
         cluster.wait_until_runs_in(&tonight, &new);
         assert_eq!(running_pods(), Some(pods));
 
-        [&training, &tonight].map(|work| cluster.delete(&work.id));
+        [&training, &tonight].iter().for_each(|work| cluster.delete(&work.id));
         wait_until("the old pool goes by itself", || cluster.left_of(&old) == old.local_queues);
         assert!(follow_up("last").contains("nothing is left to follow"));
     });

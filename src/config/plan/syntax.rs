@@ -1,6 +1,8 @@
 //! Rewrites the few things that Helm and kubectl accept, but that serde-saphyr refuses or reads
 //! in another way. No line moves, so an error still has the line that the user sees.
 
+use std::sync::LazyLock;
+
 use regex::Regex;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, options};
 use serde_yaml::Number;
@@ -37,6 +39,8 @@ pub fn normalized(source: &str) -> Result<String, Mistake> {
 }
 
 fn with_unambiguous_scalars(text: &str) -> Result<String, Mistake> {
+    static HEADER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([|>])\+?(\d?)\+?(( +#.*)?\s*)$").expect("a valid regex"));
     let (mut result, mut copied) = (String::new(), 0);
     for (event, span) in parser(text).map_while(Result::ok) {
         // serde-saphyr would drop the tag, and so read the selector `! keep` as its opposite.
@@ -59,8 +63,7 @@ fn with_unambiguous_scalars(text: &str) -> Result<String, Mistake> {
             ScalarStyle::Literal | ScalarStyle::Folded
                 if bytes.end == text.len() && !value.ends_with('\n') =>
             {
-                let header = Regex::new(r"([|>])\+?(\d?)\+?(( +#.*)?\s*)$").expect("a valid regex");
-                result += &header.replace(&text[copied..bytes.start], "$1-$2$3");
+                result += &HEADER.replace(&text[copied..bytes.start], "$1-$2$3");
                 copied = bytes.start;
             }
             _ => {}

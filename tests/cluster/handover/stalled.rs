@@ -8,7 +8,9 @@ fn the_follow_up_moves_what_has_no_pod_running_and_only_names_the_rest() {
     let work = |name| cluster.work(&old.local_queues[0], name);
     let (serial, parallel) = (work("serial").indexed_job(3, 1), work("parallel").indexed_job(3, 2));
     let (single, pair) = (work("single").replicas(1).stateful_set(), work("pair").stateful_set());
-    [&serial, &parallel, &single, &pair].map(|work| cluster.wait_for_pods_in(work, &old));
+    for work in [&serial, &parallel, &single, &pair] {
+        cluster.wait_for_pods_in(work, &old);
+    }
     cluster.start_new_worker();
     cluster.handing_over().run().assert_outcome("clean");
     cluster.following_up().run().assert_outcome("clean").assert_no_writes();
