@@ -11,19 +11,20 @@ use crate::{
     cluster::{Cause, Error, Query},
     model::{
         Key, Metadata,
-        kueue::{DEACTIVATED_LABEL, FORWARDED_LABEL, Facts, KueueKind, STOP_ANNOTATION},
+        kueue::{
+            DEACTIVATED_LABEL, FORWARDED_LABEL, Facts, IN_USE_FINALIZER, KueueKind, STOP_ANNOTATION,
+        },
     },
 };
 
 pub const GROUP: &str = "kueue.x-k8s.io";
-const IN_USE: &str = "kueue.x-k8s.io/resource-in-use";
 
 /// A Terminating queue or flavor without Kueue's finalizer, if nothing else keeps it.
 /// Its work runs on, and Kueue counts it again when the queue is back.
 pub fn released(saved: &Saved, live: &Value) -> Option<Value> {
     let is_held =
         ["ClusterQueue", "ResourceFlavor"].iter().any(|kind| saved.type_name.is(GROUP, kind));
-    (is_held && live["metadata"]["finalizers"] == json!([IN_USE])).then(|| {
+    (is_held && live["metadata"]["finalizers"] == json!([IN_USE_FINALIZER])).then(|| {
         let mut object = live.clone();
         fields::remove(&mut object, "/metadata/finalizers");
         object

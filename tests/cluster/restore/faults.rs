@@ -16,13 +16,10 @@ fn a_restore_that_is_killed_after_any_write_can_be_repeated() {
     let before = cluster.state();
     cluster.sweep().run().assert_outcome("clean");
     let run = &cluster.backed_up_runs()[0];
-    let proxy = cluster.proxy(|seen, _| match seen.is_write() {
-        true => seen.pass_then_signal(Signal::KILL),
-        false => Action::Pass,
-    });
 
-    let attempts =
-        (0..10).map(|_| cluster.restore(run).via(&proxy).env("SWEEP_CONCURRENCY", "1").run());
+    let attempts = (0..10).map(|_| {
+        cluster.restore(run).via(&cluster.kill_after_write(1)).env("SWEEP_CONCURRENCY", "1").run()
+    });
     let (kills, last) = attempts.enumerate().find(|(_, attempt)| !attempt.killed).unwrap();
 
     last.assert_exit(0);

@@ -62,6 +62,60 @@ fn after_a_move_forwarders_are_replaced_and_the_moved_work_runs_on() {
 }
 
 #[test]
+fn after_a_handover_the_pool_comes_back_and_every_pod_runs_on() {
+    let (cluster, old, new) = before_the_upgrade();
+    let work = |name| cluster.work(&old.local_queues[0], name);
+    let running = [work("job").job(), work("pod").pod(), work("db").stateful_set()];
+    let pods = running.each_ref().map(|work| cluster.wait_for_pods_in(work, &old));
+    let before = cluster.state();
+    cluster.start_new_worker();
+    cluster.handing_over().run().assert_outcome("clean");
+    let handed_over = work("later").job();
+    let later_pods = cluster.wait_for_pods_in(&handed_over, &new);
+    wait_until("the worker drains the old queue", || {
+        cluster.get(&old.queue)["spec"]["stopPolicy"] == "HoldAndDrain"
+    });
+    // This run saves the Terminating queue as the worker has left it.
+    cluster.old_pool(1).create();
+    cluster.handing_over().run().assert_outcome("clean");
+
+    cluster.restore_all();
+
+    cluster.wait_for_kueue();
+    cluster.wait_for_garbage_collector();
+    let after = cluster.state();
+    old.ids().iter().for_each(|id| assert_eq!(after.0[id], before.0[id], "{id}"));
+    assert_eq!(cluster.get(&old.queue)["status"]["reservingWorkloads"], running.len());
+    assert_eq!(running.each_ref().map(|work| cluster.running_pods(work)), pods);
+    assert_eq!(cluster.running_pods(&handed_over), later_pods);
+    cluster.wait_until_runs_in(&work("next").job(), &old);
+}
+
+#[test]
+fn a_handover_is_undone_whichever_write_the_restore_is_killed_after() {
+    let cluster = upgraded_with_kueue();
+    let old = cluster.old_pool(0).create();
+    cluster.successor_pool().create();
+    let job = cluster.running_job(&old, "train");
+    let before = cluster.state();
+    cluster.delete(&old.flavor);
+    cluster.handing_over().run().assert_outcome("clean");
+    cluster.set_stop_policy(&old.queue, "HoldAndDrain");
+    let run = &cluster.backed_up_runs()[0];
+
+    let mut attempts = (0..30).map(|_| {
+        let proxy = cluster.kill_after_write(1);
+        let attempt = cluster.restore(run).via(&proxy).env("SWEEP_CONCURRENCY", "1").run();
+        cluster.wait_for_kueue();
+        assert!(cluster.is_running(&job), "{attempt}");
+        attempt
+    });
+
+    attempts.find(|attempt| !attempt.killed).unwrap().assert_exit(0);
+    cluster.state().assert_same_as(&before);
+}
+
+#[test]
 fn a_forwarder_stays_while_its_old_queue_cannot_be_made() {
     let cluster = upgraded_with_kueue();
     let (old, new) = (cluster.old_pool(0).create(), cluster.successor_pool().create());
