@@ -14,6 +14,7 @@ mod decide;
 mod engine;
 mod halt;
 mod kueue;
+mod leftovers;
 mod model;
 mod pace;
 mod pools;

@@ -19,6 +19,7 @@ mod cases;
 mod contenders;
 mod figures;
 mod fill;
+mod leftovers;
 mod plans;
 mod relay;
 mod restore;
@@ -32,6 +33,7 @@ const CASES: &[(&str, bool, fn())] = &[
     ("50000", true, cases::large),
     ("crowded", true, cases::crowded),
     ("nothing", true, cases::nothing_to_do),
+    ("leftovers", true, leftovers::case),
     ("labelled", true, plans::labelled),
     ("large-neighbours", true, plans::large_neighbours),
     ("large-orphans", true, plans::large_orphans),

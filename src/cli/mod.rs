@@ -2,6 +2,7 @@
 
 mod check;
 mod restore;
+mod leftovers;
 
 use std::{io::Write, process::ExitCode, rc::Rc};
 
@@ -39,6 +40,9 @@ pub fn main() -> ExitCode {
         Some("-") => return print(check::manifests(std::io::stdin())),
         Some(_) => return print(check::environment(&settings, mistakes)),
         None => {}
+    }
+    if let Some((name, flags)) = flags.subcommand() {
+        return block_on(&settings, leftovers::run(name, flags, &settings, mistakes));
     }
     block_on(&settings, run(&settings, mistakes))
 }
@@ -92,6 +96,7 @@ fn command() -> Command {
     Command::new(env!("CARGO_PKG_NAME"))
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
+        .subcommands(leftovers::commands())
         .arg(dry_run.help("The same as SWEEP_DRY_RUN=true"))
         .arg(check.help(
             "Check the settings and the plan with no cluster, and list the permissions that they need. \

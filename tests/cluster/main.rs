@@ -25,6 +25,7 @@ mod inventory;
 mod keep_markers;
 mod kills;
 mod kubeconfigs;
+mod leftovers;
 mod listed_permissions;
 mod live;
 mod load;

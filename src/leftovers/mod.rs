@@ -1,0 +1,1 @@
+//! Takes a snapshot, finds what is new since, and drafts a plan.
