@@ -1,6 +1,8 @@
 # The references of the `in-use` guard: the fields by which Kubernetes' own kinds name a ConfigMap,
 # Secret, claim, volume, Service, ServiceAccount, role or class. The binary and the chart both read
 # this file, and tests/cluster/built_in_references.rs checks it against the API server's schema.
+
+# A run fails if it may not read these users.
 references:
   # What a Pod's spec names. It is written out for Deployments, and the other workloads reuse it.
   - &config-maps
@@ -300,3 +302,109 @@ references:
   - from: apiservices.apiregistration.k8s.io
     to: services
     paths: [spec.service.name]
+
+# Released RBAC does not cover these users, so a run that may not read one skips it with a warning.
+# The chart grants a read of the whole cluster for them only to a plan that has one already.
+# New references go here.
+ifPermitted:
+  # What the API server reads.
+  - from: customresourcedefinitions.apiextensions.k8s.io
+    to: services
+    paths: [spec.conversion.webhook.clientConfig.service.name]
+  # Only its policy says of which kind a binding's parameter is, so any ConfigMap of that name stays.
+  - &parameters
+    from: validatingadmissionpolicybindings.admissionregistration.k8s.io
+    to: configmaps
+    paths: [spec.paramRef.name]
+  - {<<: *parameters, from: mutatingadmissionpolicybindings.admissionregistration.k8s.io}
+
+  # What an ingress controller reads.
+  - from: ingressclasses.networking.k8s.io
+    to: configmaps
+    paths:
+      - spec.parameters[kind=ConfigMap].name
+
+  # What a storage driver reads.
+  - from: persistentvolumes
+    to: secrets
+    under: spec
+    paths:
+      - csi.controllerExpandSecretRef.name
+      - csi.controllerPublishSecretRef.name
+      - csi.nodeExpandSecretRef.name
+      - csi.nodePublishSecretRef.name
+      - csi.nodeStageSecretRef.name
+      - azureFile.secretName
+      - cephfs.secretRef.name
+      - cinder.secretRef.name
+      - flexVolume.secretRef.name
+      - iscsi.secretRef.name
+      - rbd.secretRef.name
+      - scaleIO.secretRef.name
+      - storageos.secretRef.name
+  # The namespace of such a Secret can depend on the claim, so the name holds in every namespace.
+  - from: storageclasses.storage.k8s.io
+    to: secrets
+    paths:
+      - parameters["csi.storage.k8s.io/secret-name"]
+      - parameters["csi.storage.k8s.io/provisioner-secret-name"]
+      - parameters["csi.storage.k8s.io/controller-publish-secret-name"]
+      - parameters["csi.storage.k8s.io/controller-expand-secret-name"]
+      - parameters["csi.storage.k8s.io/controller-modify-secret-name"]
+      - parameters["csi.storage.k8s.io/node-stage-secret-name"]
+      - parameters["csi.storage.k8s.io/node-publish-secret-name"]
+      - parameters["csi.storage.k8s.io/node-expand-secret-name"]
+      - parameters["secretName"]
+      - parameters["adminSecretName"]
+      - parameters["userSecretName"]
+
+  # Devices.
+  - &device-claim-templates
+    from: deployments.apps
+    to: resourceclaimtemplates.resource.k8s.io
+    sameNamespace: true
+    under: spec.template.spec
+    paths:
+      - resourceClaims[].resourceClaimTemplateName
+  - <<: [*pod, *device-claim-templates]
+  - <<: [*job, *device-claim-templates]
+  - <<: [*cron-job, *device-claim-templates]
+  - <<: [*replica-set, *device-claim-templates]
+  - {<<: *device-claim-templates, from: daemonsets.apps}
+  - {<<: *device-claim-templates, from: statefulsets.apps}
+  - &device-claims
+    from: deployments.apps
+    to: resourceclaims.resource.k8s.io
+    sameNamespace: true
+    under: spec.template.spec
+    paths:
+      - resourceClaims[].resourceClaimName
+  - <<: [*pod, *device-claims]
+  - <<: [*job, *device-claims]
+  - <<: [*cron-job, *device-claims]
+  - <<: [*replica-set, *device-claims]
+  - {<<: *device-claims, from: daemonsets.apps}
+  - {<<: *device-claims, from: statefulsets.apps}
+  - &device-classes
+    from: resourceclaims.resource.k8s.io
+    to: deviceclasses.resource.k8s.io
+    under: spec.devices.requests[]
+    paths:
+      - exactly.deviceClassName
+      - firstAvailable[].deviceClassName
+      # In v1beta1.
+      - deviceClassName
+  - <<: *device-classes
+    from: resourceclaimtemplates.resource.k8s.io
+    under: spec.spec.devices.requests[]
+
+  # Kueue.
+  - from: resourceflavors.kueue.x-k8s.io
+    to: topologies.kueue.x-k8s.io
+    paths: [spec.topologyName]
+  # Not in a plan with a drain, which looks after the work by itself.
+  - from: workloads.kueue.x-k8s.io
+    to: localqueues.kueue.x-k8s.io
+    sameNamespace: true
+    paths: [spec.queueName]
+    unless: {'status.conditions[status=True].type': '^Finished$'}

@@ -22,12 +22,23 @@ those of the `in-use` guard, and the owners between a Pod and what a phase delet
 
   {{- $reads := list -}}
   {{- $builtIn := ternary (.Files.Get "in-use.yaml") "" (not (empty $guarded)) | fromYaml -}}
-  {{- range $set := list (dict "references" $plan.references "phases" $deleting) (dict "references" $builtIn.references "phases" $guarded) -}}
+  {{- $sets := list
+    (dict "references" $plan.references "phases" $deleting "isRequired" true)
+    (dict "references" $builtIn.references "phases" $guarded "isRequired" true)
+    (dict "references" $builtIn.ifPermitted "phases" $guarded)
+  -}}
+  {{- /* A plan that stays in its namespaces gets no ClusterRole, which their admin could not install. */ -}}
+  {{- $isClusterWide := false -}}
+  {{- range $phases }}{{ $isClusterWide = or $isClusterWide (empty .namespaces) }}{{ end -}}
+  {{- range $set := $sets -}}
     {{- range $reference := $set.references -}}
       {{- range $set.phases -}}
         {{- if eq .resource $reference.to -}}
           {{- $namespaces := $reference.namespaces | default (ternary .namespaces list (not (empty $reference.sameNamespace))) -}}
-          {{- $reads = append $reads (dict "resource" $reference.from "namespaces" $namespaces) -}}
+          {{- if or $set.isRequired $namespaces $isClusterWide -}}
+            {{- $reads = append $reads (dict "resource" $reference.from "namespaces" $namespaces) -}}
+            {{- $isClusterWide = or $isClusterWide (empty $namespaces) -}}
+          {{- end -}}
         {{- end -}}
       {{- end -}}
     {{- end -}}

@@ -1,21 +1,22 @@
 //! The plan's resources, as this cluster serves them.
 
 mod kind;
+mod optional_reads;
 mod path_check;
+mod spelling;
 
 use std::collections::BTreeSet;
 
-use self::kind::Kind;
 pub use self::kind::Scope;
+use self::{kind::Kind, spelling::not_served};
 use crate::{
-    cluster::{Access, Cluster, Error, Served},
+    cluster::{Cluster, Served},
     config::{
         Plan,
         plan::{Reference, Version},
     },
     halt::Halt,
     model::{KindId, ObjectName, Record, Resource, ResourceName, kueue::KueueKind},
-    text,
 };
 
 const KUEUE_KINDS: [(&str, KueueKind); 5] = [
@@ -40,7 +41,11 @@ impl Catalog {
     pub async fn discover(plan: &Plan, cluster: &Cluster) -> Result<Self, Halt> {
         let mut served = cluster.discover(&Self::wanted(plan)).await?;
         let mut catalog = Self::new(plan, &served);
-        if !catalog.as_ref().is_ok_and(|catalog| catalog.warnings.is_empty()) {
+        let is_sound = |catalog: &Self| {
+            catalog.warnings.is_empty()
+                && !catalog.absent_groups.iter().any(|group| spelling::is_suspect(&served, group))
+        };
+        if !catalog.as_ref().is_ok_and(is_sound) {
             // With all groups known, the error can say what was probably meant.
             served.resources.extend(cluster.discover_all().await);
             catalog = Self::new(plan, &served);
@@ -48,6 +53,7 @@ impl Catalog {
         let invalid = |why| Halt::Invalid(format!("plan {}: {why}", plan.name));
         let mut catalog = catalog.map_err(invalid)?;
         catalog.check_paths(plan, cluster).await.map_err(invalid)?;
+        catalog.add_optional_references(plan, &served, cluster).await?;
         catalog.add_owners_of_pods(plan, &served, cluster).await?;
         Ok(catalog)
     }
@@ -65,6 +71,10 @@ impl Catalog {
         let unserved = Self::wanted(plan).into_iter().filter(|name| served.find(name).is_none());
         let mut catalog = Self { unserved: unserved.collect(), ..Self::default() };
         for (index, phase) in plan.phases.iter().enumerate() {
+            if !phase.optional && spelling::has_misspelt_group(served, &phase.resource) {
+                let mistake = not_served(served, &phase.resource);
+                catalog.refuse_or_warn(plan, format!("phases[{index}]: {mistake}"))?;
+            }
             let namespaces = phase.namespaces.as_deref();
             let added = catalog.add(served, &phase.resource, namespaces, phase.optional);
             if let Some(kind) = added.map_err(|mistake| format!("phases[{index}]: {mistake}"))? {
@@ -73,7 +83,8 @@ impl Catalog {
                 kind.phases.extend(phase.patch.is_none().then_some(index));
             }
         }
-        for (index, reference) in plan.references.iter().enumerate() {
+        let references = plan.references.iter().enumerate();
+        for (index, reference) in references.filter(|(_, reference)| reference.is_required()) {
             let added = catalog.add_reference(plan, served, index, reference);
             added.map_err(|why| format!("references[{index}]: {why}"))?;
         }
@@ -123,28 +134,11 @@ impl Catalog {
         Ok(())
     }
 
-    /// Adds the kinds between a Pod and an orphan that owns it. Released RBAC may not cover them.
-    async fn add_owners_of_pods(
-        &mut self,
-        plan: &Plan,
-        served: &Served,
-        cluster: &Cluster,
-    ) -> Result<(), Error> {
-        for (resource, namespaces) in plan.owners_of_pods() {
-            let each = namespaces.iter().flatten().map(|name| Some(std::slice::from_ref(name)));
-            for place in each.chain(namespaces.is_none().then_some(None)) {
-                let namespace = place.map(|place| place[0].as_str());
-                if !cluster
-                    .allows(Access { verb: "list", resource: &resource, namespace, name: None })
-                    .await?
-                {
-                    self.warnings.push(format!(
-                        "without the permission to list {resource}, a Pod counts as live even if its owner goes"
-                    ));
-                } else if let Ok(Some(kind)) = self.add(served, &resource, place, true) {
-                    kind.read_in(place, None);
-                }
-            }
+    /// Version 1 keeps its results, so there a misspelling is only a warning.
+    fn refuse_or_warn(&mut self, plan: &Plan, mistake: String) -> Result<(), String> {
+        match plan.version {
+            Version::V1 => self.warnings.push(mistake),
+            Version::V2 => return Err(mistake),
         }
         Ok(())
     }
@@ -225,28 +219,4 @@ impl Catalog {
     pub fn name_of(&self, record: &Record) -> ObjectName {
         self.kinds[record.kind].name_of(&record.key)
     }
-}
-
-fn not_served(served: &Served, name: &ResourceName) -> String {
-    let fix = match probably_meant(served, name) {
-        Some(meant) => format!("did you mean {meant}?"),
-        None => "check its plural and its group, as in deployments.apps.".to_owned(),
-    };
-    format!("the cluster serves no {name}; {fix} If it may be missing, add `optional: true`")
-}
-
-/// The same resource in the likeliest other group, or else a similar one in the same group.
-fn probably_meant(served: &Served, name: &ResourceName) -> Option<ResourceName> {
-    let is_namesake = |resource: &&Resource| {
-        resource.name.plural == name.plural || resource.kind.eq_ignore_ascii_case(&name.plural)
-    };
-    let namesakes = served.resources.iter().filter(is_namesake).map(|resource| &resource.name);
-    let namesake =
-        namesakes.min_by_key(|namesake| strsim::levenshtein(&namesake.group, &name.group));
-    namesake.cloned().or_else(|| {
-        let siblings = served.resources.iter().filter(|resource| resource.name.group == name.group);
-        let plural =
-            text::closest(&name.plural, siblings.map(|sibling| sibling.name.plural.as_str()))?;
-        Some(ResourceName::new(plural, &name.group))
-    })
 }

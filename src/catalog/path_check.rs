@@ -1,4 +1,4 @@
-//! Finds the misspelt paths of a plan, each of which would turn a protection off.
+//! Finds the misspelt paths of a plan, each of which would select or protect nothing.
 
 use super::Catalog;
 use crate::{
@@ -15,7 +15,7 @@ impl Catalog {
     /// A path that the cluster's schema lacks is a mistake in version 2, and a warning in version 1.
     pub async fn check_paths(&mut self, plan: &Plan, cluster: &Cluster) -> Result<(), String> {
         for id in 0..self.kinds.len() {
-            let (lists, resource) = (self.path_lists(plan, id), &self.kinds[id].resource);
+            let (lists, resource) = (self.path_lists(plan, id), &self.kinds[id].resource.clone());
             // The drain has its own rules for Kueue's fields, whose names differ by version.
             if lists.is_empty() || (plan.version == Version::V1 && self.kinds[id].kueue.is_some()) {
                 continue;
@@ -30,10 +30,7 @@ impl Catalog {
             };
             for (place, paths) in lists {
                 for flaw in paths.iter().filter_map(|path| flaw(&schemas, resource, path, &paths)) {
-                    match plan.version {
-                        Version::V1 => self.warnings.push(format!("{place}: {flaw}")),
-                        Version::V2 => return Err(format!("{place}: {flaw}")),
-                    }
+                    self.refuse_or_warn(plan, format!("{place}: {flaw}"))?;
                 }
             }
         }
@@ -49,7 +46,16 @@ impl Catalog {
             let paths = plan.phases[index].except.as_ref()?.selectors().paths();
             Some((format!("phases[{index}].except"), paths.collect()))
         });
-        references.chain(exceptions).filter(|(_, paths): &(_, Vec<_>)| !paths.is_empty()).collect()
+        // Each of these must match, so none can stand for another's name in another version.
+        let selectors = self.kinds[id].all_phases.iter().flat_map(|&index| {
+            let paths = plan.selectors(&plan.phases[index]).paths();
+            paths.map(move |path| (format!("phases[{index}]"), vec![path]))
+        });
+        references
+            .chain(exceptions)
+            .chain(selectors)
+            .filter(|(_, paths): &(_, Vec<_>)| !paths.is_empty())
+            .collect()
     }
 }
 

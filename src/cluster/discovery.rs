@@ -2,21 +2,29 @@
 //!
 //! Only the wanted groups are asked, so a broken aggregated API elsewhere does no harm.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    time::Duration,
+};
 
 use futures::future::{join_all, try_join_all};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{Cause, Cluster, Error, send::Request, version_path};
 use crate::{
-    budget::Backoff,
+    budget::{Backoff, RetryWindow},
     model::{Resource, ResourceName},
 };
 
 /// After a CRD is deleted, its paths answer 404 for a moment before discovery stops listing them.
 pub(super) const DISCOVERY_LAG: Duration = Duration::from_secs(3);
+const CHECK_FOR_DEAD_EVERY: Duration = Duration::from_millis(500);
+/// Only this form of discovery tells that a version is a dead APIService. It needs Kubernetes 1.27.
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 pub struct Served {
     /// Every group, with "" for the core one.
@@ -40,13 +48,35 @@ struct GroupList {
     list: APIGroupList,
 }
 
+/// What to do if a resource is in no version of its group that answers, and another is dead.
+#[derive(Clone, Copy, PartialEq)]
+enum DeadVersion {
+    /// The resource may be there.
+    Await,
+    Ignore,
+}
+
 impl Cluster {
     /// A wanted resource is left out only if a server that is ready does not serve it.
     pub async fn discover(&self, wanted: &[ResourceName]) -> Result<Served, Error> {
+        self.discover_settled(wanted, DeadVersion::Await).await
+    }
+
+    /// For a resource whose own version answers 404. A dead APIService did not serve it then.
+    pub(super) async fn still_serves(&self, name: &ResourceName) -> Result<bool, Error> {
+        let served = self.discover_settled(std::slice::from_ref(name), DeadVersion::Ignore).await?;
+        Ok(served.find(name).is_some())
+    }
+
+    async fn discover_settled(
+        &self,
+        wanted: &[ResourceName],
+        dead: DeadVersion,
+    ) -> Result<Served, Error> {
         let ask = async || {
             let (mut backoff, until) = (Backoff::default(), self.budget.end_of_wait(DISCOVERY_LAG));
             loop {
-                match self.discover_once(wanted).await {
+                match self.discover_once(wanted, dead).await {
                     Err(error) if error.cause == Cause::NotServed && Instant::now() < until => {}
                     served => return served,
                 }
@@ -63,16 +93,64 @@ impl Cluster {
             (self.groups().await.unwrap_or_default(), self.budget.end_of_wait(DISCOVERY_LAG));
         let searches = groups.iter().map(|(group, versions)| {
             // No resource has this name, so every version is searched.
-            tokio::time::timeout_at(until, self.search_group(group, versions, [""].into()))
+            tokio::time::timeout_at(
+                until,
+                self.search_group(group, versions, [""].into(), DeadVersion::Ignore),
+            )
         });
         join_all(searches).await.into_iter().flatten().flatten().flatten().collect()
     }
 
-    async fn discover_once(&self, wanted: &[ResourceName]) -> Result<Served, Error> {
+    /// Every resource that can be listed and deleted, at the preferred version that has it, and
+    /// each group of which a version keeps failing.
+    pub async fn discover_deletable(
+        &self,
+        patience: Duration,
+    ) -> Result<(Vec<Resource>, Vec<(String, Error)>), Error> {
+        // Any group may be missing from the answer of a server that is not ready.
+        let groups =
+            self.settled("list the API groups", async || self.groups().await, |_| true).await?;
+        let reads = groups.iter().flat_map(|(group, versions)| {
+            versions.iter().map(move |version| async move {
+                let window = self.budget.retry_window(patience);
+                (group, version, self.resources_at(group, version, Some(window)).await)
+            })
+        });
+        let (mut resources, mut names, mut failures) = (Vec::new(), BTreeSet::new(), Vec::new());
+        for (group, version, listed) in join_all(reads).await {
+            let listed = match listed {
+                Ok(listed) => listed,
+                // Its last CRD has just been deleted.
+                Err(error) if error.cause == Cause::NotServed => continue,
+                Err(error) => {
+                    failures.push((group.clone(), error));
+                    continue;
+                }
+            };
+            for served in listed {
+                let has = |verb| served.verbs.iter().any(|own| own == verb);
+                if has("list") && has("delete") && names.insert((group, served.name.clone())) {
+                    resources.push(resource(group, version, served));
+                }
+            }
+        }
+        Ok((resources, failures))
+    }
+
+    async fn discover_once(
+        &self,
+        wanted: &[ResourceName],
+        dead: DeadVersion,
+    ) -> Result<Served, Error> {
         let groups = self.groups().await?;
         let searches = groups.iter().map(|(group, versions)| {
             let in_group = wanted.iter().filter(|name| name.group == *group);
-            self.search_group(group, versions, in_group.map(|name| name.plural.as_str()).collect())
+            self.search_group(
+                group,
+                versions,
+                in_group.map(|name| name.plural.as_str()).collect(),
+                dead,
+            )
         });
         let resources = try_join_all(searches).await?.concat();
         Ok(Served { groups: groups.into_iter().map(|(group, _)| group).collect(), resources })
@@ -93,36 +171,83 @@ impl Cluster {
         let mut groups = vec![(String::new(), vec!["v1".to_owned()])];
         for group in listed {
             let versions = group.preferred_version.into_iter().chain(group.versions);
-            groups.push((group.name, versions.map(|version| version.version).collect()));
+            let (versions, mut seen) = (versions.map(|version| version.version), BTreeSet::new());
+            groups.push((
+                group.name,
+                versions.filter(|version| seen.insert(version.clone())).collect(),
+            ));
         }
         Ok(groups)
     }
 
-    /// A kind may be served in an older version than the rest of its group.
+    /// A kind may be served in an older version than the rest of its group. A version that is a
+    /// dead APIService comes last, since the same group may have CRDs at another.
     async fn search_group(
         &self,
         group: &str,
         versions: &[String],
         mut missing: BTreeSet<&str>,
+        dead: DeadVersion,
     ) -> Result<Vec<Resource>, Error> {
-        let (mut resources, mut asked) = (Vec::new(), BTreeSet::new());
-        for version in versions.iter().filter(|version| asked.insert(*version)) {
-            if missing.is_empty() {
-                break;
-            }
-            let path = version_path(group, version);
-            let list: APIResourceList =
-                self.fetch(&Request::get(format!("discover {path}"), &path)?).await?;
-            for served in list.resources.into_iter().filter(|served| !served.name.contains('/')) {
+        let mut queue: VecDeque<_> = versions.iter().map(|version| (version, true)).collect();
+        let mut resources = Vec::new();
+        while !missing.is_empty()
+            && let Some((version, can_be_put_off)) = queue.pop_front()
+        {
+            let listed = tokio::select! {
+                listed = self.resources_at(group, version, None) => listed?,
+                () = self.until_dead(group, version), if can_be_put_off => {
+                    queue.extend((dead == DeadVersion::Await).then_some((version, false)));
+                    continue;
+                }
+            };
+            for served in listed {
                 missing.remove(served.name.as_str());
-                resources.push(Resource {
-                    name: ResourceName::new(&served.name, group),
-                    version: version.clone(),
-                    kind: served.kind,
-                    namespaced: served.namespaced,
-                });
+                resources.push(resource(group, version, served));
             }
         }
         Ok(resources)
+    }
+
+    async fn resources_at(
+        &self,
+        group: &str,
+        version: &str,
+        window: Option<RetryWindow>,
+    ) -> Result<Vec<APIResource>, Error> {
+        let path = version_path(group, version);
+        let request = Request { window, ..Request::get(format!("discover {path}"), &path)? };
+        let list: APIResourceList = self.fetch(&request).await?;
+        Ok(list.resources.into_iter().filter(|served| !served.name.contains('/')).collect())
+    }
+
+    /// Returns only if the server calls this version stale. A mere failure must not make a run take
+    /// another version, whose fields may have other names. It asks only while requests are failing.
+    async fn until_dead(&self, group: &str, version: &str) {
+        let request = Request::get("list the API groups".to_owned(), "/apis");
+        let request = request.expect("a valid request").accepting(AGGREGATED);
+        loop {
+            let retries = self.retries();
+            tokio::time::sleep(CHECK_FOR_DEAD_EVERY).await;
+            if self.retries() > retries
+                && let Ok(list) = self.fetch::<Value>(&request).await
+            {
+                let groups = list["items"].as_array().into_iter().flatten();
+                let own = groups.filter(|listed| listed["metadata"]["name"] == group);
+                let mut versions = own.filter_map(|own| own["versions"].as_array()).flatten();
+                if versions.any(|own| own["version"] == version && own["freshness"] == "Stale") {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+fn resource(group: &str, version: &str, served: APIResource) -> Resource {
+    Resource {
+        name: ResourceName::new(&served.name, group),
+        version: version.to_owned(),
+        kind: served.kind,
+        namespaced: served.namespaced,
     }
 }

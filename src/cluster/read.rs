@@ -33,11 +33,20 @@ pub struct Query<'a> {
     pub name: Option<&'a str>,
     pub labels: Option<&'a str>,
     pub metadata_only: bool,
+    /// Gives up on a page that keeps failing after this long at most, and not only when the time is up.
+    pub patience: Option<Duration>,
 }
 
 impl<'a> Query<'a> {
     pub fn all(resource: &'a Resource) -> Self {
-        Self { resource, namespace: None, name: None, labels: None, metadata_only: false }
+        Self {
+            resource,
+            namespace: None,
+            name: None,
+            labels: None,
+            metadata_only: false,
+            patience: None,
+        }
     }
 
     fn request(&self, limit: usize, token: Option<String>) -> Result<Request, Error> {
@@ -66,7 +75,8 @@ impl Cluster {
         let (mut restarts, mut lag_ends) = (Backoff::default(), None);
         loop {
             let is_first_page = token.is_none();
-            let request = query.request(limit, token.take())?;
+            let window = query.patience.map(|patience| self.budget.retry_window(patience));
+            let request = Request { window, ..query.request(limit, token.take())? };
             let malformed = |why| Error::malformed(&request.what, why);
             let (mut page, mut added, mut outcome) = (Page::default(), 0, Ok(()));
             // A token always gives the same page, so a new attempt skips the items that have been
@@ -100,8 +110,7 @@ impl Cluster {
                 }
                 Err(error) if error.cause == Cause::NotServed => {
                     // Without its CRD a kind has no objects, but a 404 alone does not prove that.
-                    let name = &query.resource.name;
-                    if self.discover(std::slice::from_ref(name)).await?.find(name).is_none() {
+                    if !self.still_serves(&query.resource.name).await? {
                         return Ok(T::default());
                     }
                     let until =

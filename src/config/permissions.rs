@@ -109,8 +109,9 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
             add(Purpose::Read, "list", &ResourceName::new("nodes", ""), &None, None);
         }
     }
-    for reference in &plan.references {
-        add(Purpose::Read, "list", &reference.from, &reference.namespaces, None);
+    for reference in plan.references.iter().filter(|reference| reference.is_granted()) {
+        let purpose = if reference.is_required() { Purpose::Read } else { Purpose::Optional };
+        add(purpose, "list", &reference.from, &reference.namespaces, None);
     }
     for (resource, namespaces) in plan.owners_of_pods() {
         add(Purpose::Optional, "list", &resource, &namespaces, None);

@@ -8,24 +8,7 @@ use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use crate::scenario::*;
-
-const USERS: [&str; 15] = [
-    "apiservices.apiregistration.k8s.io",
-    "clusterrolebindings.rbac.authorization.k8s.io",
-    "cronjobs.batch",
-    "daemonsets.apps",
-    "deployments.apps",
-    "ingresses.networking.k8s.io",
-    "jobs.batch",
-    "mutatingwebhookconfigurations.admissionregistration.k8s.io",
-    "persistentvolumeclaims",
-    "pods",
-    "replicasets.apps",
-    "rolebindings.rbac.authorization.k8s.io",
-    "serviceaccounts",
-    "statefulsets.apps",
-    "validatingwebhookconfigurations.admissionregistration.k8s.io",
-];
+use crate::support::plane::PlaneOptions;
 
 /// Fields that only look like references to a guarded kind: what they hold, and how their paths end.
 const NAMES_OF_OTHER_THINGS: &[(&str, &[&str])] = &[
@@ -42,13 +25,11 @@ const NAMES_OF_OTHER_THINGS: &[(&str, &[&str])] = &[
         &["resourceFieldRef.containerName", "ports.name", "service.port.name"],
     ),
     (
-        "a claim on devices, which is not a guarded kind",
+        "a part of a claim on devices",
         &[
             "claims.name",
             "claims.request",
             "resourceClaims.name",
-            "resourceClaimName",
-            "resourceClaimTemplateName",
             "resourceClaimStatuses.name",
             "allocatedResourcesStatus.name",
             "requestMappings.requestName",
@@ -81,11 +62,10 @@ const NAMES_OF_OTHER_THINGS: &[(&str, &[&str])] = &[
 
 #[test]
 fn every_path_ends_at_a_string() {
-    let cluster = Cluster::lease();
-    let users = users(&cluster);
+    let users = &*BUILT_IN;
 
     for reference in references() {
-        let user = &users[reference.from.as_str()];
+        let user = &users[&reference.from];
         for path in reference.full_paths() {
             assert_eq!(user.type_at(&path), Some("string"), "{}: {path}", reference.from);
         }
@@ -99,16 +79,15 @@ fn every_path_ends_at_a_string() {
 
 #[test]
 fn every_path_names_the_kind_that_it_protects() {
-    let cluster = Cluster::lease();
-    let users = users(&cluster);
+    let users = &*BUILT_IN;
 
     for reference in references() {
-        let used = Resource::discover(&cluster, &reference.to);
+        let used = &users[&reference.to];
         for path in reference.full_paths() {
             let fits = if path.contains("[kind=") {
                 path.contains(&format!("[kind={}]", used.kind))
             } else {
-                let field = &users[reference.from.as_str()].fields[&plain(&path)];
+                let field = &users[&reference.from].fields[&plain(&path)];
                 let words = format!("{path} {}", field.description).replace(['-', '.'], "");
                 let word = used.kind.replace("PersistentVolumeClaim", "VolumeClaim");
                 // The description of `subdomain` shows its Service only as part of a DNS name.
@@ -121,13 +100,11 @@ fn every_path_names_the_kind_that_it_protects() {
 
 #[test]
 fn users_are_read_in_every_namespace_from_which_they_can_use_an_object() {
-    let cluster = Cluster::lease();
-    let users = users(&cluster);
+    let users = &*BUILT_IN;
 
     for reference in references() {
-        let user = &users[reference.from.as_str()];
-        let both_are_namespaced =
-            user.resource.namespaced && Resource::discover(&cluster, &reference.to).namespaced;
+        let user = &users[&reference.from];
+        let both_are_namespaced = user.namespaced && users[&reference.to].namespaced;
         let takes_a_namespace = reference.full_paths().any(|path| {
             // Kubernetes ignores the namespace in a ServiceAccount's secrets, and a template's name
             // is not a reference.
@@ -142,9 +119,8 @@ fn users_are_read_in_every_namespace_from_which_they_can_use_an_object() {
 
 #[test]
 fn no_field_that_names_a_guarded_kind_is_missed() {
-    let cluster = Cluster::lease();
     let mut found = BTreeSet::new();
-    for (name, user) in users(&cluster) {
+    for (name, user) in &*BUILT_IN {
         let fields = user.fields.iter().filter(|(path, field)| field.may_name_a_guarded_kind(path));
         found.extend(fields.map(|(path, _)| format!("{name}: .{path}")));
     }
@@ -154,8 +130,9 @@ fn no_field_that_names_a_guarded_kind_is_missed() {
         for path in reference.full_paths() {
             let field = format!("{}: .{}", reference.from, plain(&path));
             // The search must find what is known to be there, or its silence would mean nothing.
-            // The next test covers the references in metadata.
-            assert!(found.contains(&field) || path.contains("metadata."), "not found: {field}");
+            // The next test covers the references in metadata and in other maps.
+            let is_in_a_map = path.contains("metadata.") || path.starts_with("parameters");
+            assert!(found.contains(&field) || is_in_a_map, "not found: {field}");
             missed.remove(&field);
         }
     }
@@ -180,6 +157,10 @@ fn the_uses_that_the_schema_cannot_show_are_there() {
         ("pods", &format!("spec.volumes[].ephemeral.volumeClaimTemplate.{storage_class}")),
         ("ingresses.networking.k8s.io", r#"metadata.annotations["kubernetes.io/ingress.class"]"#),
         ("statefulsets.apps", "spec.volumeClaimTemplates[].metadata.name"),
+        (
+            "storageclasses.storage.k8s.io",
+            r#"parameters["csi.storage.k8s.io/node-stage-secret-name"]"#,
+        ),
         ("rolebindings.rbac.authorization.k8s.io", "roleRef[kind=Role].name"),
         ("rolebindings.rbac.authorization.k8s.io", "roleRef[kind=ClusterRole].name"),
     ];
@@ -213,11 +194,14 @@ impl Reference {
     }
 }
 
+/// Those between Kubernetes' own kinds. The scenarios in `in_use.rs` cover Kueue's.
 fn references() -> Vec<Reference> {
     let mut file: serde_yaml::Value =
         serde_yaml::from_str(&project_file("chart-hook/in-use.yaml")).unwrap();
     file.apply_merge().unwrap();
-    serde_yaml::from_value(file["references"].clone()).unwrap()
+    let list = |key| serde_yaml::from_value::<Vec<Reference>>(file[key].clone()).unwrap();
+    let all = ["references", "ifPermitted"].into_iter().flat_map(list);
+    all.filter(|reference| !reference.from.ends_with(KUEUE)).collect()
 }
 
 /// A path as [`Schema::fields`] has it: without lists and filters, and with `*` for a map's key.
@@ -231,57 +215,56 @@ fn pattern(text: &str) -> Regex {
     RegexBuilder::new(text).case_insensitive(true).build().unwrap()
 }
 
-/// A resource as discovery describes it. All of those in the file are served at v1.
-struct Resource {
-    group_path: String,
+/// Every built-in kind that can be listed, by its resource, with the fields of all of its versions.
+static BUILT_IN: LazyLock<BTreeMap<String, Schema>> = LazyLock::new(|| {
+    let flags = ["--runtime-config=api/beta=true", "--feature-gates=MutatingAdmissionPolicy=true"];
+    let api_server_flags = flags.map(String::from).into();
+    let plane = PlaneOptions { api_server_flags, ..PlaneOptions::default() };
+    let setup = Setup { crds: Crds::NoKueue, garbage_collector: false, plane, ..Setup::default() };
+    let cluster = Cluster::dedicated_with(setup);
+    // A server that has just started may not have gathered every group's schema yet.
+    let get = |path: &str| wait_for(path, || cluster.request(Method::GET, path, None).ok());
+
+    let groups = get("/apis");
+    let versions = items(&groups["groups"]).iter().flat_map(|group| {
+        let path = |version: &Value| format!("apis/{}", text(&version["groupVersion"]));
+        items(&group["versions"]).iter().map(move |version| (text(&group["name"]), path(version)))
+    });
+    let mut schemas = BTreeMap::<_, Schema>::new();
+    for (group, path) in versions.chain([("", "api/v1".to_owned())]) {
+        let (served, document) = (get(&format!("/{path}")), get(&format!("/openapi/v3/{path}")));
+        let types = &document["components"]["schemas"];
+        let can_be_listed = |resource: &&Value| items(&resource["verbs"]).contains(&json!("list"));
+        for resource in items(&served["resources"]).iter().filter(can_be_listed) {
+            let is_the_kind = |schema: &&Value| {
+                schema["x-kubernetes-group-version-kind"][0]["kind"] == resource["kind"]
+            };
+            let root = types.as_object().unwrap().values().find(is_the_kind).unwrap();
+            let name = format!("{}.{group}", text(&resource["name"]));
+            let schema = schemas.entry(name.trim_end_matches('.').to_owned()).or_default();
+            schema.kind = text(&resource["kind"]).to_owned();
+            schema.namespaced = resource["namespaced"] == true;
+            schema.add_fields(types, root, "", "", "");
+        }
+    }
+    schemas
+});
+
+#[derive(Default)]
+struct Schema {
     kind: String,
     namespaced: bool,
-}
-
-impl Resource {
-    fn discover(cluster: &Cluster, name: &str) -> Self {
-        let (plural, group_path) = match name.split_once('.') {
-            Some((plural, group)) => (plural, format!("apis/{group}/v1")),
-            None => (name, "api/v1".to_owned()),
-        };
-        let list = cluster.request(Method::GET, &format!("/{group_path}"), None).expect(name);
-        let found = items(&list["resources"]).iter().find(|resource| resource["name"] == plural);
-        let found = found.unwrap_or_else(|| panic!("{name} is not served"));
-        let kind = text(&found["kind"]).to_owned();
-        Self { group_path, kind, namespaced: found["namespaced"] == true }
-    }
-}
-
-fn users(cluster: &Cluster) -> BTreeMap<&'static str, Schema> {
-    USERS.into_iter().map(|name| (name, Schema::read(cluster, name))).collect()
-}
-
-struct Schema {
-    resource: Resource,
     /// Every scalar field, by its [`plain`] path.
     fields: BTreeMap<String, Field>,
 }
 
 impl Schema {
-    fn read(cluster: &Cluster, name: &str) -> Self {
-        let resource = Resource::discover(cluster, name);
-        let path = format!("/openapi/v3/{}", resource.group_path);
-        // A server that has just started may not have gathered every group's schema yet.
-        let document = wait_for(&path, || cluster.request(Method::GET, &path, None).ok());
-        let types = &document["components"]["schemas"];
-        let is_the_kind = |schema: &&Value| {
-            schema["x-kubernetes-group-version-kind"][0]["kind"] == resource.kind.as_str()
-        };
-        let root = types.as_object().unwrap().values().find(is_the_kind).expect(name);
-        let mut schema = Self { resource, fields: BTreeMap::new() };
-        schema.add_fields(types, root, "", "", "");
-        schema
-    }
-
     /// Adds the fields at and below `path`. `holder` is the name of the nearest named type.
     fn add_fields(&mut self, types: &Value, node: &Value, path: &str, holder: &str, about: &str) {
         let target = node["$ref"].as_str().or(node["allOf"][0]["$ref"].as_str());
-        if let Some(name) = target.and_then(|target| target.rsplit('/').next()) {
+        if holder == "JSONSchemaProps" {
+            // A CRD's own schema names no object, and nests without end.
+        } else if let Some(name) = target.and_then(|target| target.rsplit('/').next()) {
             self.add_fields(types, &types[name], path, name.rsplit('.').next().unwrap(), about);
         } else if let Some(item) = node.get("items") {
             self.add_fields(types, item, path, holder, about);

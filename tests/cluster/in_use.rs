@@ -2,6 +2,25 @@
 
 use crate::scenario::*;
 
+impl Cluster {
+    /// Creates a CRD whose objects take any field, and waits until they can be listed.
+    pub fn define_kind(&self, api_version: &str, kind: &str, plural: &str, scope: &str) -> Id {
+        let (group, version) = api_version.split_once('/').unwrap();
+        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let version = json!({"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+        let definition = self.create(json!({
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.{group}")},
+            "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [version]},
+        }));
+        wait_until("the kind can be listed", || {
+            let path = self.served(kind).map(|served| served.collection_path(""));
+            path.is_some_and(|path| self.request(http::Method::GET, &path, None).is_ok())
+        });
+        definition
+    }
+}
+
 #[test]
 fn the_manuals_first_plan_leaves_a_config_map_that_a_pod_takes_a_variable_from() {
     let cluster = Cluster::lease();
@@ -116,4 +135,183 @@ fn a_user_that_is_terminating_is_waited_for() {
 
     running.wait().assert_outcome("clean").assert_foretold_by(&preview);
     assert!(!cluster.exists(&old));
+}
+
+fn named(kind: &str, namespace: &str, name: &str, mut object: Value) -> Value {
+    object["kind"] = json!(kind);
+    object["metadata"] = json!({"namespace": namespace, "name": name});
+    object
+}
+
+/// Makes a retired object of each name, and sweeps the kind. Only the one called `unused` may go.
+#[track_caller]
+fn assert_only_the_unused_goes(cluster: &Cluster, resource: &str, sample: Value, used: &[&str]) {
+    let create = |name: &str| {
+        let mut object = retired(sample.clone());
+        object["metadata"]["name"] = json!(name);
+        cluster.create(object)
+    };
+    let (used, unused): (Vec<_>, _) =
+        (used.iter().copied().map(create).collect(), create("unused"));
+    let phases = format!("phases: [{{resource: {resource}, labels: retired=true, backup: false}}]");
+
+    let run = cluster.preview_and_run(&version_2(&phases));
+
+    run.assert_outcome("residue");
+    let residue = items(&run.report["objects"]).iter().filter(|entry| entry["cause"] == "in-use");
+    assert_eq!(residue.count(), used.len(), "{run}");
+    assert!(used.iter().all(|id| cluster.exists(id)) && !cluster.exists(&unused), "{run}");
+
+    cluster.preview_and_run(&version_1(&phases)).assert_outcome("clean");
+    assert!(!used.iter().any(|id| cluster.exists(id)));
+}
+
+fn policy_binding(parameter: &str) -> Value {
+    let parameter =
+        json!({"name": parameter, "namespace": "shop", "parameterNotFoundAction": "Deny"});
+    let spec =
+        json!({"policyName": "limits", "validationActions": ["Deny"], "paramRef": parameter});
+    named("ValidatingAdmissionPolicyBinding", "", "limits", json!({"spec": spec}))
+}
+
+#[test]
+fn a_crd_uses_the_service_of_its_conversion_webhook() {
+    let cluster = Cluster::dedicated(Crds::NoKueue);
+    let definition = cluster.define_kind("shop.example.com/v1", "Cart", "carts", "Namespaced");
+    let service = json!({"namespace": "shop", "name": "converter"});
+    let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": {"service": service}});
+    let conversion = json!({"strategy": "Webhook", "webhook": webhook});
+    cluster.patch(&definition, json!({"spec": {"conversion": conversion}}));
+
+    let sample = app("Service", "shop", "", json!({}));
+    assert_only_the_unused_goes(&cluster, "services", sample, &["converter"]);
+}
+
+#[test]
+fn a_policy_binding_and_an_ingress_class_use_their_parameters() {
+    let cluster = Cluster::dedicated(Crds::NoKueue);
+    cluster.create(policy_binding("limits"));
+    let parameters =
+        json!({"kind": "ConfigMap", "scope": "Namespace", "namespace": "shop", "name": "routes"});
+    let spec = json!({"controller": "example.com/ingress", "parameters": parameters});
+    cluster.create(named("IngressClass", "", "public", json!({"spec": spec})));
+
+    assert_only_the_unused_goes(
+        &cluster,
+        "configmaps",
+        config_map("shop", ""),
+        &["limits", "routes"],
+    );
+}
+
+#[test]
+fn a_csi_volume_and_a_storage_class_use_their_secrets() {
+    let cluster = Cluster::dedicated(Crds::NoKueue);
+    let secret = json!({"namespace": "shop", "name": "of-volume"});
+    let csi = json!({"driver": "example.com", "volumeHandle": "a", "nodeStageSecretRef": secret});
+    let spec =
+        json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "csi": csi});
+    cluster.create(named("PersistentVolume", "", "data", json!({"spec": spec})));
+    let parameters = json!({
+        "csi.storage.k8s.io/provisioner-secret-name": "of-class",
+        "csi.storage.k8s.io/provisioner-secret-namespace": "shop",
+    });
+    let class = json!({"provisioner": "example.com", "parameters": parameters});
+    cluster.create(named("StorageClass", "", "fast", class));
+
+    let sample = named("Secret", "shop", "", json!({}));
+    assert_only_the_unused_goes(&cluster, "secrets", sample, &["of-volume", "of-class"]);
+}
+
+#[test]
+fn a_deployment_uses_its_device_claim_template_which_uses_its_class() {
+    let cluster = Cluster::dedicated(Crds::NoKueue);
+    let mut trainer = app("Deployment", "shop", "trainer", json!({}));
+    trainer["spec"]["template"]["spec"]["resourceClaims"] =
+        json!([{"name": "gpu", "resourceClaimTemplateName": "used"}]);
+    cluster.create(trainer);
+    let [used, unused] = ["used", "unused"].map(|name| {
+        let requests = json!([{"name": "gpu", "exactly": {"deviceClassName": name}}]);
+        let template = json!({"spec": {"spec": {"devices": {"requests": requests}}}});
+        [
+            named("ResourceClaimTemplate", "shop", name, template),
+            named("DeviceClass", "", name, json!({"spec": {}})),
+        ]
+        .map(|object| cluster.create(retired(object)))
+    });
+
+    let run = cluster.preview_and_run(&version_2(
+        "phases:
+  - {resource: deviceclasses.resource.k8s.io, labels: retired=true}
+  - {resource: resourceclaimtemplates.resource.k8s.io, labels: retired=true}",
+    ));
+
+    run.assert_outcome("residue").assert_stays(&used[0], "residue", "in-use");
+    assert!(used.iter().all(|id| cluster.exists(id)), "{run}");
+    assert!(!unused.iter().any(|id| cluster.exists(id)), "{run}");
+}
+
+#[test]
+fn a_flavor_uses_its_topology() {
+    let cluster = Cluster::dedicated(Crds::Kueue018);
+    cluster.define_kind("kueue.x-k8s.io/v1beta2", "Topology", "topologies", "Cluster");
+    cluster.create(named("ResourceFlavor", "", "gpu", json!({"spec": {"topologyName": "racks"}})));
+
+    let sample = named("Topology", "", "", json!({}));
+    assert_only_the_unused_goes(&cluster, "topologies.kueue.x-k8s.io", sample, &["racks"]);
+}
+
+#[test]
+fn unfinished_work_uses_its_local_queue_unless_the_plan_drains() {
+    let cluster = Cluster::lease();
+    let [pending, admitted, finished] = [0, 1, 2].map(|n| cluster.old_pool(n).create());
+    cluster.pending_workload(&pending, "waiting");
+    cluster.admitted_workload(&admitted, "running");
+    cluster.finish(&cluster.admitted_workload(&finished, "done"));
+    let local_queues = "phases:\n  - {resource: localqueues.kueue.x-k8s.io, match: ^gpustack-}\n";
+
+    let run = cluster.preview_and_run(&version_2(local_queues));
+
+    run.assert_outcome("residue").assert_deleted_in_order(&[&finished.local_queues[0]]);
+    run.assert_stays(&pending.local_queues[0], "residue", "in-use");
+    run.assert_stays(&admitted.local_queues[0], "residue", "in-use");
+
+    let with_a_drain = format!(
+        "{}  - {{resource: clusterqueues.kueue.x-k8s.io, names: [{}], drain: kueue}}\nallow: [controlled]",
+        local_queues
+            .replace("match: ^gpustack-", &format!("names: [{}]", pending.local_queues[0].name)),
+        pending.queue.name,
+    );
+
+    let run = cluster.preview_and_run(&version_2(&with_a_drain));
+
+    run.assert_outcome("clean")
+        .assert_deleted_in_order(&[&pending.local_queues[0], &pending.queue]);
+}
+
+#[test]
+fn a_user_that_released_rbac_does_not_cover_is_skipped_with_a_warning() {
+    let cluster = Cluster::dedicated(Crds::NoKueue);
+    cluster.create(policy_binding("limits"));
+    let old = cluster.create(retired(config_map("shop", "limits")));
+    let user = cluster.user(&[]);
+    user.grant_in(
+        "shop",
+        &[
+            rule("", &["configmaps"], &["list", "create", "delete"]),
+            rule("", &["pods"], &["list"]),
+            rule("apps", &["deployments", "daemonsets", "replicasets", "statefulsets"], &["list"]),
+            rule("batch", &["jobs", "cronjobs"], &["list"]),
+        ],
+    );
+    let plan = version_2(&retired_phases("shop", &["configmaps"]));
+
+    let check = cluster.sweep().plan(&plan).arg("--check").run();
+    let run = cluster.sweep().plan(&plan).as_user(&user).namespace("shop").run();
+
+    let mut needs = check.assert_exit(0).stdout.lines().skip(1);
+    assert!(needs.all(|permission| permission.contains(" in ")), "{check}");
+    run.assert_outcome("clean").assert_deleted_in_order(&[&old]);
+    run.assert_warns("validatingadmissionpolicybindings.admissionregistration.k8s.io");
+    assert!(run.requests.iter().all(|request| request.code != 403), "{run}");
 }

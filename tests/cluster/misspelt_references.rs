@@ -1,4 +1,4 @@
-//! A mistake in a reference must not switch its protection off in silence.
+//! A mistake in a reference or a phase must not make it protect or select nothing in silence.
 
 use crate::scenario::*;
 
@@ -82,4 +82,61 @@ fn a_schema_that_cannot_be_read_is_a_warning() {
     let run = cluster.sweep().via(&proxy).plan(plan).run();
 
     run.assert_outcome("clean").assert_warns("path").assert_deleted_in_order(&[&old]);
+}
+
+/// Phases that select nothing, each with its right spelling.
+const MISSPELT_PHASES: [(&str, &str); 9] = [
+    ("resource: deployments.app", "did you mean deployments.apps?"),
+    ("resource: deployment.app", "did you mean deployments.apps?"),
+    ("resource: configmaps.core", "did you mean configmaps?"),
+    ("resource: roles.rbac.authorization", "did you mean roles.rbac.authorization.k8s.io?"),
+    ("resource: localqueues.kueue.k8s.io", "did you mean localqueues.kueue.x-k8s.io?"),
+    ("resource: queues.scheduling.run.ia", "did you mean queues.scheduling.run.ai?"),
+    (
+        "resource: deployments.apps, fields: {spec.tempalte.spec.hostname: a}",
+        "did you mean spec.template.spec.hostname?",
+    ),
+    (
+        "resource: deployments.apps, fields: {spec.replica: '1', spec.replicas: '1'}",
+        "did you mean spec.replicas?",
+    ),
+    (
+        "resource: deployments.apps, nameFrom: metadata.lables.app",
+        "did you mean metadata.labels.app?",
+    ),
+];
+
+#[test]
+fn a_misspelt_phase_is_refused_in_version_2_and_a_warning_in_version_1() {
+    let cluster = Cluster::lease();
+    cluster.create(retired(app("Deployment", "shop", "old", json!({}))));
+    for (keys, right) in MISSPELT_PHASES {
+        let body = format!("phases: [{{{keys}, labels: retired=true}}]");
+
+        let [first, second] =
+            [version_1, version_2].map(|version| cluster.sweep().plan(version(&body)).run());
+
+        first.assert_outcome("clean").assert_no_writes().assert_warns(right);
+        second.assert_outcome("invalid").assert_no_writes().assert_says(right);
+    }
+}
+
+#[test]
+fn a_group_that_is_merely_not_installed_is_still_skipped() {
+    let cluster = Cluster::lease();
+    for resource in [
+        "carts.shop.example.com",
+        "queues.scheduling.volcano.sh",
+        "services.serving.knative.dev",
+        "jobs.batch.volcano.sh",
+        "ingresses.extensions",
+        "ingresses.networking.x-k8s.io",
+        "deployments.app, optional: true",
+    ] {
+        let plan = version_2(&format!("phases: [{{resource: {resource}, labels: retired=true}}]"));
+
+        let run = cluster.sweep().plan(plan).run();
+
+        run.assert_outcome("clean").assert_warns("does not serve the API group");
+    }
 }

@@ -40,6 +40,20 @@ pub struct Reference {
     /// It comes from the `in-use` guard, and not from the plan's file.
     #[serde(skip)]
     pub is_guard: bool,
+    #[serde(skip)]
+    need: Need,
+}
+
+/// How much a run needs the permission to read a reference's users.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Need {
+    #[default]
+    Required,
+    /// Without it, the reference is skipped with a warning.
+    Optional,
+    /// As `Optional`, and the chart does not grant it: the plan stays in its namespaces, and their
+    /// admin could not install a ClusterRole.
+    NotGranted,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -50,6 +64,16 @@ pub enum Naming {
 }
 
 impl Reference {
+    /// Whether a run fails if it may not read the users.
+    pub fn is_required(&self) -> bool {
+        self.need == Need::Required
+    }
+
+    /// Whether the chart lets a run read the users.
+    pub fn is_granted(&self) -> bool {
+        self.need != Need::NotGranted
+    }
+
     pub fn all_paths(&self) -> impl Iterator<Item = &FieldPath> {
         self.paths.iter().chain(self.unless.iter().flat_map(BTreeMap::keys))
     }
@@ -63,6 +87,7 @@ impl Plan {
         if self.phases.iter().any(|phase| is_guarded(&phase)) {
             references = guard_references();
             references.retain(|guard| self.deleting(&guard.to).any(|phase| is_guarded(&phase)));
+            references.retain(|guard| self.drain().is_none_or(|drain| guard.from != drain.work()));
         }
         references.splice(..0, std::mem::take(&mut self.references));
         for reference in &mut references {
@@ -73,6 +98,14 @@ impl Plan {
                 let phases = self.deleting(&reference.to);
                 let is_exempt = |phase| reference.is_guard && self.allows(phase, Allowance::InUse);
                 reference.namespaces = namespaces_of(phases.filter(|phase| !is_exempt(*phase)));
+            }
+        }
+        let is_everywhere = |reference: &Reference| reference.namespaces.is_none();
+        let is_cluster_wide = self.phases.iter().any(|phase| phase.namespaces.is_none())
+            || references.iter().filter(|reference| reference.is_required()).any(is_everywhere);
+        for reference in references.iter_mut().filter(|reference| is_everywhere(reference)) {
+            if !is_cluster_wide {
+                reference.need = Need::NotGranted;
             }
         }
         self.references = references;
@@ -94,12 +127,20 @@ impl Plan {
 
 fn guard_references() -> Vec<Reference> {
     #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
     struct File {
         references: Vec<Reference>,
+        if_permitted: Vec<Reference>,
     }
     let file: File = source::parse(IN_USE).expect("the guard's references are valid");
-    let built_in = |reference| Reference { optional: true, is_guard: true, ..reference };
-    file.references.into_iter().map(built_in).collect()
+    let built_in = |references: Vec<_>, need| {
+        let guard =
+            move |reference| Reference { optional: true, is_guard: true, need, ..reference };
+        references.into_iter().map(guard)
+    };
+    built_in(file.references, Need::Required)
+        .chain(built_in(file.if_permitted, Need::Optional))
+        .collect()
 }
 
 /// `None` is everywhere.
