@@ -1,12 +1,14 @@
 //! The command: flags, settings and plan in; a report and an exit code out.
 
 mod check;
-mod restore;
+mod hooks;
 mod leftovers;
+mod preview;
+mod restore;
 
 use std::{io::Write, process::ExitCode, rc::Rc};
 
-use clap::{Arg, ArgAction, Command};
+use clap::{Arg, Command};
 
 use crate::{
     budget::Budget,
@@ -32,19 +34,25 @@ Exit codes:
 pub fn main() -> ExitCode {
     let flags = command().get_matches();
     let (mut settings, mistakes) = Settings::read(std::env::vars_os());
-    settings.dry_run |= flags.get_flag("dry-run");
-    if let Some(flags) = flags.subcommand_matches("restore") {
-        return block_on(&settings, restore::run(flags, &settings, mistakes));
+    settings.dry_run |= flags.contains_id("dry-run");
+    let is_dash = |flag| flags.get_one::<String>(flag).is_some_and(|value| value == "-");
+    if is_dash("check") || is_dash("dry-run") {
+        return match hooks::read(std::io::stdin()) {
+            Err(mistake) => print(vec![Err(mistake)]),
+            Ok(hooks) if flags.contains_id("check") => print(check::hooks(hooks)),
+            Ok(hooks) => block_on(&settings, preview::run(hooks, settings.log_format)),
+        };
     }
-    match flags.get_one::<String>("check").map(String::as_str) {
-        Some("-") => return print(check::manifests(std::io::stdin())),
-        Some(_) => return print(check::environment(&settings, mistakes)),
-        None => {}
+    if flags.contains_id("check") {
+        return print(check::environment(&settings, mistakes));
     }
-    if let Some((name, flags)) = flags.subcommand() {
-        return block_on(&settings, leftovers::run(name, flags, &settings, mistakes));
+    match flags.subcommand() {
+        Some(("restore", flags)) => block_on(&settings, restore::run(flags, &settings, mistakes)),
+        Some((name, flags)) => {
+            block_on(&settings, leftovers::run(name, flags, &settings, mistakes))
+        }
+        None => block_on(&settings, run(&settings, mistakes)),
     }
-    block_on(&settings, run(&settings, mistakes))
 }
 
 /// Starts the log, and runs a command that returns its exit code.
@@ -77,6 +85,12 @@ async fn run(settings: &Settings, mut mistakes: Vec<String>) -> u8 {
     signals.listen_during(&budget, publishing).await
 }
 
+/// The plan, or else all that is wrong with it and with the settings.
+fn unless_mistaken(plan: Result<Plan, String>, mut mistakes: Vec<String>) -> Result<Plan, String> {
+    let plan = plan.map_err(|mistake| mistakes.push(mistake)).ok();
+    plan.filter(|_| mistakes.is_empty()).ok_or_else(|| mistakes.join("; "))
+}
+
 fn print(verdicts: Vec<check::Verdict>) -> ExitCode {
     for verdict in &verdicts {
         // A closed pipe does not change the verdict.
@@ -89,15 +103,19 @@ fn print(verdicts: Vec<check::Verdict>) -> ExitCode {
 }
 
 fn command() -> Command {
-    let dry_run = Arg::new("dry-run").long("dry-run").action(ArgAction::SetTrue);
-    let check =
-        Arg::new("check").long("check").value_name("-").num_args(0..=1).default_missing_value("");
-    let check = check.value_parser(["-", ""]).hide_possible_values(true);
+    let [dry_run, check] = ["dry-run", "check"].map(|name| {
+        let flag = Arg::new(name).long(name).value_name("-").num_args(0..=1);
+        flag.default_missing_value("").value_parser(["-", ""]).hide_possible_values(true)
+    });
     Command::new(env!("CARGO_PKG_NAME"))
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommands(leftovers::commands())
-        .arg(dry_run.help("The same as SWEEP_DRY_RUN=true"))
+        .subcommand_precedence_over_arg(true)
+        .arg(dry_run.help(
+            "The same as SWEEP_DRY_RUN=true. \
+             With -, preview every hook in `helm template`'s output on standard input",
+        ))
         .arg(check.help(
             "Check the settings and the plan with no cluster, and list the permissions that they need. \
              With -, check every hook in `helm template`'s output on standard input",

@@ -31,6 +31,12 @@ impl Connection {
         &self.0.default_namespace
     }
 
+    /// Makes `namespace` the run's own, in place of the context's.
+    pub fn in_namespace(mut self, namespace: &str) -> Self {
+        self.0.default_namespace = namespace.to_owned();
+        self
+    }
+
     pub async fn open(self, settings: &Settings, budget: Rc<Budget>) -> Result<Cluster, Halt> {
         // This runs the kubeconfig's credential plugin, which may block for good.
         let building = tokio::task::spawn_blocking(|| client::build(self.0));

@@ -4,7 +4,7 @@ mod decisions;
 mod graph;
 mod guards;
 mod inventory;
-mod keep_markers;
+pub mod keep_markers;
 mod links;
 mod listing;
 mod merge_patch;

@@ -1,0 +1,75 @@
+//! The hooks in the output of `helm template`.
+
+use std::{io, path::Path};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    config::{Plan, Settings},
+    model::OWN_LABEL,
+    text::printable,
+};
+
+/// One Job of the chart, as its Pod would start.
+pub struct Hook {
+    /// Such as "Job shop-upgrade-sweep".
+    pub title: String,
+    pub namespace: String,
+    pub settings: Settings,
+    /// Or all that is wrong with it and with the settings.
+    pub plan: Result<Plan, String>,
+}
+
+pub fn read(mut input: impl io::Read) -> Result<Vec<Hook>, String> {
+    let mut bytes = Vec::new();
+    input.read_to_end(&mut bytes).map_err(|error| format!("standard input: {error}"))?;
+    let yaml = encoding_rs::UTF_8.decode(&bytes).0;
+    let documents = serde_yaml::Deserializer::from_str(&yaml).map(Value::deserialize);
+    let objects: Result<Vec<_>, _> = documents.collect();
+    let objects = objects.map_err(|error| format!("standard input is not YAML: {error}"))?;
+    let is_hook = |object: &&Value| {
+        object["kind"] == "Job" && object["metadata"]["labels"][OWN_LABEL.0] == OWN_LABEL.1
+    };
+    let hooks: Vec<_> = objects.iter().filter(is_hook).map(|job| hook(job, &objects)).collect();
+    if hooks.is_empty() {
+        // Otherwise a `helm template` that failed would pass, since a pipe hides its exit code.
+        return Err("standard input has no hook of upgrade-sweep".to_owned());
+    }
+    Ok(hooks)
+}
+
+fn hook(job: &Value, objects: &[Value]) -> Hook {
+    let pod = &job["spec"]["template"]["spec"];
+    // The kubelet turns $$ into $.
+    let variable = |entry: &Value| {
+        (text(&entry["name"]).into(), text(&entry["value"]).replace("$$", "$").into())
+    };
+    let (settings, mistakes) = Settings::read(items(&pod["containers"][0]["env"]).map(variable));
+    let volume = items(&pod["volumes"]).find(|volume| volume["name"] == "plan");
+    let config_map = objects.iter().find(|object| {
+        object["kind"] == "ConfigMap"
+            && Some(&object["metadata"]["name"])
+                == volume.map(|volume| &volume["configMap"]["name"])
+    });
+    let path = settings.plan.as_deref().unwrap_or(Path::new(""));
+    let source = config_map
+        .zip(path.file_name())
+        .and_then(|(map, file)| map["data"][file.to_str()?].as_str());
+    let plan = source.ok_or("the ConfigMap with its plan is not in the input".to_owned());
+    let plan = plan.and_then(|source| Plan::parse_file(path, source, &settings));
+    Hook {
+        title: format!("Job {}", printable(text(&job["metadata"]["name"]))),
+        namespace: text(&job["metadata"]["namespace"]).to_owned(),
+        plan: super::unless_mistaken(plan, mistakes),
+        settings,
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
