@@ -312,11 +312,9 @@ ifPermitted:
     to: services
     paths: [spec.conversion.webhook.clientConfig.service.name]
   # Only its policy says of which kind a binding's parameter is, so any ConfigMap of that name stays.
-  - &parameters
-    from: validatingadmissionpolicybindings.admissionregistration.k8s.io
+  - from: validatingadmissionpolicybindings.admissionregistration.k8s.io
     to: configmaps
     paths: [spec.paramRef.name]
-  - {<<: *parameters, from: mutatingadmissionpolicybindings.admissionregistration.k8s.io}
 
   # What an ingress controller reads.
   - from: ingressclasses.networking.k8s.io

@@ -22,7 +22,7 @@ const TELLING_LABELS: [&str; 4] = [
     "app=",
 ];
 const NO_PHASE: &str = "  # A plan needs a phase. This one changes nothing.
-  - {resource: configmaps, namespaces: [default], names: [upgrade-sweep-placeholder], expect: none}
+  - {resource: configmaps, namespaces: [default], names: [upgrade-sweep-placeholder], patch: {metadata: {labels: {none: null}}}}
 ";
 
 struct Draft {

@@ -33,16 +33,57 @@ const NAMES_OF_OTHER_THINGS: &[(&str, &[&str])] = &[
             "resourceClaimStatuses.name",
             "allocatedResourcesStatus.name",
             "requestMappings.requestName",
+            "requests.name",
+            "firstAvailable.name",
+            "constraints.requests",
+            "results.request",
+            "spec.extendedResourceName",
         ],
     ),
     (
         "a custom resource that only an ingress controller reads",
         &["backend.resource.name", "defaultBackend.resource.name"],
     ),
-    ("a storage driver or an image", &["csi.driver", "flexVolume.driver", "image.reference"]),
+    (
+        "a driver or an image",
+        &[
+            "driver",
+            "spec.attacher",
+            "spec.controller",
+            "handler",
+            "loadBalancerClass",
+            "image.reference",
+        ],
+    ),
+    ("a node, or a pool of its devices", &["nodeID", "spec.nodeName", "pool.name"]),
+    (
+        "the namespace beside a name, which the reference takes too",
+        &[
+            "secretRef.namespace",
+            "controllerExpandSecretRef.namespace",
+            "controllerPublishSecretRef.namespace",
+            "nodeExpandSecretRef.namespace",
+            "nodePublishSecretRef.namespace",
+            "nodeStageSecretRef.namespace",
+            "secretNamespace",
+        ],
+    ),
+    (
+        "a workload or a metric",
+        &[
+            "scaleTargetRef.name",
+            "describedObject.name",
+            "containerResource.name",
+            "metrics.resource.name",
+            "currentMetrics.resource.name",
+        ],
+    ),
+    ("a part of a CRD", &["versions.name", "additionalPrinterColumns.name"]),
     (
         "something inside a storage system",
         &[
+            "csi.volumeHandle",
+            "volumesAttached.name",
             "iscsi.initiatorName",
             "quobyte.volume",
             "scaleIO.volumeName",
@@ -52,12 +93,67 @@ const NAMES_OF_OTHER_THINGS: &[(&str, &[&str])] = &[
     ),
     (
         "an address, or a service inside a gRPC server",
-        &["tls.hosts", "clientConfig.url", "grpc.service"],
+        &[
+            "tls.hosts",
+            "clientConfig.url",
+            "grpc.service",
+            "nonResourceURLs",
+            "clusterIP",
+            "clusterIPs",
+            "externalName",
+        ],
     ),
-    ("an SELinux setting", &["seLinuxOptions.role", "seLinuxChangePolicy"]),
+    ("a setting", &["seLinuxOptions.role", "seLinuxChangePolicy", "fsGroupPolicy", "appProtocol"]),
     ("a subject's type", &["subjects.apiGroup", "subjects.kind"]),
     ("a directory", &["volumeMounts.subPathExpr", "gitRepo.directory"]),
-    ("free text", &["env.value", "matchConditions.expression", "ports.error"]),
+    ("free text", &["env.value", "expression", "ports.error", "spec.selector.*"]),
+];
+
+/// Fields that may name a guarded kind, and are left out on purpose: why, and how their paths start.
+const LEFT_OUT: &[(&str, &[&str])] = &[
+    (
+        "the Pods that are made from it are users",
+        &["podtemplates: .template.spec.", "replicationcontrollers: .spec.template.spec."],
+    ),
+    (
+        "it reports on the object, and does not need it",
+        &[
+            "csistoragecapacities.storage.k8s.io: .storageClassName",
+            "endpoints: .subsets.addresses.targetRef.",
+            "endpoints: .subsets.notReadyAddresses.targetRef.",
+            "endpointslices.discovery.k8s.io: .endpoints.targetRef.",
+            "events.events.k8s.io: ",
+            "events: ",
+            "ipaddresses.networking.k8s.io: .spec.parentRef.",
+            "resourceclaims.resource.k8s.io: .status.reservedFor.",
+        ],
+    ),
+    (
+        "the claim is the user, of the volume and of these classes",
+        &[
+            "persistentvolumes: .spec.claimRef.",
+            "persistentvolumes: .spec.storageClassName",
+            "persistentvolumes: .spec.volumeAttributesClassName",
+        ],
+    ),
+    (
+        "the Pod that it is attached for is the user",
+        &["volumeattachments.storage.k8s.io: .spec.source."],
+    ),
+    (
+        "the Pod is the controller of this claim, so `controlled` keeps it",
+        &[
+            "pods: .status.extendedResourceClaimStatus.resourceClaimName",
+            "pods: .status.resourceClaimStatuses.resourceClaimName",
+        ],
+    ),
+    (
+        "it is off by default",
+        &["mutatingadmissionpolicybindings.admissionregistration.k8s.io: .spec.paramRef."],
+    ),
+    ("it only sorts requests", &["flowschemas.flowcontrol.apiserver.k8s.io: .spec."]),
+    ("no kubelet reads it since 1.24", &["nodes: .spec.configSource.", "nodes: .status.config."]),
+    ("only its driver knows its keys", &["volumeattributesclasses.storage.k8s.io: .parameters."]),
 ];
 
 #[test]
@@ -86,6 +182,9 @@ fn every_path_names_the_kind_that_it_protects() {
         for path in reference.full_paths() {
             let fits = if path.contains("[kind=") {
                 path.contains(&format!("[kind={}]", used.kind))
+            } else if path == "spec.paramRef.name" {
+                // A parameter can be of any kind.
+                true
             } else {
                 let field = &users[&reference.from].fields[&plain(&path)];
                 let words = format!("{path} {}", field.description).replace(['-', '.'], "");
@@ -136,15 +235,24 @@ fn no_field_that_names_a_guarded_kind_is_missed() {
             missed.remove(&field);
         }
     }
+    let mut needless = Vec::new();
+    for (reason, starts) in LEFT_OUT {
+        for start in *starts {
+            let before = missed.len();
+            missed.retain(|path| !path.starts_with(start));
+            needless.extend((missed.len() == before).then_some((start, reason)));
+        }
+    }
     for (reason, endings) in NAMES_OF_OTHER_THINGS {
         for ending in *endings {
             let before = missed.len();
             missed.retain(|path| !path.ends_with(&format!(".{ending}")));
-            assert!(missed.len() < before, "{ending} needs no exception ({reason})");
+            needless.extend((missed.len() == before).then_some((ending, reason)));
         }
     }
 
     assert!(missed.is_empty(), "add these to the file or to the exceptions: {missed:#?}");
+    assert!(needless.is_empty(), "these need no exception: {needless:#?}");
 }
 
 /// The schema does not say which annotations Kubernetes reads, nor which kinds a `roleRef` takes.

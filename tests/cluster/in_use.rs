@@ -268,7 +268,7 @@ fn unfinished_work_uses_its_local_queue_unless_the_plan_drains() {
     cluster.pending_workload(&pending, "waiting");
     cluster.admitted_workload(&admitted, "running");
     cluster.finish(&cluster.admitted_workload(&finished, "done"));
-    let local_queues = "phases:\n  - {resource: localqueues.kueue.x-k8s.io, match: ^gpustack-}\n";
+    let local_queues = "allow: [controlled]\nphases:\n  - {resource: localqueues.kueue.x-k8s.io, match: ^gpustack-}\n";
 
     let run = cluster.preview_and_run(&version_2(local_queues));
 
@@ -277,7 +277,7 @@ fn unfinished_work_uses_its_local_queue_unless_the_plan_drains() {
     run.assert_stays(&admitted.local_queues[0], "residue", "in-use");
 
     let with_a_drain = format!(
-        "{}  - {{resource: clusterqueues.kueue.x-k8s.io, names: [{}], drain: kueue}}\nallow: [controlled]",
+        "{}  - {{resource: clusterqueues.kueue.x-k8s.io, names: [{}], drain: kueue}}",
         local_queues
             .replace("match: ^gpustack-", &format!("names: [{}]", pending.local_queues[0].name)),
         pending.queue.name,
