@@ -1,7 +1,11 @@
 //! A request that did not succeed.
 
+mod message;
+
 use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+
+use super::send::Request;
 
 /// Keeps a proxy's error page from filling the log.
 const MOST_MESSAGE_CHARS: usize = 1000;
@@ -48,7 +52,7 @@ impl Error {
         Self { request: request.to_owned(), message: message.into(), cause, subject: None }
     }
 
-    pub(super) fn from_reply(request: &str, code: StatusCode, body: &[u8]) -> Self {
+    pub(super) fn from_reply(request: &Request, code: StatusCode, body: &[u8]) -> Self {
         let status: Status = serde_json::from_slice(body).unwrap_or_default();
         let details = status.details.unwrap_or_default();
         let causes = details.causes.iter().flatten();
@@ -67,8 +71,15 @@ impl Error {
             _ => Cause::Refused,
         };
         let message = status.message.unwrap_or_else(|| String::from_utf8_lossy(body).into_owned());
+        // A read is denied before the server has looked at any object.
+        let is_denied_read = cause == Cause::Denied && request.http.method() == http::Method::GET;
+        let message = if message::is_path_of_secrets(request.http.uri().path()) && !is_denied_read {
+            message::about_a_secret(&message, details.causes.as_deref().unwrap_or_default())
+        } else {
+            message::without_values(&message)
+        };
         let message: String = message.trim().chars().take(MOST_MESSAGE_CHARS).collect();
-        let error = Self::new(request, cause, format!("{message} ({code})").trim_start());
+        let error = Self::new(&request.what, cause, format!("{message} ({code})").trim_start());
         Self { subject: details.name, ..error }
     }
 

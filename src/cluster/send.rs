@@ -148,7 +148,7 @@ impl Cluster {
         let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
         let seconds = seconds.and_then(|seconds| seconds.parse::<u32>().ok());
         let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        let mut error = Error::from_reply(what, head.status, &body);
+        let mut error = Error::from_reply(request, head.status, &body);
         // A create has no precondition. Its conflict comes from a ResourceQuota under contention.
         if error.cause == Cause::Conflict && http.method() == http::Method::POST {
             error.cause = Cause::Transient;
