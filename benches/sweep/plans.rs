@@ -1,5 +1,7 @@
 //! Cases with plans of their own: the cost should follow the orphans, not what is around them.
 
+use std::cell::Cell;
+
 use crate::contenders::{self, plain_list};
 use crate::figures::{BINARY, Sample, at_least, at_most, beside_a_tenth, repeat, summarize};
 use crate::fill::{self, config_map, noise};
@@ -63,6 +65,41 @@ pub fn phases() {
         repeat(label, || sweep(&cluster, &plan, (0..100 / divisor).map(orphan)))
     });
     at_most("requests", ours.requests as f64, 1000.0);
+    patch_phases(&cluster);
+    secret_phases(&cluster);
+}
+
+fn patch_phases(cluster: &Cluster) {
+    println!("100 patch phases, one for each namespace");
+    cluster.create_all((0..100).map(|n| config_map(&team(n), "patched", json!({}))));
+    let runs = Cell::new(0);
+    let ours = beside_a_tenth(|label, divisor| {
+        repeat(label, || {
+            let patch = json!({"data": {"run": runs.replace(runs.get() + 1).to_string()}});
+            let phase = |n| json!({"resource": "configmaps", "match": "^patched", "namespaces": [team(n)], "patch": patch});
+            let plan = plan((0..100 / divisor).map(phase).collect());
+            let sweep = cluster.sweep().plan(plan.to_string());
+            let (sample, run) = contenders::measure(cluster, sweep, &[], 0);
+            let patches = run.writes().into_iter().filter(|write| write.verb == "patch");
+            assert_eq!(patches.count(), 100 / divisor);
+            sample
+        })
+    });
+    at_most("requests", ours.requests as f64, 2000.0);
+}
+
+fn secret_phases(cluster: &Cluster) {
+    println!("100 phases of one Secret each, under version 2's guards");
+    let name = |n| format!("old-{n}");
+    let phase = |n| json!({"resource": "secrets", "namespaces": [NAMESPACE], "names": [name(n)], "backup": false});
+    let orphan =
+        |n| json!({"kind": "Secret", "metadata": {"namespace": NAMESPACE, "name": name(n)}});
+    let ours = beside_a_tenth(|label, divisor| {
+        let mut plan = plan((0..100 / divisor).map(phase).collect());
+        plan["apiVersion"] = json!("upgrade-sweep/v2");
+        repeat(label, || sweep(cluster, &plan, (0..100 / divisor).map(orphan)))
+    });
+    at_most("requests", ours.requests as f64, 2000.0);
 }
 
 pub fn chain() {

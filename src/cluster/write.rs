@@ -1,7 +1,7 @@
 //! Writes. A write to an existing object succeeds only if the object is still as it was read.
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::core::params::{DeleteParams, Patch, Preconditions};
+use kube::core::params::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -21,6 +21,8 @@ pub enum Change {
     Delete(Propagation),
     /// A JSON merge patch.
     Patch(Value),
+    /// The same as a dry run on the server, which also refuses unknown fields.
+    TrialPatch(Value),
 }
 
 /// One version of one object.
@@ -61,6 +63,7 @@ impl Cluster {
         let (resource, namespace) = (object.resource, object.key.namespace());
         let (builder, name) = (collection(resource, namespace), &*object.key.name);
         let (uid, version) = (object.uid.to_string(), object.version.to_string());
+        let is_trial = matches!(change, Change::TrialPatch(_));
         let (verb, built) = match change {
             Change::Delete(propagation) => {
                 let params = match propagation {
@@ -71,15 +74,17 @@ impl Cluster {
                 let guard = Preconditions { uid: Some(uid), resource_version: Some(version) };
                 ("delete", builder.delete(name, &params.preconditions(guard)))
             }
-            Change::Patch(mut patch) => {
+            Change::Patch(mut patch) | Change::TrialPatch(mut patch) => {
+                let params = PatchParams::default();
+                let params = if is_trial { params.dry_run().validation_strict() } else { params };
                 patch["metadata"]["uid"] = uid.into();
                 patch["metadata"]["resourceVersion"] = version.into();
-                ("patch", builder.patch(name, &Default::default(), &Patch::Merge(patch)))
+                ("patch", builder.patch(name, &params, &Patch::Merge(patch)))
             }
         };
         let request = Request::new(format!("{verb} {} {}", resource.kind, object.key), built)?;
         let request = Request { window: Some(window), ..request };
-        self.writes.update(|count| count + 1);
+        self.writes.update(|count| count + u64::from(!is_trial));
         let access = Access { verb, resource: &resource.name, namespace, name: Some(name) };
         let body = match self.send_write(&request, access).await {
             Err(error) if error.cause == Cause::Gone && error.subject.as_deref() == Some(name) => {
@@ -134,9 +139,10 @@ impl Cluster {
     }
 
     async fn send_write(&self, request: &Request, access: Access<'_>) -> Result<Vec<u8>, Error> {
+        let is_trial = request.http.uri().query().is_some_and(|query| query.contains("dryRun="));
         let mut reply = self.send(request).await;
         match &mut reply {
-            Ok(_) => self.has_changed.set(true),
+            Ok(_) => self.has_changed.update(|has_changed| has_changed || !is_trial),
             // Admission policies and webhooks deny with 403 too, but only for that one object.
             Err(error) if error.cause == Cause::Denied => match self.allows(access).await {
                 Ok(true) => error.cause = Cause::Refused,

@@ -12,7 +12,6 @@ use crate::{
     decide::Removal,
     model::{Finalizers, Record, StayReason},
     terminal::Waiting,
-    text,
 };
 
 /// Waits for those of `objects` that are Terminating and unused. Gives up on those that stay.
@@ -89,7 +88,7 @@ impl Release<'_, '_> {
         while let Some(first) = self.held.first()
             && Instant::now() < until
         {
-            let objects = text::count(self.held.len(), &catalog.resource_of(first).kind);
+            let objects = catalog.count(&self.held);
             let finalizers = first.finalizers.join(", ");
             self.engine
                 .pause(
@@ -115,8 +114,10 @@ impl Release<'_, '_> {
             self.retain_unused().await?;
             let due = self.held.iter().filter(|record| context.stripping(record).is_some());
             let due: Vec<_> = due.cloned().collect();
-            let Some(first) = due.first() else { break };
-            let objects = text::count(due.len(), &context.catalog.resource_of(first).kind);
+            if due.is_empty() {
+                break;
+            }
+            let objects = context.catalog.count(&due);
             let finalizers = context.plan.finalizers.join(", ");
             tracing::warn!("stripping {finalizers} from {objects}, unused for the whole grace");
             let failed = self.engine.write_each(due, |record| context.stripping(record)).await?;

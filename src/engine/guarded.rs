@@ -16,6 +16,8 @@ const MOST_CONFLICTS: u32 = 8;
 pub enum WriteResult {
     Gone,
     Written(Record),
+    /// The JSON that the object would have after a trial patch.
+    Tried(String),
     /// Nothing was written, because the object has changed or been replaced. This is its new record.
     Changed(Record),
 }
@@ -34,10 +36,12 @@ pub async fn write(
     for _ in 0..MOST_CONFLICTS {
         let record = reread.as_ref().unwrap_or(decided);
         let Some(change) = change(record) else { break };
+        let is_trial = matches!(change, Change::TrialPatch(_));
         let target =
             Target { resource, key: &record.key, uid: &record.uid, version: &record.version };
         let error = match context.cluster.write(target, change, window).await {
             Ok(Reply::Gone) => return Ok(WriteResult::Gone),
+            Ok(Reply::Remains(json)) if is_trial => return Ok(WriteResult::Tried(json)),
             Ok(Reply::Remains(json)) => {
                 return reader.record(record.kind, &json).map(WriteResult::Written);
             }

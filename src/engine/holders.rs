@@ -13,12 +13,15 @@ use crate::{
 
 /// Past this many namespaces, one list of the whole cluster is cheaper than one of each.
 const FEW_NAMESPACES: usize = 4;
+/// Secrets that are read by name take a request each.
+const FEW_NAMES: usize = 8;
 
 #[derive(Default)]
 pub struct Reads {
     /// These must be fresh.
     pub near: Vec<Scope>,
-    /// Other namespaces matter only for `depends-on`, so their read may be as old as a round.
+    /// Other namespaces matter only for `depends-on`, and named Secrets hardly more, so their read
+    /// may be as old as a round.
     pub far: Vec<Scope>,
 }
 
@@ -32,7 +35,9 @@ pub fn reads_before_deleting<'r>(
     let is_held_from_anywhere = namespaces.contains(&None) || plan.inventory.is_some();
     let Reads { mut near, mut far } = Reads::default();
     for scope in catalog.scopes(|user| kinds.iter().any(|&kind| can_hold(catalog, user, kind))) {
-        if is_held_from_anywhere || reaches_across_namespaces(context, scope.kind) {
+        if catalog.kinds[scope.kind].lists(&scope.namespace).len() > FEW_NAMES {
+            far.push(scope);
+        } else if is_held_from_anywhere || reaches_across_namespaces(context, scope.kind) {
             near.push(scope);
         } else if scope.namespace.is_some() {
             if namespaces.contains(&scope.namespace) { &mut near } else { &mut far }.push(scope);

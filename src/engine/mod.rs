@@ -2,6 +2,7 @@
 //!
 //! No step calls its caller. `sweep` puts them in order.
 
+mod counting;
 mod ending;
 mod finalizers;
 mod gate;
@@ -67,10 +68,13 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// Fails if these decisions would bring the run's deletes past `SWEEP_MAX_DELETES`.
-    pub fn check_limit(&self, decisions: &Decisions) -> Result<(), Halt> {
+    /// Fails if these orphans would bring the run's deletes past `SWEEP_MAX_DELETES`.
+    pub fn check_limit<'r>(
+        &self,
+        orphans: impl IntoIterator<Item = &'r Rc<Record>>,
+    ) -> Result<(), Halt> {
         let (planned, limit) = (&self.pass.planned, self.context.settings.max_deletes);
-        let new = decisions.to_remove().filter(|orphan| !planned.contains_key(&orphan.uid));
+        let new = orphans.into_iter().filter(|orphan| !planned.contains_key(&orphan.uid));
         match planned.len() + new.count() {
             total if total > limit => Err(Halt::TooMany { found: total.to_string(), limit }),
             _ => Ok(()),
@@ -79,9 +83,7 @@ impl<'a> Engine<'a> {
 
     /// From now on, only what these decisions remove may go.
     pub fn begin_pass(&mut self, decisions: &Decisions) {
-        let going = || decisions.to_remove().map(|orphan| (orphan.uid.clone(), orphan.clone()));
-        self.pass.remaining = Some(going().map(|(uid, _)| uid).collect());
-        self.pass.planned.extend(going());
+        self.pass.begin(decisions);
         self.forget_failed_writes();
         // A controller that was made between two lists would look gone, so all is read once more.
         let mut owners = decisions.to_remove().flat_map(|record| &record.owners);
@@ -125,23 +127,23 @@ impl<'a> Engine<'a> {
 
     /// The decisions of the present pass, on what was last seen.
     pub fn decisions(&self) -> Decisions {
-        self.decide(&self.pass, self.pass.remaining.is_some())
+        self.decide(self.last_seen(), &self.pass, self.pass.remaining.is_some())
     }
 
     /// The decisions with which a new pass would begin, on what was last seen.
     pub fn next_decisions(&self) -> Decisions {
-        self.decide(&self.pass, false)
+        self.decide(self.last_seen(), &self.pass, false)
     }
 
     /// The decisions with which a new run would begin, on what was last seen.
     pub fn decisions_of_a_new_run(&self) -> Decisions {
-        self.decide(&PassState::default(), false)
+        self.decide(self.last_seen(), &PassState::default(), false)
     }
 
-    fn decide(&self, pass: &PassState, in_pass: bool) -> Decisions {
+    pub fn decide(&self, snapshot: &Snapshot, pass: &PassState, in_pass: bool) -> Decisions {
         let Context { catalog, plan, .. } = self.context;
-        let mut graph = GraphBuilder::new(self.last_seen(), catalog, plan, pass, in_pass);
-        pools::add_to_graph(&mut graph, self.queues(), in_pass);
+        let mut graph = GraphBuilder::new(snapshot, catalog, plan, pass, in_pass);
+        pools::add_to_graph(&mut graph, Queues { snapshot, pass, ..self.queues() }, in_pass);
         graph.decide()
     }
 

@@ -1,89 +1,206 @@
-//! Sends the patch of a phase to the objects that it would change.
+//! Has the server judge the patch of a phase, and sends it to the objects that it would change.
 
-use std::{collections::HashSet, rc::Rc};
-
-use super::{Context, Engine, Halt, Saver, holders::scopes_of};
-use crate::{
-    cluster::Change,
-    model::{Record, StayReason, Uid},
-    select::Decisions,
-    text,
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
 };
 
-const NOT_STORED: &str = "the server took the patch, but did not store it; \
-    the kind may lack one of its fields, or a webhook may undo it";
+use super::{Context, Engine, Halt, Saver, guarded::WriteResult, holders::scopes_of};
+use crate::{
+    cluster::Change,
+    model::{FieldChange, Record, StayReason, Uid},
+    select::{Decisions, MergePatch, disowning},
+};
 
-pub struct PhasePatch<'e, 'a> {
-    pub engine: &'e mut Engine<'a>,
-    pub saver: &'e mut Saver<'a>,
-    pub phase: usize,
+/// A patch that the server's dry run has shown to change an object.
+struct Judged {
+    record: Rc<Record>,
+    /// The fingerprint of the values that the server would store.
+    stored: u64,
 }
 
-impl PhasePatch<'_, '_> {
+pub struct PhasePatch<'e, 'a> {
+    engine: &'e mut Engine<'a>,
+    saver: &'e mut Saver<'a>,
+    phase: usize,
+    /// Those that are backed up, and that the patch is not yet known to have reached.
+    judged: HashMap<Uid, Judged>,
+    patched: HashSet<Uid>,
+}
+
+impl<'e, 'a> PhasePatch<'e, 'a> {
+    pub fn new(engine: &'e mut Engine<'a>, saver: &'e mut Saver<'a>, phase: usize) -> Self {
+        Self { engine, saver, phase, judged: HashMap::new(), patched: HashSet::new() }
+    }
+
     /// Returns whether it has patched anything. A pass patches each object once.
     pub async fn run(mut self) -> Result<bool, Halt> {
-        let (phase, catalog, done) = (self.phase, self.engine.context.catalog, &mut HashSet::new());
-        let own = |decisions: &Decisions| -> Vec<_> {
-            let own = decisions.to_patch().filter(|patch| patch.phase == phase);
-            own.map(|patch| patch.record.clone()).collect()
-        };
+        // No read comes first: no other object holds a patch, and a stale one gets a conflict.
+        let mut batch = self.due(&self.engine.decisions());
         // Objects that appear later are the next pass's, or a stream of them would never end this.
-        let in_pass: HashSet<_> =
-            own(&self.engine.decisions()).iter().map(|record| record.uid.clone()).collect();
-        let due = |decisions: &Decisions, done: &HashSet<Uid>| {
-            let mut batch = own(decisions);
-            batch.retain(|record| in_pass.contains(&record.uid) && !done.contains(&record.uid));
-            batch
-        };
-        loop {
-            let expected = due(&self.engine.decisions(), done);
-            if expected.is_empty() {
-                return Ok(!done.is_empty());
+        let in_pass: HashSet<_> = batch.iter().map(|record| record.uid.clone()).collect();
+        self.engine.forget_failed_writes();
+        while !batch.is_empty() {
+            let lacking = batch.iter().filter(|record| self.lacks_patch(record));
+            let lacking: Vec<_> = lacking.cloned().collect();
+            self.judge(&lacking).await?;
+            self.send(&lacking).await?;
+            self.disown(&batch).await?;
+            batch = self.due(&self.engine.decisions());
+            batch.retain(|record| in_pass.contains(&record.uid));
+            if !batch.is_empty() {
+                let scopes = scopes_of(self.engine.context.catalog, &batch);
+                self.engine.refresh(&scopes).await?;
+                self.note_arrivals(&HashSet::new());
+                batch = self.due(&self.engine.decisions());
+                batch.retain(|record| in_pass.contains(&record.uid));
             }
-            let batch = due(&self.engine.refresh(&scopes_of(catalog, &expected)).await?, done);
-            if !self.saver.save_changed(self.engine, batch.iter()).await? {
-                self.patch(phase, batch, done).await?;
+        }
+        Ok(!self.patched.is_empty())
+    }
+
+    fn due(&self, decisions: &Decisions) -> Vec<Rc<Record>> {
+        let own = decisions.to_patch().filter(|patch| patch.phase == self.phase);
+        let own = own.map(|patch| &patch.record);
+        own.filter(|record| self.lacks_patch(record) || self.blocks_apply(record))
+            .cloned()
+            .collect()
+    }
+
+    fn lacks_patch(&self, record: &Record) -> bool {
+        !self.patched.contains(&record.uid) && self.engine.pass.lacks(record, self.phase)
+    }
+
+    fn blocks_apply(&self, record: &Record) -> bool {
+        record.due_patch(self.phase).is_some_and(|patch| patch.blocks_apply)
+    }
+
+    fn is_judged(&self, record: &Record) -> bool {
+        self.judged.get(&record.uid).is_some_and(|known| known.record.is_same_for_deciding(record))
+    }
+
+    /// Sends the patch as a dry run, and backs up the objects that it would change.
+    async fn judge(&mut self, batch: &[Rc<Record>]) -> Result<(), Halt> {
+        let Context { plan, settings, .. } = self.engine.context;
+        let phase = &plan.phases[self.phase];
+        let unjudged: Vec<_> = batch.iter().filter(|record| !self.is_judged(record)).collect();
+        let trial = |record: &Record| {
+            MergePatch::of(phase, &record.fields())
+                .map(|patch| Change::TrialPatch(patch.into_json()))
+        };
+        let mut verdicts = Vec::new();
+        let on_answer = |record: &Rc<Record>, result: &WriteResult| {
+            let before = record.fields();
+            if let (WriteResult::Tried(json), Some(patch)) =
+                (result, MergePatch::of(phase, &before))
+            {
+                let answer = serde_json::from_str(json).unwrap_or_default();
+                let judged = Judged { record: record.clone(), stored: patch.fingerprint(&answer) };
+                verdicts.push((judged, patch.judge(&before, &answer)));
+            }
+        };
+        let targets = unjudged.into_iter().cloned().enumerate();
+        let failed = self.engine.write_units(targets, trial, on_answer).await?;
+        self.engine.give_up(failed);
+        let mut changing: Vec<(Judged, Vec<FieldChange>)> = Vec::new();
+        for (judged, verdict) in verdicts {
+            match verdict {
+                Err(field) => self.engine.give_up([(judged.record, not_stored(&field))]),
+                Ok(changes) if changes.is_empty() => {
+                    let values = judged.record.due_patch(self.phase).and_then(|due| due.differing);
+                    let key = (judged.record.uid.clone(), self.phase);
+                    self.engine.pass.accepted.extend(values.map(|values| (key, values)));
+                }
+                Ok(changes) => changing.push((judged, changes)),
+            }
+        }
+        for (judged, changes) in changing.iter_mut().filter(|_| settings.backs_up(phase)) {
+            self.saver.backup.note_patch(judged.record.digest, std::mem::take(changes));
+        }
+        let records = changing.iter().map(|(judged, _)| &judged.record);
+        self.saver.save_changed(self.engine, records).await?;
+        self.judged
+            .extend(changing.into_iter().map(|(judged, _)| (judged.record.uid.clone(), judged)));
+        Ok(())
+    }
+
+    async fn send(&mut self, batch: &[Rc<Record>]) -> Result<(), Halt> {
+        let (Context { plan, catalog, .. }, phase) = (self.engine.context, self.phase);
+        let batch: Vec<_> = batch.iter().filter(|record| self.is_judged(record)).collect();
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let objects = catalog.count(batch.iter().copied());
+        tracing::info!("phase {} of {}: patching {objects}", phase + 1, plan.phases.len());
+        self.watch(batch.iter().copied());
+        let change = |record: &Record| {
+            let patch = MergePatch::of(&plan.phases[phase], &record.fields())?;
+            Some(Change::Patch(patch.into_json()))
+        };
+        let mut answered = HashSet::new();
+        let on_answer = |record: &Rc<Record>, _: &_| _ = answered.insert(record.uid.clone());
+        self.engine.check_worker().await?;
+        let targets = batch.into_iter().cloned().enumerate();
+        let failed = self.engine.write_units(targets, change, on_answer).await;
+        self.note_arrivals(&answered);
+        self.engine.give_up(failed?);
+        Ok(())
+    }
+
+    fn watch<'r>(&self, records: impl Iterator<Item = &'r Rc<Record>>) {
+        let mut sent = self.engine.store.reader.sent.borrow_mut();
+        sent.extend(records.map(|record| (record.uid.clone(), self.phase)));
+    }
+
+    /// If a reply is lost, only the object's new values show that the patch has arrived.
+    fn note_arrivals(&mut self, answered: &HashSet<Uid>) {
+        let phase = self.phase;
+        let values = |record: &Record| record.due_patch(phase).and_then(|due| due.differing);
+        for (uid, Judged { record, stored }) in std::mem::take(&mut self.judged) {
+            let now = self.engine.last_seen().latest(&record).cloned();
+            match now.as_deref().map(values) {
+                None if !record.is_terminating => {}
+                Some(now) if now == values(&record) && answered.contains(&uid) => {
+                    self.engine.give_up([(record, not_stored("it"))]);
+                }
+                Some(Some(now)) if now != stored && !answered.contains(&uid) => {
+                    self.judged.insert(uid, Judged { record, stored });
+                }
+                _ => {
+                    let digest = now.as_ref().map_or(record.digest, |now| now.digest);
+                    self.saver.backup.note_change(record.digest, digest);
+                    self.engine.pass.note_patch(&record, now.as_ref(), phase);
+                    self.patched.insert(uid);
+                }
             }
         }
     }
 
-    async fn patch(
-        &mut self,
-        phase: usize,
-        batch: Vec<Rc<Record>>,
-        done: &mut HashSet<Uid>,
-    ) -> Result<(), Halt> {
-        let Context { plan, catalog, .. } = self.engine.context;
-        let Some((first, patch)) = batch.first().zip(plan.phases[phase].patch.as_ref()) else {
-            return Ok(());
-        };
-        let objects = text::count(batch.len(), &catalog.resource_of(first).kind);
-        tracing::info!("phase {} of {}: patching {objects}", phase + 1, plan.phases.len());
-        let change =
-            |record: &Record| record.due_patch(phase).map(|_| Change::Patch(patch.clone().into()));
-        let mut answered = HashSet::new();
-        let targets = batch.iter().cloned().enumerate();
-        let failed = self
-            .engine
-            .write_units(targets, change, |record| _ = answered.insert(record.uid.clone()))
-            .await?;
+    /// See [`disowning`]. It takes a write of its own, since a patch always adds its sender's entry.
+    async fn disown(&mut self, batch: &[Rc<Record>]) -> Result<(), Halt> {
+        let latest = batch.iter().filter_map(|record| self.engine.last_seen().latest(record));
+        let owned = latest.filter(|record| self.blocks_apply(record) && !self.lacks_patch(record));
+        let owned: Vec<_> = owned.cloned().collect();
+        self.watch(owned.iter());
+        let change = |record: &Record| disowning(&record.fields()).map(Change::Patch);
+        let failed = self.engine.write_each(owned.clone(), change).await?;
         self.engine.give_up(failed);
-        for record in batch {
-            let Some(now) = self.engine.last_seen().latest(&record).cloned() else { continue };
-            // With a lost reply, only the object's new state shows that the patch has arrived.
-            match (now.due_patch(phase), answered.contains(&record.uid)) {
-                (Some(_), false) => {}
-                (Some(still), true) if !still.differs_only_by_defaults => {
-                    self.engine.give_up([(record, StayReason::WriteFailed(NOT_STORED.into()))]);
-                }
-                _ => {
-                    done.insert(record.uid.clone());
-                    self.saver.backup.note_change(record.digest, now.digest);
-                    let patched = self.engine.pass.patched.entry(record.uid.clone());
-                    patched.or_insert((record, Default::default())).1.insert(phase);
-                }
+        for record in owned {
+            let now = self.engine.last_seen().latest(&record).cloned();
+            // An earlier run has sent the patch itself, and this one has finished it.
+            if now.is_some_and(|now| !self.blocks_apply(&now)) {
+                let patched = self.engine.pass.patched.entry(record.uid.clone());
+                patched.or_insert((record, Default::default())).1.insert(self.phase);
             }
         }
         Ok(())
     }
+}
+
+fn not_stored(field: &str) -> StayReason {
+    let message = format!(
+        "the server takes the patch, but would not store {field}; the kind may lack that field, \
+         or a default or a webhook may undo it"
+    );
+    StayReason::WriteFailed(message.into())
 }

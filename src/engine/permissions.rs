@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    rc::Rc,
     time::Duration,
 };
 
@@ -12,7 +13,7 @@ use crate::{
     cluster::{Access, Cluster, Error},
     config::permissions::{self, Permission, Purpose},
     model::{Record, ResourceName},
-    select::Decisions,
+    select::{Decisions, Writes},
     text,
 };
 
@@ -30,14 +31,15 @@ pub async fn check(
     engine: &Engine<'_>,
     saver: &Saver<'_>,
     decisions: &Decisions,
+    writes: &Writes,
 ) -> Result<(), Halt> {
     let (context, needed) = (engine.context, needed_here(engine.context));
     let pools = engine.queues().pools().with(decisions);
     let running = pools.going().flat_map(|pool| &pool.running);
     let evicted = running.filter(|_| context.settings.busy.evicts());
     let drained: Vec<_> = pools.going().flat_map(|pool| &pool.queue).chain(evicted).collect();
-    let to_remove = || decisions.to_remove().map(|record| &**record);
-    let to_patch = || decisions.to_patch().map(|patch| &*patch.record);
+    let to_remove = || writes.deletes.iter().map(Rc::as_ref);
+    let to_patch = || writes.patches.iter().map(Rc::as_ref);
     let mut questions = Questions::default();
     for permission in &needed {
         let objects: Vec<&Record> = match permission.purpose {

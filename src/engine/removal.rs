@@ -5,10 +5,14 @@ use std::{cell::RefCell, collections::HashSet, rc::Rc};
 use super::{
     Context, Engine, Halt, Saver,
     finalizers::Release,
+    holders::scopes_of,
     round::{Round, UnitMember},
     waits::await_departure,
 };
-use crate::{cluster::Change, model::Record, select::Decisions, terminal::Progress, text};
+use crate::{
+    cluster::Change, config::plan::Propagation, model::Record, select::Decisions,
+    terminal::Progress,
+};
 
 /// An orphan that may go in this round. See [`crate::decide::Removal`].
 struct Due {
@@ -45,9 +49,25 @@ impl PhaseRemoval<'_, '_> {
                 retain_in_order(&mut batch, |record| !self.saver.needs_backup(record));
             }
             let reached = self.delete(&batch).await?;
-            let held = batch.drain(..reached).map(|due| due.record).collect();
+            let held: Vec<_> = batch.drain(..reached).map(|due| due.record).collect();
+            let released = self.children_left_by(&held);
             Release { engine: self.engine, held }.run().await?;
+            self.engine.read(&scopes_of(self.engine.context.catalog, &released)).await?;
         }
+    }
+
+    /// The objects that lose one of these owners, and that the next phases may then judge anew.
+    fn children_left_by(&self, owners: &[Rc<Record>]) -> Vec<Rc<Record>> {
+        let phases = &self.engine.context.plan.phases;
+        let leaves_children = |owner: &&Rc<Record>| {
+            owner.phase.is_some_and(|phase| phases[phase].propagation == Propagation::Orphan)
+        };
+        let owners: HashSet<_> =
+            owners.iter().filter(leaves_children).map(|owner| &owner.uid).collect();
+        let children = self.engine.last_seen().records().filter(|child| {
+            child.excerpt.is_some() && child.owners.iter().any(|owner| owners.contains(&owner.uid))
+        });
+        children.cloned().collect()
     }
 
     /// Those of `expected` that are still due after a fresh read of all that could hold them.
@@ -82,10 +102,10 @@ impl PhaseRemoval<'_, '_> {
     /// objects the levels up to there have.
     async fn delete(&mut self, batch: &[Due]) -> Result<usize, Halt> {
         let Context { plan, catalog, budget, .. } = self.engine.context;
-        let mut alive = batch.iter().filter(|due| !due.record.is_terminating);
+        let alive = batch.iter().map(|due| &due.record).filter(|record| !record.is_terminating);
         let count = alive.clone().count();
-        let mut progress = alive.next().map(|first| {
-            let objects = text::count(count, &catalog.resource_of(&first.record).kind);
+        let mut progress = (count > 0).then(|| {
+            let objects = catalog.count(alive);
             Progress::new(
                 format!("phase {} of {}: deleting {objects}", self.phase + 1, plan.phases.len()),
                 count,
@@ -98,7 +118,7 @@ impl PhaseRemoval<'_, '_> {
             let propagation = plan.phases[record.phase?].propagation;
             (!record.is_terminating).then_some(Change::Delete(propagation))
         };
-        let mut on_deleted = |record: &Record| {
+        let mut on_deleted = |record: &Rc<Record>, _: &_| {
             tracing::debug!("deleted {}", catalog.name_of(record));
             round.borrow_mut().note_deleted(record);
             progress.iter_mut().for_each(Progress::advance);

@@ -8,7 +8,7 @@ use super::{Context, Engine, Halt};
 use crate::{
     backup::{self, Backup},
     model::Record,
-    select::Decisions,
+    select::{Decisions, Writes},
 };
 
 pub struct Saver<'a> {
@@ -29,17 +29,34 @@ impl<'a> Saver<'a> {
             && !self.backup.has(record.digest)
     }
 
-    /// What a pass saves before its first write.
+    /// What a pass saves before its first write. What is patched first is saved with its patch.
     pub fn unsaved(&self, decisions: &Decisions) -> Vec<Rc<Record>> {
         // A Terminating orphan that stays will go by itself later, and a restore needs it too.
         let orphans = decisions.orphans().map(|(record, _)| record);
         let going =
             orphans.filter(|orphan| orphan.is_terminating || decisions.removal(orphan).is_some());
-        let all = going.chain(decisions.to_patch().map(|patch| &patch.record));
-        all.filter(|record| self.needs_backup(record)).cloned().collect()
+        let unpatched = going.filter(|orphan| {
+            let may_go_sooner = orphan.is_terminating || !orphan.owners.is_empty();
+            may_go_sooner || orphan.phases().min() == orphan.phase
+        });
+        unpatched.filter(|record| self.needs_backup(record)).cloned().collect()
     }
 
-    pub fn check_size(
+    /// The size that the backup will have after these writes, if it can hold their objects.
+    pub fn foresee_size(
+        &self,
+        engine: &Engine<'_>,
+        decisions: &Decisions,
+        writes: &Writes,
+    ) -> Result<u64, backup::Error> {
+        let written = writes.deletes.iter().chain(&writes.patches);
+        let as_read = written.filter_map(|record| engine.last_seen().latest(record));
+        let mut records = self.unsaved(decisions);
+        records.extend(as_read.filter(|record| self.needs_backup(record)).cloned());
+        self.check_size(engine, &records)
+    }
+
+    fn check_size(
         &self,
         engine: &Engine<'_>,
         records: &[Rc<Record>],

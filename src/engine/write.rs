@@ -56,7 +56,7 @@ impl Engine<'_> {
         if self.context.budget.stage() != Stage::Shutdown {
             self.check_worker().await?;
         }
-        self.write_units(records.into_iter().enumerate(), change, |_| {}).await
+        self.write_units(records.into_iter().enumerate(), change, |_, _| {}).await
     }
 
     /// One round of writes. It may leave some unwritten, so the caller decides again and repeats.
@@ -68,7 +68,7 @@ impl Engine<'_> {
         &mut self,
         targets: impl Iterator<Item = UnitMember>,
         change: impl Fn(&Record) -> Option<Change>,
-        mut on_done: impl FnMut(&Record),
+        mut on_done: impl FnMut(&Rc<Record>, &WriteResult),
     ) -> Result<Failed, Halt> {
         let context @ super::Context { settings, budget, catalog, .. } = self.context;
         let is_shutting_down = budget.stage() == Stage::Shutdown;
@@ -86,15 +86,17 @@ impl Engine<'_> {
         let mut writes = stream::iter(writes).buffer_unordered(settings.concurrency);
         let (mut failed, mut denial) = (Vec::new(), None);
         while let Some((unit, record, window, outcome)) = writes.next().await {
+            if let Ok(result) = &outcome
+                && !matches!(result, WriteResult::Changed(_))
+            {
+                on_done(&record, result);
+            }
             match outcome {
-                Ok(WriteResult::Gone) => {
-                    self.store.snapshot.remove(&record);
-                    on_done(&record);
-                }
+                Ok(WriteResult::Tried(_)) => {}
+                Ok(WriteResult::Gone) => self.store.snapshot.remove(&record),
                 Ok(WriteResult::Written(newer)) => {
                     self.store.snapshot.put(Rc::new(newer));
                     failed.extend(self.attempts.count(&record));
-                    on_done(&record);
                 }
                 Ok(WriteResult::Changed(newer)) => {
                     tracing::debug!("{} has changed", catalog.name_of(&record));

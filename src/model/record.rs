@@ -22,8 +22,10 @@ pub struct Record {
     pub version: Box<str>,
     /// The first phase that selects it to delete it.
     pub phase: Option<usize>,
-    /// The phases that select it, and whose patch would change it.
+    /// The patch phases that have something left to do to it.
     pub patches: Box<[DuePatch]>,
+    /// The JSON of the fields that the plan reads or patches, if the run may change one of them.
+    pub excerpt: Option<Box<str>>,
     pub is_protected: bool,
     pub is_helm_managed: bool,
     /// Its controller made it and would make it again, so it may go along with that controller.
@@ -65,8 +67,12 @@ pub struct OwnerLink {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DuePatch {
     pub phase: usize,
-    /// The object differs from the patch only as the server's defaults can make it differ.
-    pub differs_only_by_defaults: bool,
+    /// False if the run has sent the patch, and the phase no longer selects the object.
+    pub is_selected: bool,
+    /// A hash of the fields that the patch names, unless they have the patch's values.
+    pub differing: Option<u64>,
+    /// The run's entry in `managedFields` would make someone's next apply fail.
+    pub blocks_apply: bool,
 }
 
 /// The part of an object's metadata that a record is made from.
@@ -107,7 +113,8 @@ impl Record {
 
     /// The phases that would write to it.
     pub fn phases(&self) -> impl Iterator<Item = usize> {
-        self.patches.iter().map(|patch| patch.phase).chain(self.phase)
+        let selected = self.patches.iter().filter(|patch| patch.is_selected);
+        selected.map(|patch| patch.phase).chain(self.phase)
     }
 
     pub fn is_selected(&self) -> bool {
@@ -116,6 +123,11 @@ impl Record {
 
     pub fn due_patch(&self, phase: usize) -> Option<DuePatch> {
         self.patches.iter().copied().find(|patch| patch.phase == phase)
+    }
+
+    /// Null if it has no excerpt.
+    pub fn fields(&self) -> serde_json::Value {
+        self.excerpt.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
     }
 
     /// Whether one of the plan's own references names exactly `other`.

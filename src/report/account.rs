@@ -55,13 +55,17 @@ impl Account<'_> {
                 hold.as_ref().map(|(by, why)| (Some(by), why.is_on_purpose(), why.clone()));
             add_unless_held(patch(record, *phase, ObjectStatus::WouldPatch), holder);
         }
+        let (deleted, patched) = match self.leftover {
+            None => (ObjectStatus::WouldDelete, ObjectStatus::WouldPatch),
+            Some(_) => (ObjectStatus::Deleted, ObjectStatus::Patched),
+        };
         let gone = pass.planned.values().filter(|orphan| snapshot.latest(orphan).is_none());
-        objects.extend(gone.map(|record| orphan(record, ObjectStatus::Deleted)));
+        objects.extend(gone.map(|record| orphan(record, deleted)));
         let unsettled: HashSet<_> =
             decisions.patches.iter().map(|patch| (&patch.record.uid, patch.phase)).collect();
         for (uid, (record, phases)) in &pass.patched {
             let settled = phases.iter().filter(|&&phase| !unsettled.contains(&(uid, phase)));
-            objects.extend(settled.map(|&phase| patch(record, phase, ObjectStatus::Patched)));
+            objects.extend(settled.map(|&phase| patch(record, phase, patched)));
         }
         objects.sort_by(|a, b| (a.phase, &a.object.key).cmp(&(b.phase, &b.object.key)));
         objects

@@ -20,6 +20,13 @@ pub struct Decisions {
     pub unguarded: Vec<(&'static str, Rc<Record>)>,
 }
 
+/// The objects that a run is going to write to.
+#[derive(Default)]
+pub struct Writes {
+    pub deletes: Vec<Rc<Record>>,
+    pub patches: Vec<Rc<Record>>,
+}
+
 impl Decisions {
     pub fn orphans(&self) -> impl Iterator<Item = (&Rc<Record>, Fate)> {
         self.records.iter().zip(self.fates.iter().copied()).filter(|(record, _)| record.is_orphan())
@@ -45,6 +52,17 @@ impl Decisions {
 
     pub fn to_patch(&self) -> impl Iterator<Item = &PatchDecision> {
         self.patches.iter().filter(|patch| patch.hold.is_none())
+    }
+
+    pub fn writes(&self) -> Writes {
+        let patches = self.to_patch().map(|patch| patch.record.clone()).collect();
+        Writes { deletes: self.to_remove().cloned().collect(), patches }
+    }
+
+    /// The live objects that a drain or the garbage collector will remove.
+    pub fn leaving(&self) -> impl Iterator<Item = &Rc<Record>> {
+        let all = self.records.iter().zip(&self.fates);
+        all.filter_map(|(record, fate)| matches!(fate, Fate::Leave { .. }).then_some(record))
     }
 
     pub fn has_writes(&self) -> bool {

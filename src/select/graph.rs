@@ -32,6 +32,18 @@ pub struct PassState {
     pub given_up: HashMap<Uid, StayReason>,
     /// The objects that the run has patched, each with the phases that did.
     pub patched: HashMap<Uid, (Rc<Record>, BTreeSet<usize>)>,
+    /// By object and phase, the fingerprint of values that are not the patch's but count as such:
+    /// the server's form of them, or what a later phase made of them.
+    pub accepted: HashMap<(Uid, usize), u64>,
+}
+
+impl PassState {
+    /// From now on, only what these decisions remove may go.
+    pub fn begin(&mut self, decisions: &Decisions) {
+        let going = || decisions.to_remove().map(|orphan| (orphan.uid.clone(), orphan.clone()));
+        self.remaining = Some(going().map(|(uid, _)| uid).collect());
+        self.planned.extend(going());
+    }
 }
 
 pub struct GraphBuilder<'a> {

@@ -1,9 +1,12 @@
 //! Pure: selectors, references, guards and inventories become the graph for `decide`.
 
+mod contents;
 mod decisions;
+mod excerpt;
 mod graph;
 mod guards;
 mod inventory;
+mod judgement;
 pub mod keep_markers;
 mod links;
 mod listing;
@@ -21,10 +24,11 @@ mod tests;
 pub mod world;
 
 pub use self::{
-    decisions::Decisions,
+    decisions::{Decisions, Writes},
     graph::{GraphBuilder, PassState},
     listing::{ListedObject, Listing},
+    merge_patch::{MergePatch, disowning},
     patches::PatchDecision,
-    reduce::{Bodies, Reducer},
+    reduce::{Bodies, Reducer, SentPatches},
     snapshot::{Snapshot, Table},
 };

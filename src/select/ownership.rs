@@ -16,7 +16,13 @@ impl GraphBuilder<'_> {
             let namespace = child.key.namespace.clone().filter(|_| kind.resource.namespaced);
             kind.is_listed_in(&namespace) && self.snapshot.has_read_in(id, namespace)
         });
-        was_read && !self.ids.contains_key(&owner.uid)
+        (was_read && !self.ids.contains_key(&owner.uid)) || self.deleted_with(owner).is_some()
+    }
+
+    /// How the run has deleted this owner, if it has and the owner is gone.
+    pub(super) fn deleted_with(&self, owner: &OwnerLink) -> Option<Propagation> {
+        let planned = self.pass.planned.get(&owner.uid)?;
+        (!self.ids.contains_key(&owner.uid)).then_some(self.plan.phases[planned.phase?].propagation)
     }
 
     /// Finds the live objects that are Terminating, or that the garbage collector will take.
@@ -29,9 +35,10 @@ impl GraphBuilder<'_> {
             // A replica that was made during the pass is not in it, and must not hold its owner.
             let is_live = node.role == Role::Live || node.reason == Some(StayReason::NextPass);
             let may_go = node.reason.as_ref().is_none_or(|why| *why == StayReason::NextPass);
+            let has_let_go = |owner| self.deleted_with(owner) == Some(Propagation::Orphan);
             if !is_live || (may_go && record.is_terminating && !record.is_orphan()) {
                 going.push((id, is_live));
-            } else if may_go && record.goes_with_owner && !record.owners.is_empty() {
+            } else if may_go && record.goes_with_owner && !record.owners.iter().all(has_let_go) {
                 let owners =
                     record.owners.iter().filter(|owner| !self.is_known_gone(record, owner));
                 let owners: Vec<_> = owners.map(|owner| &owner.uid).collect();

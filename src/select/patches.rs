@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::{GraphBuilder, guards::Unfinished};
+use super::{GraphBuilder, PassState, guards::Unfinished};
 use crate::{
-    config::plan::Allowance,
+    config::plan::{Allowance, Propagation},
     decide::{Fate, NodeId},
     model::{DuePatch, Record, StayReason},
 };
@@ -16,6 +16,30 @@ pub struct PatchDecision {
     pub hold: Option<(Rc<Record>, StayReason)>,
 }
 
+impl PassState {
+    /// Whether the object has neither the patch's values nor any that count as such.
+    pub fn lacks(&self, record: &Record, phase: usize) -> bool {
+        let values = record.due_patch(phase).and_then(|patch| patch.differing);
+        values.is_some() && values.as_ref() != self.accepted.get(&(record.uid.clone(), phase))
+    }
+
+    /// Notes a patch that has arrived. `now` is `None` if it has let the object vanish.
+    pub fn note_patch(&mut self, before: &Rc<Record>, now: Option<&Rc<Record>>, phase: usize) {
+        let entry = self.patched.entry(before.uid.clone());
+        let (_, sent) = entry.or_insert((before.clone(), Default::default()));
+        sent.insert(phase);
+        for due in now.into_iter().flat_map(|now| &now.patches) {
+            let key = (before.uid.clone(), due.phase);
+            // Where two phases set one field, the later one has the last word.
+            let is_overruled = (due.phase < phase || !due.is_selected)
+                && (sent.contains(&due.phase) || self.accepted.contains_key(&key));
+            if let Some(values) = due.differing.filter(|_| due.phase == phase || is_overruled) {
+                self.accepted.insert(key, values);
+            }
+        }
+    }
+}
+
 impl GraphBuilder<'_> {
     pub(super) fn decide_patches(
         &self,
@@ -23,12 +47,15 @@ impl GraphBuilder<'_> {
         fates: &[Fate],
         unfinished: &Unfinished,
     ) -> Vec<PatchDecision> {
-        let hold = |id: NodeId, phase: usize| {
+        let hold = |id: NodeId, &DuePatch { phase, is_selected, .. }: &DuePatch| {
             let reason = self.pass.given_up.get(&records[id].uid);
             match reason {
                 _ if records[id].is_protected => return Some((id, StayReason::Protected)),
                 Some(own @ (StayReason::WriteFailed(_) | StayReason::KeepsChanging)) => {
                     return Some((id, own.clone()));
+                }
+                _ if !is_selected && self.pass.lacks(&records[id], phase) => {
+                    return Some((id, StayReason::KeepsChanging));
                 }
                 _ if self.plan.allows(&self.plan.phases[phase], Allowance::UnfinishedPhase) => {
                     return None;
@@ -42,10 +69,10 @@ impl GraphBuilder<'_> {
         };
         let mut decisions = Vec::new();
         for (id, record) in records.iter().enumerate() {
-            for patch in record.patches.iter().filter(|patch| !self.is_settled(record, patch)) {
+            for patch in record.patches.iter().filter(|patch| self.is_open(record, patch)) {
                 let phase = patch.phase;
                 if !matches!(fates[id], Fate::Remove(removal) if removal.phase < phase) {
-                    let hold = hold(id, phase).map(|(by, why)| (records[by].clone(), why));
+                    let hold = hold(id, patch).map(|(by, why)| (records[by].clone(), why));
                     decisions.push(PatchDecision { record: record.clone(), phase, hold });
                 }
             }
@@ -53,11 +80,18 @@ impl GraphBuilder<'_> {
         decisions
     }
 
-    /// Whether this run has sent the patch, and only the server or a later phase has changed that.
-    fn is_settled(&self, record: &Record, patch: &DuePatch) -> bool {
-        self.pass.patched.get(&record.uid).is_some_and(|(_, sent)| {
-            sent.contains(&patch.phase)
-                && (patch.differs_only_by_defaults || sent.last() > Some(&patch.phase))
-        })
+    fn is_open(&self, record: &Record, patch: &DuePatch) -> bool {
+        let sent = self.pass.patched.get(&record.uid);
+        (patch.is_selected || sent.is_some_and(|(_, phases)| phases.contains(&patch.phase)))
+            && (patch.blocks_apply || self.pass.lacks(record, patch.phase))
+            && !self.is_being_collected(record)
+    }
+
+    /// The run has deleted its owners, so a patch would only race with the garbage collector.
+    fn is_being_collected(&self, record: &Record) -> bool {
+        let mut deletes = record.owners.iter().map(|owner| self.deleted_with(owner));
+        !record.owners.is_empty()
+            && record.finalizers.is_empty()
+            && deletes.all(|propagation| propagation.is_some_and(|how| how != Propagation::Orphan))
     }
 }

@@ -1,11 +1,14 @@
 //! From an object's JSON to its record and its manifest.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Listing, guards, inventory, keep_markers, merge_patch, selectors};
+use super::{Listing, MergePatch, guards, inventory, keep_markers, merge_patch, selectors};
 use crate::{
     backup::manifest,
     catalog::Catalog,
@@ -14,7 +17,7 @@ use crate::{
         plan::{Allowance, FieldPath, Phase},
     },
     model::{
-        DuePatch, Key, KindId, Metadata, OWN_LABEL, Record, StayReason,
+        DuePatch, Key, KindId, Metadata, OWN_LABEL, Record, StayReason, Uid,
         kueue::{FORWARDED_LABEL, Facts},
         shared,
     },
@@ -28,11 +31,16 @@ pub enum Bodies {
     All,
 }
 
+/// Objects with a phase whose patch the run has sent to them. They are checked against that patch
+/// even once the phase no longer selects them, which may be the patch's own doing.
+pub type SentPatches = RefCell<HashSet<(Uid, usize)>>;
+
 pub struct Reducer<'a> {
     pub plan: &'a Plan,
     pub settings: &'a Settings,
     pub catalog: &'a Catalog,
     pub listing: Option<&'a Listing>,
+    pub sent: &'a SentPatches,
 }
 
 impl Reducer<'_> {
@@ -40,7 +48,7 @@ impl Reducer<'_> {
     pub fn reduce(
         &self,
         id: KindId,
-        mut metadata: Metadata,
+        metadata: Metadata,
         json: &str,
     ) -> serde_json::Result<(Record, Option<String>)> {
         let (plan, kind) = (self.plan, &self.catalog.kinds[id]);
@@ -55,28 +63,27 @@ impl Reducer<'_> {
             pattern.is_match(&metadata.name) || names.iter().any(|name| pattern.is_match(name))
         });
 
-        let (mut selected, mut patches, mut unpatched) = (None, Vec::new(), None);
+        let (mut selected, mut patches) = (None, Vec::new());
+        let depends_on_owners = self.depends_on_owners(id, &metadata);
         for (index, phase) in self.phases(id) {
-            if !self.selects(id, phase, &metadata, &object) {
+            let is_selected = self.selects(id, phase, &metadata, &object);
+            if !is_selected && !self.has_sent(&metadata, index) {
                 continue;
             }
             if object.is_null() {
                 object = serde_json::from_str(json)?;
             }
-            match &phase.patch {
-                None => _ = selected.get_or_insert((index, phase)),
-                Some(patch) if merge_patch::is_applied(&object, patch) => {}
-                Some(patch) => {
-                    let differs_only_by_defaults =
-                        merge_patch::is_applied_but_for_defaults(&object, patch);
-                    patches.push(DuePatch { phase: index, differs_only_by_defaults });
-                    // A real run reads the result. A preview has to work it out.
-                    if self.settings.dry_run && !is_protected && selected.is_none() {
-                        unpatched.get_or_insert_with(|| object.clone());
-                        merge_patch::apply(&mut object, patch);
-                        metadata = Metadata::deserialize(&object["metadata"])?;
-                    }
-                }
+            // The items of a built-in kind's list come without these two, and a patch may name them.
+            object["apiVersion"] = kind.resource.api_version().into();
+            object["kind"] = kind.resource.kind.as_str().into();
+            let Some(patch) = MergePatch::of(phase, &object) else {
+                selected.get_or_insert((index, phase));
+                continue;
+            };
+            let differing = (!patch.is_applied(&object)).then(|| patch.fingerprint(&object));
+            let blocks_apply = merge_patch::disowning(&object).is_some();
+            if differing.is_some() || blocks_apply {
+                patches.push(DuePatch { phase: index, is_selected, differing, blocks_apply });
             }
         }
 
@@ -96,6 +103,7 @@ impl Reducer<'_> {
             uid: metadata.uid.clone(),
             version: metadata.resource_version.clone(),
             phase: selected.map(|(index, _)| index),
+            excerpt: (depends_on_owners || !patches.is_empty()).then(|| self.excerpt(id, &object)),
             patches: patches.into(),
             is_protected,
             is_helm_managed: guards::is_helm_managed(&metadata),
@@ -112,7 +120,6 @@ impl Reducer<'_> {
         if !record.is_selected() {
             return Ok((record, None));
         }
-        let mut object = unpatched.unwrap_or(object);
         record.cluster_queue().inspect(|queue| queue.undo_own_stop(&mut object));
         let manifest = manifest(object, &kind.resource);
         let mut digest = DefaultHasher::new();
@@ -146,10 +153,17 @@ impl Reducer<'_> {
     ) -> serde_json::Result<bool> {
         let object = self.fields(id, json)?;
         let mut phases = self.phases(id).filter(|(_, phase)| self.reads_bodies(phase));
-        Ok(phases.any(|(_, phase)| self.selects(id, phase, metadata, &object)))
+        Ok(phases.any(|(index, phase)| {
+            self.selects(id, phase, metadata, &object) || self.has_sent(metadata, index)
+        }))
     }
 
-    fn phases(&self, kind: KindId) -> impl Iterator<Item = (usize, &Phase)> {
+    fn has_sent(&self, metadata: &Metadata, phase: usize) -> bool {
+        let sent = self.sent.borrow();
+        !sent.is_empty() && sent.contains(&(metadata.uid.clone(), phase))
+    }
+
+    pub(super) fn phases(&self, kind: KindId) -> impl Iterator<Item = (usize, &Phase)> {
         self.catalog.kinds[kind].all_phases.iter().map(|&index| (index, &self.plan.phases[index]))
     }
 
@@ -158,7 +172,7 @@ impl Reducer<'_> {
     }
 
     /// Every field of this kind that the plan looks at.
-    fn paths(&self, id: KindId) -> impl Iterator<Item = &FieldPath> {
+    pub(super) fn paths(&self, id: KindId) -> impl Iterator<Item = &FieldPath> {
         let references = self.catalog.kinds[id].references.iter();
         let references = references.flat_map(|&(index, _)| self.plan.references[index].all_paths());
         let selectors = self.phases(id).flat_map(|(_, phase)| {

@@ -15,6 +15,7 @@ pub type Table = BTreeMap<Key, Rc<Record>>;
 
 /// A record stays here until its object is seen to be gone. None is filtered out because of
 /// another object, so the order in which kinds are read cannot hide one.
+#[derive(Clone)]
 pub struct Snapshot {
     tables: Vec<Table>,
     read: HashSet<Scope>,

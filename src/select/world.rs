@@ -59,7 +59,13 @@ impl World {
         (metadata["name"], metadata["uid"]) = (name.into(), name.into());
         metadata["resourceVersion"] = "1".into();
         let (reducer, json) = (
-            Reducer { plan, settings, catalog, listing: snapshot.inventory.as_deref() },
+            Reducer {
+                plan,
+                settings,
+                catalog,
+                listing: snapshot.inventory.as_deref(),
+                sent: &Default::default(),
+            },
             object.to_string(),
         );
         let metadata = Metadata::of(&json).unwrap();

@@ -67,7 +67,7 @@ impl<'a> Store<'a> {
     pub async fn read_selected(&mut self) -> Result<bool, Halt> {
         let catalog = self.reader.context.catalog;
         let has_any = |snapshot: &Snapshot| snapshot.records().any(|record| record.is_selected());
-        let had_any = has_any(&self.snapshot);
+        let had_any = has_any(&self.snapshot) || !self.reader.sent.borrow().is_empty();
         let (probed, listed): (Vec<_>, Vec<_>) = (0..catalog.kinds.len())
             .filter(|&kind| !catalog.kinds[kind].all_phases.is_empty())
             .partition(|&kind| !had_any && self.reader.can_probe(kind));

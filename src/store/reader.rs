@@ -12,7 +12,7 @@ use crate::{
     config::plan::each_or_any,
     halt::Halt,
     model::{Key, KindId, Metadata, OWN_LABEL, Record},
-    select::{Bodies, Listing, Reducer, Snapshot, Table},
+    select::{Bodies, Listing, Reducer, SentPatches, Snapshot, Table},
 };
 
 /// This many orphans are always read, since most may turn out to stay. Past both this and
@@ -34,6 +34,7 @@ struct Listed {
 pub struct Reader<'a> {
     pub(super) context: Context<'a>,
     pub archive: Rc<Archive>,
+    pub sent: Rc<SentPatches>,
     pub(super) inventory: Option<Rc<Listing>>,
     /// The inventory has changed during the run.
     has_new_inventory: bool,
@@ -42,12 +43,12 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(context: Context<'a>) -> Self {
         let archive = Rc::new(Archive::new(context.settings.max_backup));
-        Self { context, archive, inventory: None, has_new_inventory: false }
+        Self { context, archive, sent: Rc::default(), inventory: None, has_new_inventory: false }
     }
 
-    fn reducer(&self) -> Reducer<'_> {
+    pub fn reducer(&self) -> Reducer<'_> {
         let Context { plan, settings, catalog, .. } = self.context;
-        Reducer { plan, settings, catalog, listing: self.inventory.as_deref() }
+        Reducer { plan, settings, catalog, listing: self.inventory.as_deref(), sent: &self.sent }
     }
 
     /// Reads the object again by name. It may be another object by now, or gone.
@@ -149,7 +150,10 @@ impl<'a> Reader<'a> {
         let metadata_only = self.reducer().bodies(kind) != Bodies::All;
         let Listed { mut table, bodiless, .. } =
             self.fold(kind, Query { metadata_only, ..query }, known).await?;
-        if bodiless.len() > FEW.max(table.len() / 10) {
+        // What is deleted is read once. What is patched is read in every later run too.
+        let own = &self.context.catalog.kinds[kind];
+        let is_patched = own.phases.len() < own.all_phases.len();
+        if bodiless.len() > if is_patched { FEW } else { FEW.max(table.len() / 10) } {
             drop((table, bodiless));
             return Ok(self.fold(kind, query, known).await?.table);
         }

@@ -1,15 +1,21 @@
 //! The run from start to end, as "One run" in docs/safety.md describes it.
 
 mod follow_up;
+mod forecast;
 mod node_labels;
 mod preview;
 mod result;
+mod schedule;
 mod warnings;
 
-use std::{collections::HashSet, ops::RangeInclusive, time::Duration};
+use std::{ops::RangeInclusive, time::Duration};
 
 use tokio::time::Instant;
 
+use self::{
+    forecast::Forecast,
+    schedule::{Schedule, Step},
+};
 use crate::{
     budget::Stage,
     cluster::Cause,
@@ -22,12 +28,11 @@ use crate::{
     model::StayReason,
     pools::Pods,
     report::Report,
-    select::Decisions,
+    select::{Decisions, Writes},
     terminal::Waiting,
     text,
 };
 
-const MOST_PASSES: usize = 3;
 /// How often the worker is checked for a rollback, besides before each round of writes.
 const WATCH_EVERY: Duration = Duration::from_millis(250);
 /// How long the final read waits for Kueue's answer about work that has just been forwarded.
@@ -36,11 +41,12 @@ const TIME_FOR_KUEUE: Duration = Duration::from_secs(2);
 struct Sweep<'a> {
     engine: Engine<'a>,
     saver: Saver<'a>,
-    /// The phases that have sent a patch.
-    patched_phases: HashSet<usize>,
+    schedule: Schedule,
     phase_times: Vec<Duration>,
     /// In a dry run, the size that the backup would have.
     previewed_backup: u64,
+    /// In a dry run, how the real one would end.
+    forecast: Option<Forecast>,
 
     hold_back: HoldBack,
     drainer: Drainer,
@@ -55,9 +61,10 @@ pub async fn run(context: Context<'_>, signals: &mut Signals) -> Report {
     let mut sweep = Sweep {
         engine: Engine::new(context, gate.as_ref()),
         saver: Saver::new(context),
-        patched_phases: HashSet::new(),
+        schedule: Schedule::new(context),
         phase_times: vec![Duration::ZERO; plan.phases.len()],
         previewed_backup: 0,
+        forecast: None,
         hold_back: HoldBack::default(),
         drainer: Drainer::default(),
         forwarding: Forwarding::default(),
@@ -110,8 +117,10 @@ impl Sweep<'_> {
         if self.engine.context.settings.previews_removal() {
             preview::look_at_gate(&mut self.engine).await;
             self.hold_back.before_pass(&mut self.engine, &mut self.pods).await?;
+            self.forecast = Forecast::of(&self.engine);
+            let Self { engine, saver, drainer, forecast, .. } = self;
             self.previewed_backup =
-                preview::foresee(&mut self.engine, &self.saver, &self.drainer).await;
+                preview::foresee(engine, saver, drainer, forecast.as_ref()).await;
             preview::hand_over(&mut self.engine);
         }
         Ok(())
@@ -148,17 +157,18 @@ impl Sweep<'_> {
     async fn passes(&mut self) -> Result<StayReason, Halt> {
         let budget = self.engine.context.budget;
         self.engine.survey().await?;
-        let mut passes = 0;
-        // A phase's first patch ends its pass early, so each such phase gets one more pass.
-        while passes < MOST_PASSES + self.patched_phases.len() {
+        while self.schedule.has_a_pass_left() {
             let has_released_pools =
                 self.hold_back.before_pass(&mut self.engine, &mut self.pods).await?;
-            passes += usize::from(!has_released_pools);
+            let goes_on = self.schedule.begin_pass(has_released_pools);
             let decisions = self.engine.decisions();
-            if !decisions.has_writes() {
+            if !decisions.has_writes() && !goes_on {
                 break;
             }
-            let had_time = self.pass_while_the_worker_is_unchanged(decisions).await?;
+            let had_time = self.pass_while_the_worker_is_unchanged(decisions, goes_on).await?;
+            if had_time && self.schedule.is_cut_short {
+                continue;
+            }
             let worker = self.engine.check_worker();
             budget.enter(Stage::FinalRead);
             tokio::try_join!(self.engine.survey(), worker)?;
@@ -174,14 +184,15 @@ impl Sweep<'_> {
     async fn pass_while_the_worker_is_unchanged(
         &mut self,
         decisions: Decisions,
+        goes_on: bool,
     ) -> Result<bool, Halt> {
         let interval = WATCH_EVERY.max(self.engine.context.settings.request_interval * 10);
         let result = match self.engine.gate {
             Some(gate) => tokio::select! {
-                result = self.pass(decisions) => result,
+                result = self.pass(decisions, goes_on) => result,
                 halt = gate.watch(interval) => Err(halt),
             },
-            None => self.pass(decisions).await,
+            None => self.pass(decisions, goes_on).await,
         };
         self.engine.end_pass();
         match result {
@@ -195,36 +206,46 @@ impl Sweep<'_> {
         }
     }
 
-    async fn pass(&mut self, decisions: Decisions) -> Result<(), Halt> {
-        let Context { plan, catalog, .. } = self.engine.context;
-        self.prepare(decisions).await?;
-        let pool_phases = kueue::pool_phases(catalog);
-        for (index, phase) in plan.phases.iter().enumerate() {
-            if let Some(phases) = pool_phases.clone().filter(|phases| *phases.start() == index) {
-                self.remove_pools(phases).await?;
-            }
-            self.remove(index).await?;
-            // A patch can change what the later phases select, so the first one ends the pass.
-            if phase.patch.is_some()
-                && self.patch(index).await?
-                && self.patched_phases.insert(index)
-            {
-                break;
+    /// With `goes_on`, the pass before was cut short, and this one goes on with its work.
+    async fn pass(&mut self, decisions: Decisions, goes_on: bool) -> Result<(), Halt> {
+        self.prepare(decisions, goes_on).await?;
+        while let Some(step) = self.schedule.next_step() {
+            match step {
+                Step::RemovePools(phases) => self.remove_pools(phases).await?,
+                Step::Remove(phase) => self.remove(phase).await?,
+                Step::Patch(phase) => self.patch(phase).await?,
             }
         }
         Ok(())
     }
 
-    /// Checks the limit and the permissions, and saves the backup.
-    async fn prepare(&mut self, decisions: Decisions) -> Result<(), Halt> {
+    /// Checks the limits and the permissions for all that the run is going to write, unless the
+    /// pass before has. Then saves the backup.
+    async fn prepare(&mut self, decisions: Decisions, goes_on: bool) -> Result<(), Halt> {
         let Self { engine, saver, .. } = self;
-        engine.check_limit(&decisions)?;
-        tracing::info!("{} to remove", text::count(decisions.to_remove().count(), "orphan"));
+        engine.check_limit(decisions.to_remove())?;
+        let writes = if goes_on {
+            Writes::default()
+        } else if let Some(forecast) = Forecast::of(engine) {
+            let writes = forecast.writes(engine);
+            engine.check_limit(&writes.deletes)?;
+            saver.foresee_size(engine, &decisions, &writes)?;
+            writes
+        } else {
+            decisions.writes()
+        };
+        for (objects, noun, verb) in
+            [(&writes.deletes, "orphan", "remove"), (&writes.patches, "object", "patch")]
+        {
+            if !objects.is_empty() {
+                tracing::info!("{} to {verb}", text::count(objects.len(), noun));
+            }
+        }
         warnings::of_guards_left_off(engine, &decisions);
-        permissions::check(engine, saver, &decisions).await?;
+        permissions::check(engine, saver, &decisions, &writes).await?;
         engine.begin_pass(&decisions);
         let unsaved = saver.unsaved(&decisions);
-        drop(decisions);
+        drop((decisions, writes));
         saver.save(engine, &unsaved).await
     }
 
@@ -248,10 +269,12 @@ impl Sweep<'_> {
         timed(&mut phase_times[phase], PhaseRemoval { engine, saver, phase }.run()).await
     }
 
-    /// Returns whether it has patched anything.
-    async fn patch(&mut self, phase: usize) -> Result<bool, Halt> {
-        let Self { engine, saver, phase_times, .. } = self;
-        timed(&mut phase_times[phase], PhasePatch { engine, saver, phase }.run()).await
+    async fn patch(&mut self, phase: usize) -> Result<(), Halt> {
+        let Self { engine, saver, schedule, phase_times, .. } = self;
+        if timed(&mut phase_times[phase], PhasePatch::new(engine, saver, phase).run()).await? {
+            schedule.note_patches(phase, &engine.pass, &engine.next_decisions());
+        }
+        Ok(())
     }
 
     /// Makes the forwarders that are still missing, and reads what became of people's work.

@@ -1,38 +1,57 @@
 //! What a dry run can tell about the real one, beyond its decisions.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    rc::Rc,
+    time::Duration,
+};
 
-use super::warnings;
+use serde_json::Value;
+
+use super::{Forecast, warnings};
 use crate::{
     backup,
     config::Forward,
     engine::{Context, Engine, GateStatus, Saver},
     kueue::Drainer,
-    pools::knows_successors,
+    model::FieldChange,
+    pools::{Pools, knows_successors},
     text,
 };
 
 /// A dry run does not wait at the gate, and waits only this long for the worker to be read.
 const TIME_FOR_THE_GATE: Duration = Duration::from_secs(5);
+const MOST_VALUE_CHARS: usize = 200;
 
 const ASSUMES_SUCCESSORS: &str = "the worker is still old, so this preview assumes that each pool which a rule \
     or SWEEP_SUCCESSORS covers gets a successor, and that its work fits there";
 
 /// Warns of what would stop a real run. Returns the size that its backup would have.
-pub async fn foresee(engine: &mut Engine<'_>, saver: &Saver<'_>, drainer: &Drainer) -> u64 {
+pub async fn foresee(
+    engine: &mut Engine<'_>,
+    saver: &Saver<'_>,
+    drainer: &Drainer,
+    forecast: Option<&Forecast>,
+) -> u64 {
     let Context { plan, budget, .. } = engine.context;
-    let decisions = engine.decisions();
+    let mut decisions = engine.decisions();
     if decisions.is_clean() {
         return 0;
     }
-    if let Err(halt) = engine.check_limit(&decisions) {
+    let writes = forecast.map_or_else(|| decisions.writes(), |forecast| forecast.writes(engine));
+    if let Err(halt) = engine.check_limit(&writes.deletes) {
         engine.warn(format!("a real run would be refused: {halt}"));
     }
-    let backup_bytes =
-        saver.check_size(engine, &saver.unsaved(&decisions)).unwrap_or_else(|error| {
-            engine.warn(format!("a real run would be refused, for its backup: {error}"));
-            if let backup::Error::OverLimit { size, .. } = error { size } else { 0 }
-        });
+    let backup_bytes = saver.foresee_size(engine, &decisions, &writes).unwrap_or_else(|error| {
+        engine.warn(format!("a real run would be refused, for its backup: {error}"));
+        if let backup::Error::OverLimit { size, .. } = error { size } else { 0 }
+    });
+    if let Some(forecast) = forecast {
+        log_patches(engine, forecast);
+        // What is said of pools and of work goes by the objects as the patches leave them.
+        forecast.changed.values().for_each(|record| engine.store.snapshot.put(record.clone()));
+        decisions = engine.decisions();
+    }
     warnings::of_guards_left_off(engine, &decisions);
     let needed = drainer.time_needed(engine, &decisions);
     if needed > budget.left() {
@@ -41,7 +60,7 @@ pub async fn foresee(engine: &mut Engine<'_>, saver: &Saver<'_>, drainer: &Drain
             "a real run may not have time for every pool; SWEEP_TIMEOUT={enough} would do"
         ));
     }
-    let finalizers = decisions.to_remove().flat_map(|record| &record.finalizers);
+    let finalizers = writes.deletes.iter().flat_map(|record| &record.finalizers);
     let foreign: BTreeSet<_> = finalizers.filter(|name| !plan.finalizers.contains(name)).collect();
     if !foreign.is_empty() {
         engine.warn(format!(
@@ -51,6 +70,32 @@ pub async fn foresee(engine: &mut Engine<'_>, saver: &Saver<'_>, drainer: &Drain
         ));
     }
     backup_bytes
+}
+
+fn log_patches(engine: &mut Engine<'_>, forecast: &Forecast) {
+    let catalog = engine.context.catalog;
+    let shown = |value: &Option<Value>| {
+        let json = value.as_ref().map_or("nothing".to_owned(), Value::to_string);
+        match json.char_indices().nth(MOST_VALUE_CHARS) {
+            Some((end, _)) => format!("{}...", &json[..end]),
+            None => json,
+        }
+    };
+    for (record, changes) in &forecast.fields {
+        for FieldChange { path, before, after } in changes {
+            // An annotation can hold a Secret's data too.
+            let values = match catalog.resource_of(record).name.is("secrets", "") {
+                true => String::new(),
+                false => format!(" from {} to {}", shown(before), shown(after)),
+            };
+            tracing::info!("{}: {} would change{values}", catalog.name_of(record), path.join("."));
+        }
+    }
+    if !forecast.fields.is_empty() {
+        let warning = "the server has not judged the patches; it may refuse one, or find that it \
+            changes nothing";
+        engine.warn(warning.to_owned());
+    }
 }
 
 /// Warns of what the gate would do. Under an old worker, the preview is of the run after the upgrade.
@@ -76,7 +121,9 @@ pub async fn look_at_gate(engine: &mut Engine<'_>) {
 
 /// From now on, the busy queues that a handover would delete count as deleted.
 pub fn hand_over(engine: &mut Engine<'_>) {
-    let pools = engine.pools();
-    let going = pools.going().filter(|pool| pool.is_handed_over);
-    engine.pass.previewed_handovers = going.map(|pool| pool.name.clone()).collect();
+    engine.pass.previewed_handovers = handovers(&engine.pools());
+}
+
+pub fn handovers(pools: &Pools) -> HashSet<Rc<str>> {
+    pools.going().filter(|pool| pool.is_handed_over).map(|pool| pool.name.clone()).collect()
 }

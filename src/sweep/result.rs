@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Sweep, warnings};
+use super::{Forecast, Sweep, warnings};
 use crate::{
     engine::{Context, Ending},
     model::StayReason,
@@ -13,11 +13,19 @@ pub fn of(sweep: &Sweep<'_>, ending: &Ending) -> Report {
     let (engine, backup) = (&sweep.engine, &sweep.saver.backup);
     let Context { settings, plan, budget, catalog, .. } = engine.context;
     let mut holds = Holds { enough_time: enough_time(sweep), ..Holds::default() };
-    let (snapshot, pass, decisions) = (engine.last_seen(), &engine.pass, &engine.next_decisions());
-    let mut report = Report::default();
+    let decisions = &engine.next_decisions();
     let leftover = ending.leftover().or(settings.follow_up.then_some(StayReason::NotStarted));
+    let account =
+        Account { catalog, snapshot: engine.last_seen(), pass: &engine.pass, decisions, leftover };
+    let mut report = Report::default();
     report.is_follow_up = settings.follow_up;
-    report.objects = Account { catalog, snapshot, pass, decisions, leftover }.objects(&mut holds);
+    report.objects = match sweep.forecast.as_ref().filter(|_| matches!(ending, Ending::Previewed)) {
+        Some(Forecast { snapshot, pass, .. }) => {
+            let decisions = &engine.decide(snapshot, pass, false);
+            Account { snapshot, pass, decisions, ..account }.objects(&mut holds)
+        }
+        None => account.objects(&mut holds),
+    };
     report.holds = holds.sorted();
     report.exit_code = ending.exit_code(settings.fail_on_residue && !decisions.is_clean());
     (report.run, report.seconds) = (backup.run.clone(), budget.elapsed().as_secs_f64());

@@ -1,11 +1,21 @@
 //! Phases that patch in place of deleting.
 
+mod cost;
+mod foreseen;
+mod judged;
+mod random;
+mod secrets;
+
 use crate::scenario::*;
 
 const PAUSE: &str = "{resource: configmaps, labels: retired=true, patch: {data: {mode: paused}}}";
 
 fn pausing() -> String {
     version_2(&format!("phases: [{PAUSE}]"))
+}
+
+fn patching(resource: &str, name: &str, patch: &str) -> String {
+    version_2(&format!("phases: [{{resource: {resource}, names: [{name}], patch: {patch}}}]"))
 }
 
 fn with_mode(cluster: &Cluster, name: &str, mode: &str) -> Id {
@@ -79,7 +89,7 @@ fn an_object_that_changes_just_before_its_patch_is_judged_again() {
         let object = with_mode(&cluster, "settings", "active");
         let same = object.clone();
         let proxy = cluster.proxy_once(
-            |seen| seen.is("patch", "configmaps"),
+            |seen| seen.is("patch", "configmaps") && seen.is_write(),
             move |_, cluster| {
                 cluster.patch(&same, json!({"metadata": {"labels": change}}));
                 Action::Pass
@@ -91,6 +101,7 @@ fn an_object_that_changes_just_before_its_patch_is_judged_again() {
         run.assert_outcome("clean");
         assert_eq!(run.writes_to(&object)[0].code, 409);
         assert_eq!(mode(&cluster, &object), expected);
+        assert_eq!(run.reported(&object).is_null(), expected == "active", "{run}");
     }
 }
 
@@ -122,7 +133,7 @@ fn a_patch_that_someone_keeps_undoing_is_residue() {
     let same = object.clone();
     let proxy = cluster.proxy(move |seen, cluster| {
         let (cluster, object) = (cluster.clone(), same.clone());
-        match seen.is("patch", "configmaps") {
+        match seen.is("patch", "configmaps") && seen.is_write() {
             true => Action::then(move || {
                 cluster.patch(&object, json!({"data": {"mode": "active"}}));
             }),

@@ -273,14 +273,16 @@ impl Outcome {
                 ["resource", "namespace", "name", "result", "cause"]
                     .map(|field| text(&entry[field]))
                     .join(" ")
+                    .replace("would-delete", "deleted")
+                    .replace("would-patch", "patched")
             };
             let mut results: Vec<_> = items(&run.report["objects"]).iter().map(result).collect();
             results.sort();
             results.join("\n")
         };
         preview.assert_outcome("dry-run").assert_no_writes();
-        let foretold =
-            results(preview).replace("would-delete", "deleted").replace("would-patch", "patched");
+        assert!(!preview.requests.iter().any(Request::is_dry_run), "{preview}");
+        let foretold = results(preview);
         assert_eq!(foretold, results(self), "the preview was {preview}\nand the run {self}");
         self
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Allowance, Gate, Phase, Plan, Propagation, Selectors, drain, mistake::Mistake};
+use super::{Allowance, Gate, Phase, Plan, Selectors, drain, mistake::Mistake, patch_check};
 use crate::{config::Settings, model::is_dns_name, text};
 
 /// Comparing thousands of long names would take seconds.
@@ -112,23 +112,5 @@ fn flaw_in_effect(plan: &Plan, phase: &Phase, settings: &Settings) -> Option<Str
     if plan.allows(phase, Allowance::KeepMarker) && phase.own_names().is_none() {
         return Some("`allow: [keep-marker]` needs the objects' own `names`".to_owned());
     }
-    if phase.patch.is_some() { flaw_in_patch(phase) } else { drain::flaw(phase) }
-}
-
-fn flaw_in_patch(phase: &Phase) -> Option<String> {
-    let patch = phase.patch.as_ref()?;
-    let drains =
-        phase.drain.is_some() || phase.changed_resources.is_some() || !phase.successors.is_empty();
-    if drains || phase.propagation != Propagation::default() {
-        return Some("`patch` replaces the delete; remove `propagation` and `drain`".to_owned());
-    }
-    if patch.contains_key("status") {
-        return Some("a patch cannot change `status`, which its controller writes".to_owned());
-    }
-    let Some(metadata) = patch.get("metadata")?.as_object() else {
-        return Some("the patch's `metadata` must be a map".to_owned());
-    };
-    let can_change = ["labels", "annotations", "finalizers", "ownerReferences"];
-    let fixed = metadata.keys().find(|key| !can_change.contains(&key.as_str()))?;
-    Some(format!("a patch cannot change `metadata.{fixed}`, only {}", can_change.join(", ")))
+    if phase.patch.is_some() { patch_check::flaw(phase) } else { drain::flaw(phase) }
 }

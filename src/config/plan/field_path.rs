@@ -32,6 +32,15 @@ impl FieldPath {
         matches!(&self.0[0], Step::Key(key) if key == "metadata")
     }
 
+    /// The keys before its first filter.
+    pub fn leading_keys(&self) -> Vec<&str> {
+        let keys = self.0.iter().map_while(|step| match step {
+            Step::Key(key) => Some(key.as_str()),
+            Step::Filter(..) => None,
+        });
+        keys.collect()
+    }
+
     pub fn join(&self, rest: &Self) -> Self {
         Self([&self.0[..], &rest.0].concat())
     }

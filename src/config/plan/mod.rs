@@ -11,6 +11,7 @@ mod fuzz;
 mod labels;
 mod load;
 mod mistake;
+mod patch_check;
 mod reference;
 mod selectors;
 mod source;

@@ -85,9 +85,14 @@ fn check_values(value: &Value, place: &mut String, size: &mut usize) -> Result<(
         Value::Mapping(map) => map.is_empty(),
         _ => value.is_null(),
     };
+    let is_in_patch = place.split_once(']').is_some_and(|(_, rest)| rest.starts_with(".patch."));
     // In a merge patch, null removes a field and an empty list empties one.
-    if is_empty && !place.split_once(']').is_some_and(|(_, rest)| rest.starts_with(".patch.")) {
+    if is_empty && !is_in_patch {
         return mistake("this is empty; give it a value or remove it");
+    }
+    // It would become null.
+    if is_in_patch && value.as_f64().is_some_and(|number| !number.is_finite()) {
+        return mistake("JSON has no such number; if it is text, put it in quotes");
     }
     if value.as_str().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
         return mistake("this is not valid text; save the file as UTF-8");

@@ -2,7 +2,7 @@
 
 mod parse;
 mod pod_sets;
-mod quantity;
+pub mod quantity;
 
 use std::{collections::BTreeMap, rc::Rc};
 

@@ -34,10 +34,15 @@ pub struct Request {
 }
 
 impl Request {
-    /// An access review is a POST, but changes nothing.
+    /// An access review is a POST, but changes nothing. Nor does a dry run.
     pub fn is_write(&self) -> bool {
         !matches!(self.verb.as_str(), "get" | "list" | "watch")
             && !self.resource.starts_with("selfsubject")
+            && !self.is_dry_run()
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.uri.contains("dryRun=All")
     }
 
     pub fn is(&self, verb: &str, resource: &str) -> bool {

@@ -1,0 +1,77 @@
+//! What the server's dry run of a patch says about the real one.
+
+use serde_json::Value;
+
+use super::merge_patch::{MergePatch, field};
+use crate::model::{FieldChange, kueue::quantity::quantity};
+
+impl MergePatch {
+    /// What the patch will change, which may be nothing. Fails with a field that it cannot set.
+    pub fn judge(&self, before: &Value, answer: &Value) -> Result<Vec<FieldChange>, String> {
+        let changes = self.changes(before, answer);
+        for (path, wanted) in self.fields() {
+            let stored = field(answer, &path).unwrap_or(&Value::Null);
+            // A server before 1.25 does not refuse an unknown field, but drops it.
+            if (changes.is_empty() || stored.is_null()) && !is_a_form_of(stored, wanted) {
+                return Err(path.join("."));
+            }
+        }
+        Ok(changes)
+    }
+}
+
+/// The server drops zero values, adds defaults, and writes quantities in its own way.
+fn is_a_form_of(stored: &Value, wanted: &Value) -> bool {
+    match (stored, wanted) {
+        (Value::Object(_) | Value::Null, Value::Object(fields)) => {
+            // Inside a list, null only leaves a field to its default.
+            fields.iter().all(|(key, inner)| inner.is_null() || is_a_form_of(&stored[key], inner))
+        }
+        (Value::Array(stored), Value::Array(wanted)) => {
+            stored.len() == wanted.len()
+                && stored.iter().zip(wanted).all(|(item, wanted)| is_a_form_of(item, wanted))
+        }
+        (Value::Null, Value::Array(items)) => items.is_empty(),
+        (Value::Null, _) => wanted.is_null() || *wanted == false || *wanted == 0 || *wanted == "",
+        _ => {
+            let amounts = quantity(stored).zip(quantity(wanted));
+            stored == wanted || amounts.is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-14)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_answer_that_changes_nothing_must_hold_the_patch_in_some_form() {
+        for (stored, wanted, is_success) in [
+            (json!("2"), json!("2000m"), true),
+            (json!("10"), json!(10), true),
+            (json!("1536Mi"), json!("1.5Gi"), true),
+            (json!("100m"), json!(0.1), true),
+            (json!("1k"), json!("1e3"), true),
+            (json!(null), json!(false), true),
+            (json!([{"port": 80, "protocol": "TCP"}]), json!([{"port": 80}]), true),
+            (json!("1G"), json!("1Gi"), false),
+            (json!("a"), json!("b"), false),
+            (json!(null), json!(true), false),
+            (json!(["kubernetes"]), json!(null), false),
+            (json!([1, 2]), json!([1]), false),
+        ] {
+            let (object, patch) = (json!({"a": stored}), MergePatch::from(json!({"a": wanted})));
+            assert_eq!(patch.judge(&object, &object).is_ok(), is_success, "{stored} for {wanted}");
+        }
+    }
+
+    #[test]
+    fn a_dropped_field_fails_the_patch_even_if_another_changes() {
+        let patch = MergePatch::from(json!({"spec": {"replicas": 0, "pasued": true}}));
+        let with_replicas = |count| json!({"spec": {"replicas": count}});
+
+        assert_eq!(patch.judge(&with_replicas(1), &with_replicas(0)).unwrap_err(), "spec.pasued");
+    }
+}

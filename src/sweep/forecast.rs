@@ -1,0 +1,201 @@
+//! Plays a run through on a copy of what has been read, for a plan whose writes can change what it
+//! selects. It assumes that each write succeeds, and that only the garbage collector reacts.
+
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
+
+use serde_json::Value;
+
+use super::{
+    preview::handovers,
+    schedule::{Schedule, Step},
+};
+use crate::{
+    config::plan::{Phase, Propagation},
+    engine::{Context, Engine},
+    model::{FieldChange, Metadata, Record, Uid},
+    pools::Queues,
+    select::{Decisions, MergePatch, PassState, Snapshot, Writes},
+};
+
+/// The state in which the run would end.
+pub struct Forecast {
+    pub snapshot: Snapshot,
+    pub pass: PassState,
+    /// The last version of each object that would change.
+    pub changed: HashMap<Uid, Rc<Record>>,
+    /// In a dry run, what each patch would do.
+    pub fields: Vec<(Rc<Record>, Vec<FieldChange>)>,
+}
+
+impl Forecast {
+    /// `None` if the plan only deletes, so that the first decisions say it all.
+    pub fn of(engine: &Engine<'_>) -> Option<Self> {
+        let affects_others = |phase: &Phase| {
+            phase.patch.is_some()
+                || phase.propagation == Propagation::Orphan
+                || phase.wide_effect().is_some()
+        };
+        engine.context.plan.phases.iter().find(|phase| affects_others(phase))?;
+        let (snapshot, pass) = (engine.last_seen().clone(), engine.pass.clone());
+        let state = Self { snapshot, pass, changed: HashMap::new(), fields: Vec::new() };
+        let decisions = engine.next_decisions();
+        Some(Rehearsal { engine, state, decisions }.run())
+    }
+
+    pub fn writes(&self, engine: &Engine<'_>) -> Writes {
+        let exists = |record: &&Rc<Record>| engine.last_seen().latest(record).is_some();
+        let patched = self.pass.patched.values().map(|(record, _)| record);
+        Writes {
+            deletes: self.pass.planned.values().filter(exists).cloned().collect(),
+            patches: patched.filter(exists).cloned().collect(),
+        }
+    }
+}
+
+struct Rehearsal<'e, 'a> {
+    engine: &'e Engine<'a>,
+    state: Forecast,
+    /// Those with which a new pass would begin on `state`.
+    decisions: Decisions,
+}
+
+impl Rehearsal<'_, '_> {
+    fn run(mut self) -> Forecast {
+        let mut schedule = Schedule::new(self.engine.context);
+        while schedule.has_a_pass_left() && self.decisions.has_writes() {
+            schedule.begin_pass(false);
+            self.state.pass.begin(&self.decisions);
+            while let Some(step) = schedule.next_step() {
+                match step {
+                    Step::RemovePools(phases) => self.remove_pools(*phases.end()),
+                    Step::Remove(phase) => self.remove(phase),
+                    Step::Patch(phase) if self.patch(phase) => {
+                        schedule.note_patches(phase, &self.state.pass, &self.decisions);
+                    }
+                    Step::Patch(_) => {}
+                }
+            }
+        }
+        self.state
+    }
+
+    fn decide(&mut self) {
+        self.decisions = self.engine.decide(&self.state.snapshot, &self.state.pass, false);
+    }
+
+    fn remove_pools(&mut self, last_phase: usize) {
+        if self.decisions.to_remove().any(|orphan| orphan.pool().is_some()) {
+            let Forecast { snapshot, pass, .. } = &self.state;
+            let pools = Queues { snapshot, pass, ..self.engine.queues() }.pools();
+            self.state.pass.previewed_handovers.extend(handovers(&pools.with(&self.decisions)));
+            let drained = self.decisions.leaving().filter(|record| record.workload().is_some());
+            drained.for_each(|workload| self.state.snapshot.remove(workload));
+            self.decide();
+            self.remove(last_phase);
+        }
+    }
+
+    fn remove(&mut self, phase: usize) {
+        loop {
+            let remaining = self.state.pass.remaining.as_ref();
+            let due = self.decisions.removals().filter(|(orphan, removal)| {
+                removal.phase <= phase
+                    && removal.level.is_some()
+                    && remaining.is_some_and(|all| all.contains(&orphan.uid))
+            });
+            let going = due.map(|(orphan, _)| orphan).chain(self.decisions.awaited(phase));
+            let going: Vec<_> = going.cloned().collect();
+            if going.is_empty() {
+                return;
+            }
+            self.delete(going, phase);
+            self.decide();
+        }
+    }
+
+    /// Deletes these objects, and does what Kubernetes does then.
+    fn delete(&mut self, mut going: Vec<Rc<Record>>, phase: usize) {
+        let Context { plan, catalog, .. } = self.engine.context;
+        let (mut gone, mut orphaning) = (HashSet::new(), HashSet::new());
+        for generation in 0.. {
+            for record in &going {
+                self.state.snapshot.remove(record);
+                gone.insert(record.uid.clone());
+                let own = record.phase.filter(|_| generation == 0).map(|own| &plan.phases[own]);
+                if own.is_some_and(|own| own.propagation == Propagation::Orphan) {
+                    orphaning.insert(record.uid.clone());
+                }
+                // It may still be there when a later phase looks, and would then be patched.
+                if generation > 1
+                    || record.finalizers.iter().any(|name| !plan.finalizers.contains(name))
+                {
+                    let later = record.patches.iter().filter(|due| due.phase > phase);
+                    for due in later.filter(|due| due.is_selected && !record.is_protected) {
+                        self.state.pass.note_patch(record, None, due.phase);
+                    }
+                }
+            }
+            let containers: Vec<_> =
+                going.iter().filter(|record| catalog.is_container(record)).collect();
+            let taken = self.state.snapshot.records().filter(|record| {
+                let mut owners = record.owners.iter().map(|owner| &owner.uid);
+                let is_collected = !record.owners.is_empty()
+                    && owners.all(|uid| gone.contains(uid) && !orphaning.contains(uid));
+                is_collected || containers.iter().any(|outer| catalog.contains(outer, record))
+            });
+            going = taken.cloned().collect();
+            if going.is_empty() {
+                break;
+            }
+        }
+        let released = self.state.snapshot.records().filter(|record| {
+            record.excerpt.is_some() && record.owners.iter().any(|owner| gone.contains(&owner.uid))
+        });
+        for child in Vec::from_iter(released.cloned()) {
+            let mut object = child.fields();
+            if let Some(owners) = object["metadata"]["ownerReferences"].as_array_mut() {
+                owners.retain(|owner| owner["uid"].as_str().is_none_or(|uid| !gone.contains(uid)));
+            }
+            self.replace(&child, &object);
+        }
+    }
+
+    /// Returns whether it has patched anything.
+    fn patch(&mut self, phase: usize) -> bool {
+        let Context { plan, settings, .. } = self.engine.context;
+        let due = self.decisions.to_patch().filter(|patch| patch.phase == phase);
+        let due: Vec<_> = due.map(|patch| patch.record.clone()).collect();
+        for record in &due {
+            let before = record.fields();
+            let Some(patch) = MergePatch::of(&plan.phases[phase], &before) else { continue };
+            let mut after = before.clone();
+            patch.apply(&mut after);
+            after["metadata"]["managedFields"].take();
+            if settings.dry_run {
+                self.state.fields.push((record.clone(), patch.changes(&before, &after)));
+            }
+            let now = self.replace(record, &after);
+            self.state.pass.note_patch(record, Some(&now), phase);
+            if now.is_terminating && now.finalizers.is_empty() {
+                self.state.snapshot.remove(&now);
+            }
+        }
+        if !due.is_empty() {
+            self.decide();
+        }
+        !due.is_empty()
+    }
+
+    /// An object that could not be read in its new form stays as it is: the server would refuse it.
+    fn replace(&mut self, record: &Rc<Record>, object: &Value) -> Rc<Record> {
+        let (reducer, json) = (self.engine.store.reader.reducer(), object.to_string());
+        let reduced = Metadata::of(&json).and_then(|own| reducer.reduce(record.kind, own, &json));
+        let now = reduced.map_or_else(|_| record.clone(), |(now, _)| Rc::new(now));
+        self.state.snapshot.put(now.clone());
+        self.state.changed.insert(now.uid.clone(), now.clone());
+        now
+    }
+}
