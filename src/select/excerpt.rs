@@ -16,7 +16,7 @@ impl Reducer<'_> {
         }
         let mut excerpt = json!({"metadata": object["metadata"]});
         if merge_patch::disowning(object).is_none() {
-            excerpt["metadata"]["managedFields"].take();
+            merge_patch::drop_managers(&mut excerpt);
         }
         self.paths(id).for_each(|path| copy(object, &mut excerpt, &path.leading_keys()));
         for patch in self.phases(id).filter_map(|(_, phase)| MergePatch::of(phase, object)) {

@@ -107,6 +107,10 @@ pub fn disowning(object: &Value) -> Option<Value> {
         .then(|| json!({"metadata": {"managedFields": others}}))
 }
 
+pub fn drop_managers(object: &mut Value) {
+    object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+}
+
 fn apply(object: &mut Value, patch: &Map<String, Value>) {
     let mut fields = match object.take() {
         Value::Object(fields) => fields,

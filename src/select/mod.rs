@@ -27,7 +27,7 @@ pub use self::{
     decisions::{Decisions, Writes},
     graph::{GraphBuilder, PassState},
     listing::{ListedObject, Listing},
-    merge_patch::{MergePatch, disowning},
+    merge_patch::{MergePatch, disowning, drop_managers},
     patches::PatchDecision,
     reduce::{Bodies, Reducer, SentPatches},
     snapshot::{Snapshot, Table},

@@ -17,7 +17,7 @@ use crate::{
     engine::{Context, Engine},
     model::{FieldChange, Metadata, Record, Uid},
     pools::Queues,
-    select::{Decisions, MergePatch, PassState, Snapshot, Writes},
+    select::{Decisions, MergePatch, PassState, Snapshot, Writes, drop_managers},
 };
 
 /// The state in which the run would end.
@@ -142,7 +142,9 @@ impl Rehearsal<'_, '_> {
                 going.iter().filter(|record| catalog.is_container(record)).collect();
             let taken = self.state.snapshot.records().filter(|record| {
                 let mut owners = record.owners.iter().map(|owner| &owner.uid);
+                let handovers = &self.state.pass.previewed_handovers;
                 let is_collected = !record.owners.is_empty()
+                    && !record.pool().is_some_and(|pool| handovers.contains(pool))
                     && owners.all(|uid| gone.contains(uid) && !orphaning.contains(uid));
                 is_collected || containers.iter().any(|outer| catalog.contains(outer, record))
             });
@@ -173,7 +175,7 @@ impl Rehearsal<'_, '_> {
             let Some(patch) = MergePatch::of(&plan.phases[phase], &before) else { continue };
             let mut after = before.clone();
             patch.apply(&mut after);
-            after["metadata"]["managedFields"].take();
+            drop_managers(&mut after);
             if settings.dry_run {
                 self.state.fields.push((record.clone(), patch.changes(&before, &after)));
             }
