@@ -92,8 +92,10 @@ impl Catalog {
         else {
             return Ok(catalog);
         };
+        // Kueue's uninstall leaves only the CRDs whose objects have its finalizer.
+        let may_lack_any = plan.drain_phases().all(|phase| phase.optional);
         for (resource, optional) in drain.reads() {
-            let added = catalog.add(served, &resource, None, optional);
+            let added = catalog.add(served, &resource, None, optional || may_lack_any);
             if let Some(kind) = added.map_err(|mistake| format!("drain: {mistake}"))? {
                 kind.read_in(None, None);
             }

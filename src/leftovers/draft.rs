@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    ignored,
     keys::KeysByName,
     order,
     search::{Findings, NewObject},
@@ -86,7 +87,8 @@ impl Draft {
         }
         phase += match (&*resource.name.plural, &*resource.name.group) {
             ("secrets", "") => "    backup: false\n",
-            ("clusterqueues", "kueue.x-k8s.io") => "    drain: kueue\n",
+            // The CRDs of the other kinds that the drain reads may be gone.
+            ("clusterqueues", "kueue.x-k8s.io") => "    drain: kueue\n    optional: true\n",
             ("namespaces", "") => "    allow: [namespaces]\n",
             ("customresourcedefinitions", "apiextensions.k8s.io") => {
                 "    allow: [customresourcedefinitions]\n"
@@ -157,7 +159,8 @@ fn notes(objects: &[&NewObject]) -> String {
     if let Some(label) = labels.min_by_key(|label| rank(label).unwrap_or(usize::MAX)) {
         notes += &format!("  # Shared label: {}\n", quoted(label));
     }
-    let finalizers: BTreeSet<_> = objects.iter().flat_map(|object| &object.finalizers).collect();
+    let finalizers = objects.iter().flat_map(|object| &object.finalizers);
+    let finalizers: BTreeSet<_> = finalizers.filter(|name| !ignored::has_key(name)).collect();
     if !finalizers.is_empty() {
         let finalizers = text::some_of(finalizers.into_iter().map(|name| quoted(name)), 3);
         notes += &format!("  # If its controller is gone, add to `finalizers`: {finalizers}\n");

@@ -44,8 +44,9 @@ objects:
     namespace: kube-system
     match: '^(extension-apiserver-authentication|kube-apiserver-legacy-service-account-token-tracking)$'
 
-# The labels, annotations and taints that Kubernetes puts on Nodes and Namespaces. Not all under
-# kubernetes.io are its own: Node Feature Discovery writes feature.node.kubernetes.io.
+# Kubernetes' own labels, annotations, taints and finalizers. Not all under kubernetes.io are:
+# Node Feature Discovery writes feature.node.kubernetes.io.
 keys:
-  - '^((alpha|beta|failure-domain\.beta|topology|kubectl)\.)?kubernetes\.io/'
+  - '^((alpha|beta|failure-domain\.beta|topology|kubectl|batch|service)\.)?kubernetes\.io/'
   - '^(node|node\.alpha|node\.cloudprovider|volumes|csi\.volume|kubeadm\.alpha)\.kubernetes\.io/'
+  - '^(foregroundDeletion|orphan|customresourcecleanup\.apiextensions\.k8s\.io)$'

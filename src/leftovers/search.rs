@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     rc::Rc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use tokio::time::Instant;
@@ -55,7 +55,7 @@ pub(super) struct NewObject {
     is_kept: bool,
     uid: Uid,
     owners: Box<[Owner]>,
-    deleted_at: Option<SystemTime>,
+    is_terminating: bool,
 }
 
 #[derive(Default)]
@@ -84,7 +84,7 @@ pub async fn find(
                 new.push(NewObject::from(object));
             }
         });
-        let findings = judge(scanning.await?, snapshot, settings.drain_timeout);
+        let findings = judge(scanning.await?, snapshot);
         if findings.going == 0 || Instant::now() + BETWEEN_LOOKS >= until {
             return Ok(findings);
         }
@@ -97,7 +97,7 @@ pub async fn find(
     }
 }
 
-fn judge(mut scan: Scan<Compared>, snapshot: &SnapshotFile, time_to_go: Duration) -> Findings {
+fn judge(mut scan: Scan<Compared>, snapshot: &SnapshotFile) -> Findings {
     // Two groups can serve one object, and the snapshot may know it under only one of them.
     let mut is_expected = HashMap::<Uid, bool>::new();
     for (uid, expected) in
@@ -114,14 +114,12 @@ fn judge(mut scan: Scan<Compared>, snapshot: &SnapshotFile, time_to_go: Duration
             |name: &ResourceName| name.group == owner.group() && kind_of(owner).is_none();
         is_expected.contains_key(&owner.uid) || scan.unread.keys().any(is_unread)
     };
-    let is_going = |object: &&NewObject| match object.deleted_at {
-        Some(time) => SystemTime::now() < time + time_to_go,
+    let is_going = |object: &&NewObject| {
         // The garbage collector leaves an object whose owner it cannot look up.
-        None => {
-            let can_own = |kind: &Resource| !kind.namespaced || object.key.namespace.is_some();
-            !object.owners.is_empty()
-                && object.owners.iter().all(|owner| kind_of(owner).is_some_and(can_own))
-        }
+        let can_own = |kind: &Resource| !kind.namespaced || object.key.namespace.is_some();
+        let is_collected = !object.owners.is_empty()
+            && object.owners.iter().all(|owner| kind_of(owner).is_some_and(can_own));
+        object.is_terminating || is_collected
     };
 
     let mut findings = Findings::default();
@@ -168,13 +166,12 @@ impl Findings {
 impl From<Metadata> for NewObject {
     fn from(object: Metadata) -> Self {
         let label = |(key, value)| shared(&format!("{key}={value}"));
-        let deleted_at = object.deletion_timestamp.as_deref().map(humantime::parse_rfc3339);
         Self {
             labels: object.labels.iter().map(label).collect(),
             finalizers: object.finalizers.iter().map(|name| shared(name)).collect(),
             is_helms: object.annotations.contains_key("meta.helm.sh/release-name"),
             is_kept: keep_markers::find(&object).is_some(),
-            deleted_at: deleted_at.and_then(Result::ok),
+            is_terminating: object.deletion_timestamp.is_some(),
             key: Key { namespace: object.namespace.as_deref().map(shared), name: object.name },
             uid: object.uid,
             owners: object.owner_references.into(),

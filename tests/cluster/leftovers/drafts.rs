@@ -77,6 +77,26 @@ fn it_removes_a_pool_with_a_drain() {
 }
 
 #[test]
+fn it_frees_a_queue_that_holds_up_the_last_of_kueues_crds() {
+    let cluster = Cluster::dedicated(Crds::NoKueue);
+    let snapshot = cluster.snapshot();
+    let definition =
+        cluster.define_kind("kueue.x-k8s.io/v1beta2", "ClusterQueue", "clusterqueues", "Cluster");
+    let mut queue = object("ClusterQueue", "", "main");
+    queue["spec"] = json!({});
+    cluster.set_finalizers(&cluster.create(queue), &[IN_USE]);
+    cluster.delete(&definition);
+
+    let found = cluster.leftovers_with(cluster.sweep().env("SWEEP_DRAIN_TIMEOUT", "2s"), &snapshot);
+
+    found.assert_exit(1).assert_says(&format!("add to `finalizers`: \"{IN_USE}\""));
+    assert!(!found.stdout.contains("customresourcecleanup"), "{found}");
+    let plan = format!("{}finalizers: [{IN_USE}]", found.stdout);
+    cluster.sweep().plan(plan).env("SWEEP_FINALIZER_GRACE", "1s").run().assert_outcome("clean");
+    cluster.leftovers(&snapshot).assert_exit(0);
+}
+
+#[test]
 fn phases_that_can_destroy_data_work_only_once_they_are_uncommented() {
     let cluster = Cluster::with_controllers();
     let snapshot = cluster.snapshot();
