@@ -41,10 +41,11 @@ impl Archive {
         if !self.digests.borrow_mut().insert(record.digest) {
             return;
         }
-        // Added only here, since a delete must not change the digest and have its object saved again.
-        let marked = record
-            .is_terminating
-            .then(|| with_extras(manifest, |extras| extras.terminating = true));
+        // These must not count toward the digest, or a delete would have its object saved again.
+        let marks = (record.is_terminating, !record.is_orphan());
+        let marked = (marks != (false, false)).then(|| {
+            with_extras(manifest, |extras| (extras.terminating, extras.only_patched) = marks)
+        });
         let manifest = marked.as_deref().unwrap_or(manifest);
         let mut phases = self.phases.borrow_mut();
         let Manifests { plain, chunks } = phases.entry(record.phases().max()).or_default();

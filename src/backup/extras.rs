@@ -24,6 +24,9 @@ pub struct Extras {
     pub patch: Vec<FieldChange>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub terminating: bool,
+    /// No phase was to delete it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub only_patched: bool,
 }
 
 impl Extras {

@@ -54,8 +54,9 @@ pub fn spell_out(changes: Vec<FieldChange>, copy: &Value) -> Vec<FieldChange> {
         }
         for length in 1..change.path.len() {
             let path = change.path[..length].to_vec();
-            let parent = FieldChange { path, before: None, after: Some(json!({})) };
-            if parent.value_in(copy).is_none() && !maps.contains(&parent) {
+            let mut parent = FieldChange { path, before: None, after: Some(json!({})) };
+            parent.before = parent.value_in(copy).cloned();
+            if !parent.before.as_ref().is_some_and(Value::is_object) && !maps.contains(&parent) {
                 maps.push(parent);
             }
         }

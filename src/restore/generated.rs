@@ -32,20 +32,15 @@ pub fn remove_from(object: &mut Value) {
     pointers.iter().for_each(|pointer| remove(object, pointer));
 }
 
-/// Takes out of a Service the automatic address or ports that a refusal quotes, so that the
+/// Takes out of a Service the automatic address or ports that a refusal names, so that the
 /// server picks others. Returns whether there were any.
 pub fn give_up_taken(service: &mut Value, automatic: &[String], refusal: &str) -> bool {
-    let is_quoted = |value: &Value| {
-        let value = value.as_str().map_or(value.to_string(), str::to_owned);
-        let words = refusal.split(|c: char| !c.is_ascii_alphanumeric() && !".:-".contains(c));
-        words.into_iter().any(|word| word == value || word.strip_suffix(':') == Some(&value))
+    let is_named = |pointer: &str| match pointer.split('/').collect::<Vec<_>>()[..] {
+        [_, _, "ports", index, _] => refusal.contains(&format!("spec.ports[{index}].nodePort")),
+        [_, _, "healthCheckNodePort"] => refusal.contains("HealthCheck NodePort"),
+        _ => refusal.contains("spec.clusterIP"),
     };
-    let is_address_taken =
-        service["spec"]["clusterIPs"].as_array().is_some_and(|all| all.iter().any(is_quoted));
-    let is_taken = |pointer: &&String| match pointer.contains("clusterIP") {
-        true => is_address_taken,
-        false => service.pointer(pointer).is_some_and(is_quoted),
-    };
+    let is_taken = |pointer: &&String| service.pointer(pointer).is_some() && is_named(pointer);
     let taken: Vec<_> = automatic.iter().filter(is_taken).collect();
     taken.iter().for_each(|pointer| remove(service, pointer));
     !taken.is_empty()

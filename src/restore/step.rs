@@ -66,7 +66,8 @@ fn mended(entry: &Entry, live: Value, owners: &Owners, overwrite: bool) -> Resul
     let mut wanted = live.clone();
     fields::take_back(&mut wanted, &saved.extras.patch);
     // A later run may have deleted what this one patched, and its restore has made it again.
-    let keeps_changes = is_original || (is_restored && !entry.was_created && wanted != live);
+    let keeps_changes =
+        is_original || (saved.extras.only_patched && is_restored && !entry.was_created);
     // The server and its webhooks may add to what a restore writes.
     let differences =
         if keeps_changes { Vec::new() } else { differences(saved, &wanted, !is_restored) };

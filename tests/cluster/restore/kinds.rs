@@ -108,6 +108,27 @@ fn a_service_keeps_its_address_and_ports_unless_an_automatic_one_was_given_away(
 }
 
 #[test]
+fn a_load_balancer_gets_another_health_check_port_if_its_own_was_given_away() {
+    let cluster = Cluster::lease();
+    let service = |name, spec| {
+        cluster.create(json!({"kind": "Service", "metadata": {"namespace": "shop", "name": name}, "spec": spec}))
+    };
+    let spec =
+        json!({"type": "LoadBalancer", "externalTrafficPolicy": "Local", "ports": [{"port": 80}]});
+    let balancer = service("old-1", spec);
+    let old = cluster.get(&balancer)["spec"].take();
+    let run = sweep(&cluster, "{resource: services, match: ^old-}");
+    service(
+        "new-1",
+        json!({"type": "NodePort", "ports": [{"port": 80, "nodePort": old["healthCheckNodePort"]}]}),
+    );
+
+    cluster.restore(&run).run().assert_exit(0).assert_says("has a new automatic address or port");
+
+    assert_eq!(cluster.get(&balancer)["spec"]["ports"], old["ports"]);
+}
+
+#[test]
 fn a_claim_and_its_retained_volume_are_bound_again_whichever_was_deleted() {
     let cluster = Cluster::dedicated_with(Setup {
         garbage_collector: false,

@@ -4,7 +4,9 @@ mod command;
 mod faults;
 mod kinds;
 mod parts;
+mod patches;
 mod queues;
+mod round_trip;
 
 use crate::scenario::*;
 
