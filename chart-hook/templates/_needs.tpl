@@ -23,7 +23,7 @@ No namespaces means the whole cluster, and no names means any object. The binary
     {{- end -}}
   {{- end -}}
 
-  {{- $reads = concat $reads (include "upgrade-sweep.userReads" . | fromJsonArray) -}}
+  {{- $reads = concat $reads (include "upgrade-sweep.userReads" . | fromJsonArray) (include "upgrade-sweep.contentReads" . | fromJsonArray) -}}
 
   {{- with $plan.inventory -}}
     {{- $reads = append $reads (dict "resource" "configmaps" "namespaces" (list .namespace)) -}}

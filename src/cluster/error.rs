@@ -6,6 +6,7 @@ use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 
 use super::send::Request;
+use crate::model::{Metadata, Resource};
 
 /// Keeps a proxy's error page from filling the log.
 const MOST_MESSAGE_CHARS: usize = 1000;
@@ -46,6 +47,21 @@ pub enum Cause {
 impl Error {
     pub fn is_transient(&self) -> bool {
         matches!(self.cause, Cause::Transient | Cause::OutOfTime)
+    }
+
+    /// The admission webhook that the server could not reach.
+    pub fn failed_webhook(&self) -> Option<&str> {
+        self.message.split_once("failed calling webhook \"")?.1.split('"').next()
+    }
+
+    /// As [`Self::unreadable`], naming the object if its metadata can be read.
+    pub fn unreadable_object(resource: &Resource, json: &str, error: serde_json::Error) -> Self {
+        let Ok(own) = Metadata::of(json) else { return Self::unreadable(resource, error) };
+        let request = format!("read {} {}", resource.kind, own.key());
+        match error.to_string().starts_with("recursion limit") {
+            true => Self::new(&request, Cause::Refused, "it nests deeper than 128 levels"),
+            false => Self::malformed(&request, error),
+        }
     }
 
     pub(super) fn new(request: &str, cause: Cause, message: impl Into<String>) -> Self {

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use super::{Busy, Forward, Plan, Settings, plan::each_or_any};
+use super::{
+    Busy, Forward, Plan, Settings,
+    plan::{defined_by, each_or_any},
+};
 use crate::model::{Key, ResourceName};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,6 +77,12 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
         }
         if settings.backs_up(phase) {
             add(Purpose::Backup, "create", &config_maps, &home, None);
+        }
+        if plan.guards_contents(phase) {
+            let crds = names.into_iter().flatten().filter(|_| resource.is_crds());
+            for read in plan.content_reads().chain(crds.filter_map(|crd| defined_by(crd))) {
+                add(Purpose::Optional, "list", &read, namespaces, None);
+            }
         }
         if let Some(drain) = phase.drain {
             for (read, _) in drain.reads() {

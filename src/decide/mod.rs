@@ -72,6 +72,8 @@ pub enum Relation {
     Owner,
     /// The user controls the used. This gives no order.
     Controller,
+    /// The used makes the user work. This gives no order, and a user that is kept does not hold.
+    Support,
     /// The user belongs to an earlier phase. One that is kept on purpose does not hold.
     Phase,
     /// The user is listed in the inventory. A user that is kept on purpose does not hold it.

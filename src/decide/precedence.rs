@@ -10,8 +10,9 @@ pub type Edge = (NodeId, NodeId);
 pub fn edges(graph: &Graph, stays: &[Option<Stay>], is_grouped: &[bool]) -> Vec<Edge> {
     let goes = |edge: &&Use| stays[edge.user].is_none() && stays[edge.used].is_none();
     let pending = || graph.uses.iter().filter(goes);
-    let uses =
-        pending().filter(|edge| !matches!(edge.relation, Relation::Owner | Relation::Controller));
+    let uses = pending().filter(|edge| {
+        !matches!(edge.relation, Relation::Owner | Relation::Controller | Relation::Support)
+    });
     let mut edges: Vec<_> = uses.map(|edge| (edge.user, edge.used)).collect();
     let ungrouped_uses: HashSet<_> =
         edges.iter().copied().filter(|edge| !is_grouped[edge.0]).collect();

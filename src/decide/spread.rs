@@ -57,7 +57,11 @@ impl<'a> Spread<'a> {
 
     fn held_by(&mut self, node: NodeId, kept: bool) -> Vec<(NodeId, Relation)> {
         let binding = of_node(&self.uses, node, |edge| edge.user).iter().filter(|edge| {
-            !(kept && matches!(edge.relation, Relation::Inventory | Relation::Phase))
+            !(kept
+                && matches!(
+                    edge.relation,
+                    Relation::Inventory | Relation::Phase | Relation::Support
+                ))
         });
         let mut held: Vec<_> = binding.map(|edge| (edge.used, edge.relation)).collect();
         for &(_, index) in of_node(&self.memberships, node, |&(member, _)| member) {

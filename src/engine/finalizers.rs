@@ -1,6 +1,6 @@
 //! Waits for Terminating objects to go, and strips the plan's finalizers from those that do not.
 
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 use serde_json::json;
 use tokio::time::Instant;
@@ -13,6 +13,9 @@ use crate::{
     model::{Finalizers, Record, StayReason},
     terminal::Waiting,
 };
+
+/// The object that holds a CRD is read only for the remedy, which must not hold up the run.
+const TIME_TO_BLAME: Duration = Duration::from_secs(3);
 
 /// Waits for those of `objects` that are Terminating and unused. Gives up on those that stay.
 pub async fn await_unused(engine: &mut Engine<'_>, objects: Vec<Rc<Record>>) -> Result<(), Halt> {
@@ -70,6 +73,7 @@ impl Release<'_, '_> {
                 Rc::new(Finalizers { names: record.finalizers.to_vec(), are_in_plan, limit });
             let reason = match context.stripping(&record) {
                 Some(_) if !grace_fits => StayReason::NoTimeForGrace(finalizers),
+                _ if let Some(held) = held_object(self.engine, &record, limit).await => held,
                 _ => StayReason::Terminating(finalizers),
             };
             self.engine.give_up([(record, reason)]);
@@ -120,8 +124,13 @@ impl Release<'_, '_> {
             let objects = context.catalog.count(&due);
             let finalizers = context.plan.finalizers.join(", ");
             tracing::warn!("stripping {finalizers} from {objects}, unused for the whole grace");
+            let dead_webhooks = self.engine.pass.dead_webhooks.len();
             let failed = self.engine.write_each(due, |record| context.stripping(record)).await?;
             self.engine.give_up(failed);
+            // The phase comes back to these once it has removed the webhook.
+            if self.engine.pass.dead_webhooks.len() > dead_webhooks {
+                self.held.clear();
+            }
         }
         Ok(())
     }
@@ -137,6 +146,21 @@ impl Release<'_, '_> {
         self.held.retain(|record| decisions.removal(record).is_some_and(Removal::is_ready));
         Ok(())
     }
+}
+
+/// A CRD's own finalizer only waits for its objects, so the remedy is about one of those.
+async fn held_object(
+    engine: &mut Engine<'_>,
+    crd: &Record,
+    limit: &'static str,
+) -> Option<StayReason> {
+    if !engine.context.catalog.resource_of(crd).name.is_crds() {
+        return None;
+    }
+    let found = tokio::time::timeout(TIME_TO_BLAME, engine.store.held_object_of(crd)).await;
+    let (object, names) = found.ok()??;
+    let finalizers = Finalizers { names, are_in_plan: false, limit };
+    Some(StayReason::AwaitsObject(object.into(), finalizers.into()))
 }
 
 impl Context<'_> {

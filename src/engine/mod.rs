@@ -2,7 +2,9 @@
 //!
 //! No step calls its caller. `sweep` puts them in order.
 
+mod contents;
 mod counting;
+mod dead_webhooks;
 mod ending;
 mod finalizers;
 mod gate;
@@ -35,7 +37,8 @@ pub use self::{
 };
 use crate::{
     catalog::Scope,
-    model::{Record, StayReason},
+    config::plan::Version,
+    model::{NO_BACKUP_OF_DATA, Record, StayReason},
     pace::Pace,
     pools::{self, Pools, Queues},
     select::{Decisions, GraphBuilder, PassState, Snapshot},
@@ -83,6 +86,12 @@ impl<'a> Engine<'a> {
 
     /// From now on, only what these decisions remove may go.
     pub fn begin_pass(&mut self, decisions: &Decisions) {
+        let new =
+            decisions.to_remove().filter(|orphan| !self.pass.planned.contains_key(&orphan.uid));
+        for claim in new.filter(|orphan| orphan.is_bound_claim()) {
+            tracing::warn!("{}: {NO_BACKUP_OF_DATA}", self.context.catalog.name_of(claim));
+        }
+        self.announce_contents(decisions.to_remove());
         self.pass.begin(decisions);
         self.forget_failed_writes();
         // A controller that was made between two lists would look gone, so all is read once more.
@@ -141,8 +150,11 @@ impl<'a> Engine<'a> {
     }
 
     pub fn decide(&self, snapshot: &Snapshot, pass: &PassState, in_pass: bool) -> Decisions {
-        let Context { catalog, plan, .. } = self.context;
+        let Context { catalog, plan, settings, cluster, .. } = self.context;
         let mut graph = GraphBuilder::new(snapshot, catalog, plan, pass, in_pass);
+        if plan.version == Version::V2 && plan.phases.iter().any(|phase| settings.backs_up(phase)) {
+            graph.guard_backup(cluster.own_namespace());
+        }
         pools::add_to_graph(&mut graph, Queues { snapshot, pass, ..self.queues() }, in_pass);
         graph.decide()
     }
@@ -165,6 +177,7 @@ impl<'a> Engine<'a> {
     pub async fn survey(&mut self) -> Result<(), Halt> {
         if self.store.read_selected().await? {
             self.read(&self.context.catalog.everything()).await?;
+            self.read_contents(&self.with_contents(self.last_seen().records())).await?;
         }
         Ok(())
     }
@@ -179,10 +192,12 @@ impl<'a> Engine<'a> {
     /// Decides on a new read of everything that could hold these objects.
     async fn refresh_holders_of(
         &mut self,
-        held: impl Iterator<Item = &Rc<Record>>,
+        held: impl Iterator<Item = &Rc<Record>> + Clone,
     ) -> Result<Decisions, Halt> {
-        let holders::Reads { near, far } = holders::reads_before_deleting(self.context, held);
+        let holders::Reads { near, far } =
+            holders::reads_before_deleting(self.context, held.clone());
         self.store.read_if_older(&far, self.pace.longest_round()).await?;
+        self.read_contents(&self.with_contents(held)).await?;
         self.refresh(&near).await
     }
 

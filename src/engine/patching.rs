@@ -5,7 +5,7 @@ use std::{
     rc::Rc,
 };
 
-use super::{Context, Engine, Halt, Saver, guarded::WriteResult, holders::scopes_of};
+use super::{Context, Engine, Halt, PhaseRemoval, Saver, guarded::WriteResult, holders::scopes_of};
 use crate::{
     cluster::Change,
     model::{FieldChange, Record, StayReason, Uid},
@@ -43,9 +43,15 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
         while !batch.is_empty() {
             let lacking = batch.iter().filter(|record| self.lacks_patch(record));
             let lacking: Vec<_> = lacking.cloned().collect();
+            let dead_webhooks = self.engine.pass.dead_webhooks.len();
             self.judge(&lacking).await?;
             self.send(&lacking).await?;
             self.disown(&batch).await?;
+            if self.engine.pass.dead_webhooks.len() > dead_webhooks {
+                PhaseRemoval { engine: self.engine, saver: self.saver, phase: self.phase }
+                    .run()
+                    .await?;
+            }
             batch = self.due(&self.engine.decisions());
             batch.retain(|record| in_pass.contains(&record.uid));
             if !batch.is_empty() {

@@ -48,6 +48,7 @@ impl PhaseRemoval<'_, '_> {
                 batch = self.confirm(batch).await?;
                 retain_in_order(&mut batch, |record| !self.saver.needs_backup(record));
             }
+            self.engine.announce_contents(batch.iter().map(|due| &due.record));
             let reached = self.delete(&batch).await?;
             let held: Vec<_> = batch.drain(..reached).map(|due| due.record).collect();
             let released = self.children_left_by(&held);
@@ -90,6 +91,11 @@ impl PhaseRemoval<'_, '_> {
             Some(Due { level: removal.level?, unit: removal.unit, record: record.clone() })
         });
         let mut batch: Vec<_> = due.collect();
+        let goes_first =
+            |due: &Due| due.level == 0 && self.engine.pass.dead_webhooks.contains(&due.record.uid);
+        if batch.iter().any(goes_first) {
+            batch.retain(goes_first);
+        }
         batch.sort_by_cached_key(|Due { level, unit, record }| {
             let is_begun =
                 record.pool().is_some_and(|pool| self.engine.pass.begun_pools.contains(pool));

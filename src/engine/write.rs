@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
+use tokio::time::Instant;
 
 use super::{
     Engine, Halt,
@@ -30,6 +31,8 @@ pub type Failed = Vec<(Rc<Record>, StayReason)>;
 pub struct Attempts {
     failing: HashMap<Uid, RetryWindow>,
     counts: HashMap<Uid, u32>,
+    /// Since when each webhook has failed to answer.
+    pub(super) webhooks: HashMap<String, Instant>,
 }
 
 impl Attempts {
@@ -84,7 +87,7 @@ impl Engine<'_> {
                 (unit, record, window, outcome)
             });
         let mut writes = stream::iter(writes).buffer_unordered(settings.concurrency);
-        let (mut failed, mut denial) = (Vec::new(), None);
+        let (mut failed, mut denial, mut has_hastened) = (Vec::new(), None, false);
         while let Some((unit, record, window, outcome)) = writes.next().await {
             if let Ok(result) = &outcome
                 && !matches!(result, WriteResult::Changed(_))
@@ -106,6 +109,14 @@ impl Engine<'_> {
                 }
                 Err(error) if error.cause == Cause::Denied && !is_shutting_down => {
                     denial.get_or_insert(error);
+                    is_ended.set(true);
+                }
+                Err(error)
+                    if self.hasten_dead_webhook(&error, window)
+                        || (has_hastened && error.failed_webhook().is_some()) =>
+                {
+                    has_hastened = true;
+                    self.attempts.failing.clear();
                     is_ended.set(true);
                 }
                 Err(error) => {

@@ -1,5 +1,7 @@
 //! The words that all other modules share.
 
+mod contents;
+mod detail;
 mod field_change;
 mod key;
 pub mod kueue;
@@ -10,4 +12,6 @@ mod stay_reason;
 mod work;
 
 pub use self::field_change::FieldChange;
-pub use self::{key::*, pattern::*, record::*, resource::*, stay_reason::*, work::*};
+pub use self::{
+    contents::*, detail::*, key::*, pattern::*, record::*, resource::*, stay_reason::*, work::*,
+};

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use serde::Deserialize;
 
-use super::{Key, StayReason, Uid, kueue::Facts};
+use super::{Detail, Key, StayReason, Uid, kueue::Facts};
 
 /// Marks the hook's own objects and its backups, which no plan can select.
 pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "upgrade-sweep");
@@ -35,9 +35,10 @@ pub struct Record {
     pub reason: Option<StayReason>,
     pub is_terminating: bool,
     pub finalizers: Box<[String]>,
-    /// Empty for a live object that has no owner of a kind that the run reads.
+    /// Empty for a live object whose owners mean nothing to the run.
     pub owners: Box<[OwnerLink]>,
     pub links: Box<[Link]>,
+    pub detail: Option<Box<Detail>>,
     /// For a selected object, a hash of its UID and its manifest.
     pub digest: u64,
     /// For one of Kueue's objects, if the plan drains queues.
@@ -134,6 +135,10 @@ impl Record {
     pub fn refers_to(&self, other: &Self) -> bool {
         let mut exact = self.links.iter().filter(|link| !link.is_guard && !link.is_numbered);
         exact.any(|link| link.kind == other.kind && link.key == other.key)
+    }
+
+    pub fn is_bound_claim(&self) -> bool {
+        self.detail.as_deref() == Some(&Detail::BoundClaim)
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {

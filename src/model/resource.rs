@@ -36,6 +36,10 @@ impl ResourceName {
         VERSION.is_match(first).then(|| Self::new(&self.plural, rest))
     }
 
+    pub fn is_crds(&self) -> bool {
+        self.is("customresourcedefinitions", "apiextensions.k8s.io")
+    }
+
     fn is_kubernetes_own(&self) -> bool {
         matches!(&*self.group, "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy")
             || self.group.ends_with(".k8s.io")

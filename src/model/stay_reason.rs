@@ -2,9 +2,13 @@
 
 use std::rc::Rc;
 
+use super::ObjectName;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StayReason {
     KeepMarker(KeepMarker),
+    /// This object would go along with it, and has a keep marker.
+    KeptContent(Rc<ObjectName>, KeepMarker),
     /// Its controller, named here, stays or may still exist.
     Controlled(Rc<str>),
     HelmManaged,
@@ -24,12 +28,16 @@ pub enum StayReason {
     UnfinishedPhase(Option<Rc<StayReason>>),
     /// It is live, and the garbage collector would take it with its owner.
     OwnedByOrphan,
+    /// It is the Namespace that the run's backup is in.
+    HoldsBackup,
     /// A write to it failed, with this message.
     WriteFailed(Rc<str>),
     /// Someone changed it before every write.
     KeepsChanging,
     /// It was deleted, and did not go in time.
     Terminating(Rc<Finalizers>),
+    /// It is a deleted CRD, and this object of it did not go in time.
+    AwaitsObject(Rc<ObjectName>, Rc<Finalizers>),
     /// It was deleted, and there was too little time left to wait out the finalizer's grace.
     NoTimeForGrace(Rc<Finalizers>),
     NoTime,
@@ -80,11 +88,21 @@ pub struct Finalizers {
 }
 
 impl StayReason {
+    /// The object to blame, if that is not the one that has this reason.
+    pub fn culprit(&self) -> Option<&ObjectName> {
+        match self {
+            Self::KeptContent(name, _) | Self::AwaitsObject(name, _) => Some(name),
+            Self::UnfinishedPhase(why) => why.as_ref()?.culprit(),
+            _ => None,
+        }
+    }
+
     /// Whether someone wants the object to stay. All other reasons make residue.
     pub fn is_on_purpose(&self) -> bool {
         matches!(
             self,
             Self::KeepMarker(_)
+                | Self::KeptContent(..)
                 | Self::Controlled(_)
                 | Self::HelmManaged
                 | Self::Protected

@@ -27,7 +27,13 @@ impl Account<'_> {
         let differs: Rc<str> = "it differed from its phase's patch".into();
         let orphan = |record: &Record, result| {
             let entry = ObjectEntry::new(catalog.name_of(record), result, unused.clone());
-            ObjectEntry { phase: record.phase, pool: record.pool().cloned(), ..entry }
+            ObjectEntry {
+                phase: record.phase,
+                pool: record.pool().cloned(),
+                also_removes: pass.also_removes.get(&record.uid).cloned(),
+                is_bound_claim: record.is_bound_claim(),
+                ..entry
+            }
         };
         let patch = |record: &Record, phase, result| ObjectEntry {
             phase: Some(phase),
@@ -40,7 +46,8 @@ impl Account<'_> {
                     holds.add(&mut entry, None, reason.is_on_purpose(), reason);
                 }
                 (Some((holder, keeps, reason)), _) => {
-                    holds.add(&mut entry, holder.map(|by| catalog.name_of(by)), keeps, reason);
+                    let holder = reason.culprit().cloned().or(holder.map(|by| catalog.name_of(by)));
+                    holds.add(&mut entry, holder, keeps, reason);
                 }
                 (None, None) => {}
             }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use crate::model::ObjectName;
+use crate::model::{AlsoRemoves, ObjectName};
 
 #[derive(Serialize)]
 pub struct ObjectEntry {
@@ -14,6 +14,11 @@ pub struct ObjectEntry {
     pub reason: Rc<str>,
     /// For an object that stays, the reason as a fixed word.
     pub cause: Option<&'static str>,
+    /// For an object that goes.
+    #[serde(rename = "alsoRemoves", skip_serializing_if = "Option::is_none")]
+    pub also_removes: Option<Rc<AlsoRemoves>>,
+    #[serde(skip)]
+    pub is_bound_claim: bool,
     #[serde(skip)]
     pub phase: Option<usize>,
     #[serde(skip)]
@@ -52,7 +57,22 @@ pub struct Counts {
 
 impl ObjectEntry {
     pub fn new(object: ObjectName, result: ObjectStatus, reason: Rc<str>) -> Self {
-        Self { object, result, reason, cause: None, phase: None, pool: None }
+        Self {
+            object,
+            result,
+            reason,
+            cause: None,
+            also_removes: None,
+            is_bound_claim: false,
+            phase: None,
+            pool: None,
+        }
+    }
+
+    /// The bound claims that go with this entry, which may be one itself.
+    pub fn lost_claims(&self) -> impl Iterator<Item = &ObjectName> {
+        let along = self.also_removes.iter().flat_map(|also| &also.bound_claims);
+        (self.is_bound_claim && self.goes()).then_some(&self.object).into_iter().chain(along)
     }
 
     pub fn goes(&self) -> bool {

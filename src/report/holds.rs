@@ -52,6 +52,7 @@ impl Holds {
         });
         let hold = &mut self.entries[index];
         hold.objects += 1;
+        orphan.also_removes = None;
         (orphan.result, orphan.cause, orphan.reason) =
             (hold.result, Some(hold.cause), hold.reason.clone());
         if hold.holder.as_ref() != Some(&orphan.object) {

@@ -2,12 +2,20 @@
 
 use super::{Outcome, Report, entries::ObjectStatus};
 use crate::model::Concern;
+use crate::model::NO_BACKUP_OF_DATA;
 
 impl Report {
     pub(super) fn log(&self) {
         for entry in &self.objects {
             match (entry.result, self.outcome) {
-                (ObjectStatus::WouldDelete, _) => tracing::info!("would delete {}", entry.object),
+                (ObjectStatus::WouldDelete, _) => {
+                    let also =
+                        entry.also_removes.as_ref().map(|also| format!(", and with it {also}"));
+                    tracing::info!("would delete {}{}", entry.object, also.unwrap_or_default());
+                    entry
+                        .lost_claims()
+                        .for_each(|claim| tracing::warn!("{claim}: {NO_BACKUP_OF_DATA}"));
+                }
                 (ObjectStatus::WouldPatch, _) => tracing::info!("would patch {}", entry.object),
                 (ObjectStatus::Kept, Outcome::DryRun | Outcome::Clean | Outcome::Residue) => {
                     tracing::info!("kept: {}: {}", entry.object, entry.reason);

@@ -33,7 +33,10 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
         KeepMarker(marker @ (Marker::Annotation(key) | Marker::Label(key) | Marker::InList(key))) => ("keep-marker",
             format!("has the keep marker {key}"),
             "To let it go, remove the marker, or name it in a phase with `allow: [keep-marker]`.",
-            Some(match marker { Marker::Annotation(_) => "annotate", Marker::Label(_) => "label", Marker::InList(_) => "edit" })),
+            Some(verb_to_remove(marker))),
+        KeptContent(_, marker @ (Marker::Annotation(key) | Marker::Label(key) | Marker::InList(key))) => ("keep-marker",
+            format!("would go along, and has the keep marker {key}"),
+            "To let both go, remove the marker, or add `allow: [contents]`.", Some(verb_to_remove(marker))),
         Controlled(controller) => ("controlled", format!("is controlled by {controller}"),
             "To let it go, remove its controller too, or add `allow: [controlled]`.", None),
         HelmManaged => ("helm-managed", "belongs to a Helm release".into(),
@@ -54,6 +57,8 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
             "Finish that first. If the later phases need not wait, add `allow: [unfinished-phase]`.", Some("describe")),
         OwnedByOrphan => ("owns-live-object", "is live and is owned by an orphan".into(),
             "Remove that ownerReference, or delete it.", Some("edit")),
+        HoldsBackup => ("holds-backup", "holds the run's backup, which would go with it".into(),
+            "Run in another namespace, or set SWEEP_BACKUP=false.", None),
         WriteFailed(message) => ("write-failed", format!("refused a write: {message}"),
             "Mend what the message names.", Some("describe")),
         KeepsChanging => ("keeps-changing", "changed under every write".into(),
@@ -69,6 +74,9 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
                 false => ("finalizer", state, &format!("Have the finalizer's controller release it. If it is only slow, raise {}.", finalizers.limit), Some("describe")),
             }
         }
+        AwaitsObject(_, finalizers) => ("finalizer",
+            format!("keeps its CRD Terminating, since it is held by the finalizer {}", finalizers.names.join(", ")),
+            &format!("Have the finalizer's controller release it, or take it off in an earlier phase. If it is only slow, raise {}.", finalizers.limit), Some("describe")),
         NoTimeForGrace(finalizers) => ("no-time",
             format!("is Terminating, with too little time left for the grace of {}", finalizers.names.join(", ")),
             &more_time, None),
@@ -103,9 +111,19 @@ const CHANGE_POLICY: &str = "To let it go, change the plan's inventory.policy.";
 
 pub fn command(holder: &ObjectName, reason: &StayReason, verb: Option<&str>) -> Option<String> {
     let command = holder.kubectl(verb?);
-    Some(if let StayReason::KeepMarker(Marker::Annotation(key) | Marker::Label(key)) = reason {
-        format!("{command} {key}-")
-    } else {
-        command
+    Some(match reason {
+        StayReason::KeepMarker(Marker::Annotation(key) | Marker::Label(key))
+        | StayReason::KeptContent(_, Marker::Annotation(key) | Marker::Label(key)) => {
+            format!("{command} {key}-")
+        }
+        _ => command,
     })
+}
+
+fn verb_to_remove(marker: &Marker) -> &'static str {
+    match marker {
+        Marker::Annotation(_) => "annotate",
+        Marker::Label(_) => "label",
+        Marker::InList(_) => "edit",
+    }
 }

@@ -42,6 +42,12 @@ impl Report {
             screen
                 .heading(&format!("upgrade-sweep, plan {}, {:.1}s", self.plan, self.seconds), None);
         }
+        let (of_data, warnings): (Vec<_>, Vec<_>) =
+            self.warnings.iter().partition(|warning| warning.starts_with(NO_BACKUP_OF_DATA));
+        for warning in of_data {
+            screen.heading("Data with no backup", Some(Color::Red));
+            screen.paragraph("- ", warning);
+        }
         for (concern, heading, colour) in [
             (Concern::Deleted, "Deleted for good", Color::Red),
             (Concern::Stranded, "Stranded: its LocalQueue is gone", Color::Red),
@@ -59,9 +65,9 @@ impl Report {
         self.add_kept(&mut screen);
         self.add_pools(&mut screen);
         self.add_resources(&mut screen);
-        if !self.warnings.is_empty() {
+        if !warnings.is_empty() {
             screen.heading("Warnings", Some(Color::Yellow));
-            screen.list(&self.warnings, MOST_WARNINGS, |screen, text| screen.paragraph("- ", text));
+            screen.list(&warnings, MOST_WARNINGS, |screen, text| screen.paragraph("- ", text));
         }
         if self.backup_bytes > 0 || self.saved_as.is_some() {
             screen.line("");

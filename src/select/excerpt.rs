@@ -19,6 +19,7 @@ impl Reducer<'_> {
             merge_patch::drop_managers(&mut excerpt);
         }
         self.paths(id).for_each(|path| copy(object, &mut excerpt, &path.leading_keys()));
+        self.path_of_detail(id).inspect(|path| copy(object, &mut excerpt, path));
         for patch in self.phases(id).filter_map(|(_, phase)| MergePatch::of(phase, object)) {
             patch.fields().iter().for_each(|(path, _)| copy(object, &mut excerpt, path));
         }

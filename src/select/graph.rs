@@ -10,7 +10,7 @@ use crate::{
     catalog::Catalog,
     config::{Plan, plan::Allowance},
     decide::{self, Fate, Graph, Group, Life, Node, NodeId, Relation, Role, Use},
-    model::{Link, Record, StayReason, Uid},
+    model::{AlsoRemoves, Link, Record, StayReason, Uid},
 };
 
 /// What the run has settled so far, which no read can tell.
@@ -28,6 +28,10 @@ pub struct PassState {
     pub assumes_successors: bool,
     /// Every orphan that a pass has set out to delete.
     pub planned: HashMap<Uid, Rc<Record>>,
+    /// What goes along with each of those, if anything does.
+    pub also_removes: HashMap<Uid, Rc<AlsoRemoves>>,
+    /// Webhook configurations that go ahead of their phases, since they are dead and refuse writes.
+    pub dead_webhooks: HashSet<Uid>,
     /// The objects that the run has given up on.
     pub given_up: HashMap<Uid, StayReason>,
     /// The objects that the run has patched, each with the phases that did.
@@ -74,7 +78,9 @@ impl<'a> GraphBuilder<'a> {
             record.links.iter().for_each(|link| builder.add_link(record, link));
             builder.add_owners_of(id, record, &records);
             builder.guard_controlled(id, record);
+            builder.add_support_of(record);
         }
+        builder.guard_contents();
         builder
     }
 
@@ -144,8 +150,13 @@ fn node(record: &Record, pass: &PassState, in_pass: bool) -> Node {
     let mut remaining = pass.remaining.iter().filter(|_| in_pass && record.is_orphan());
     let is_outside_the_pass = remaining.any(|remaining| !remaining.contains(&record.uid));
     let reason = record.reason.as_ref().or(pass.given_up.get(&record.uid)).cloned();
+    let phase = if pass.dead_webhooks.contains(&record.uid) {
+        record.phase.and(Some(0))
+    } else {
+        record.phase
+    };
     Node {
-        role: record.phase.map_or(Role::Live, |phase| Role::Orphan { phase }),
+        role: phase.map_or(Role::Live, |phase| Role::Orphan { phase }),
         reason: reason.or(is_outside_the_pass.then_some(StayReason::NextPass)),
         life: match record.is_terminating {
             true if record.has_finalizer("foregroundDeletion") => Life::AwaitsChildren,

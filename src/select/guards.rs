@@ -1,4 +1,4 @@
-//! The guards of version 2. The fourth, `in-use`, is a file of references and needs no code.
+//! The guards `helm-managed`, `controlled` and `unfinished-phase`.
 
 use std::{
     cell::OnceCell,
@@ -15,12 +15,28 @@ use crate::{
     model::{Metadata, Record, StayReason},
 };
 
-pub fn is_helm_managed(metadata: &Metadata) -> bool {
-    metadata.annotations.contains_key("meta.helm.sh/release-name")
+const RELEASE_RECORD: &str = "sh.helm.release.v1.";
+
+/// Helm has applied it, or it is Helm's record of a release and the phase does not ask for those.
+pub fn is_helm_managed(plan: &Plan, phase: &Phase, metadata: &Metadata) -> bool {
+    let is_record = metadata.name.starts_with(RELEASE_RECORD)
+        && metadata.labels.get("owner").is_some_and(|owner| owner == "helm");
+    let is_asked_for = || {
+        let selectors = plan.selectors(phase);
+        let (name, mut labels) = (metadata.name.replacen("helm", "x", 1), metadata.labels.clone());
+        labels.remove("owner");
+        // It would not be selected but for what marks it as Helm's.
+        phase.own_names().is_some()
+            || selectors
+                .pattern
+                .is_some_and(|own| phase.name_from.is_none() && !own.is_match(&name))
+            || selectors.labels.is_some_and(|selector| !selector.matches(&labels))
+    };
+    metadata.annotations.contains_key("meta.helm.sh/release-name") || (is_record && !is_asked_for())
 }
 
 pub fn helm_managed(plan: &Plan, phase: &Phase, metadata: &Metadata) -> Option<StayReason> {
-    (is_helm_managed(metadata) && !plan.allows(phase, Allowance::HelmManaged))
+    (is_helm_managed(plan, phase, metadata) && !plan.allows(phase, Allowance::HelmManaged))
         .then_some(StayReason::HelmManaged)
 }
 
@@ -71,11 +87,12 @@ impl GraphBuilder<'_> {
         unfinished
             .objects
             .extend(objects.into_iter().map(|(_, phase, id)| (phase, id, OnceCell::new())));
-        for edge in &self.graph.uses {
+        for edge in self.graph.uses.iter().filter(|edge| edge.relation != Relation::Support) {
             unfinished.users.entry(edge.used).or_default().push(edge.user);
         }
         for (record, used) in self.snapshot.records().zip(0..) {
             if let Some(phase) = record.phase.filter(|&phase| guarded(&self.plan.phases[phase]))
+                && !self.pass.dead_webhooks.contains(&record.uid)
                 && let Some(user) = unfinished.holders(used, phase).next()
             {
                 self.graph.uses.push(Use { user, used, relation: Relation::Phase });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{KeepMarker, Metadata};
+use crate::model::{KeepMarker, Metadata, Resource};
 
 type Markers = &'static [(&'static str, &'static str)];
 
@@ -37,4 +37,9 @@ pub fn find(metadata: &Metadata) -> Option<KeepMarker> {
         .map(KeepMarker::Annotation)
         .or_else(|| first(FLUX, labels).map(KeepMarker::Label))
         .or(argo_keeps.then_some(KeepMarker::InList(ARGO_OPTIONS)))
+}
+
+/// A Deployment copies its annotations to its ReplicaSets, and never takes them back.
+pub fn are_copied(resource: &Resource, metadata: &Metadata) -> bool {
+    resource.name.is("replicasets", "apps") && metadata.controller().is_some()
 }

@@ -70,7 +70,10 @@ impl Reducer<'_> {
         // By the kind alone, since a reference may name a group that the kind has since left.
         let is_read =
             |owner: &Owner| self.catalog.kinds.iter().any(|kind| kind.resource.kind == *owner.kind);
-        if names_controller || own.owner_references.iter().any(is_read) {
+        // The `contents` guard also follows owners of kinds that only it reads.
+        let is_guarded = || self.plan.phases.iter().any(|phase| self.plan.guards_contents(phase));
+        let matters = |owner| is_read(owner) || is_guarded();
+        if names_controller || own.owner_references.iter().any(matters) {
             links.collect()
         } else {
             Box::default()

@@ -2,6 +2,7 @@
 
 mod contents;
 mod decisions;
+mod details;
 mod excerpt;
 mod graph;
 mod guards;
@@ -18,6 +19,7 @@ mod properties;
 mod reduce;
 mod selectors;
 mod snapshot;
+mod support;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]

@@ -106,7 +106,8 @@ impl Reducer<'_> {
             excerpt: (depends_on_owners || !patches.is_empty()).then(|| self.excerpt(id, &object)),
             patches: patches.into(),
             is_protected,
-            is_helm_managed: guards::is_helm_managed(&metadata),
+            is_helm_managed: phase
+                .is_some_and(|phase| guards::is_helm_managed(plan, phase, &metadata)),
             goes_with_owner: self.goes_with_owner(id, &metadata),
             has_current_name,
             reason: self.reason(id, phase, &metadata, is_protected),
@@ -114,6 +115,7 @@ impl Reducer<'_> {
             finalizers: metadata.finalizers.as_slice().into(),
             owners: self.owners(&metadata, guards_controller),
             links: links.into(),
+            detail: self.detail(id, &object).map(Box::new),
             digest: 0,
             facts: kind.kueue.map(parse_facts).transpose()?,
         };
@@ -134,6 +136,7 @@ impl Reducer<'_> {
 
     pub fn bodies(&self, id: KindId) -> Bodies {
         if self.catalog.kinds[id].kueue.is_some()
+            || self.path_of_detail(id).is_some()
             || self.paths(id).any(|path| !path.is_in_metadata())
         {
             Bodies::All
@@ -183,7 +186,8 @@ impl Reducer<'_> {
 
     /// Null if the plan looks at no field, since parsing is most of the cost of a read.
     fn fields(&self, id: KindId, json: &str) -> serde_json::Result<Value> {
-        self.paths(id).next().map_or(Ok(Value::Null), |_| serde_json::from_str(json))
+        let is_needed = self.paths(id).next().is_some() || self.path_of_detail(id).is_some();
+        if is_needed { serde_json::from_str(json) } else { Ok(Value::Null) }
     }
 
     fn selects(&self, id: KindId, phase: &Phase, metadata: &Metadata, object: &Value) -> bool {
@@ -216,8 +220,7 @@ impl Reducer<'_> {
         let (resource, key) = (&self.catalog.kinds[id].resource, metadata.key());
         let ignores_markers = match phase {
             Some(phase) => self.plan.allows(phase, Allowance::KeepMarker),
-            // A Deployment copies its annotations to its ReplicaSets, and never takes them back.
-            None => resource.name.is("replicasets", "apps") && metadata.controller().is_some(),
+            None => keep_markers::are_copied(resource, metadata),
         };
         let listing =
             self.listing.filter(|all| all.lists(resource, &key) && !all.is_itself(resource, &key));

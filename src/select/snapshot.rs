@@ -8,7 +8,7 @@ use std::{
 use super::Listing;
 use crate::{
     catalog::{Catalog, Scope},
-    model::{Key, KindId, Record},
+    model::{Content, Key, KindId, Record},
 };
 
 pub type Table = BTreeMap<Key, Rc<Record>>;
@@ -21,12 +21,19 @@ pub struct Snapshot {
     read: HashSet<Scope>,
     /// The last one that was seen. It is kept after its ConfigMap is gone, for the final read.
     pub inventory: Option<Rc<Listing>>,
+    /// What only the `contents` guard has read, by resource and namespace.
+    pub contents: BTreeMap<(Rc<str>, Option<Rc<str>>), Vec<Content>>,
 }
 
 impl Snapshot {
     pub fn new(catalog: &Catalog) -> Self {
         let kinds = catalog.kinds.len();
-        Self { tables: vec![Table::new(); kinds], read: HashSet::new(), inventory: None }
+        Self {
+            tables: vec![Table::new(); kinds],
+            read: HashSet::new(),
+            inventory: None,
+            contents: BTreeMap::new(),
+        }
     }
 
     pub fn records(&self) -> impl Iterator<Item = &Rc<Record>> {

@@ -1,5 +1,6 @@
 //! What has been read from the cluster. The store alone decides when a read must be repeated.
 
+mod contents;
 mod freshness;
 mod reader;
 
@@ -8,8 +9,8 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use tokio::time::Instant;
 
-use self::freshness::Freshness;
 pub use self::reader::Reader;
+use self::{contents::ContentReads, freshness::Freshness};
 use crate::{
     budget::Budget,
     catalog::{Catalog, Scope},
@@ -34,12 +35,18 @@ pub struct Store<'a> {
     pub reader: Reader<'a>,
     pub snapshot: Snapshot,
     pub freshness: Freshness,
+    content_reads: ContentReads,
 }
 
 impl<'a> Store<'a> {
     pub fn new(context: Context<'a>) -> Self {
         let (reader, snapshot) = (Reader::new(context), Snapshot::new(context.catalog));
-        Self { reader, snapshot, freshness: Freshness::default() }
+        Self {
+            reader,
+            snapshot,
+            freshness: Freshness::default(),
+            content_reads: ContentReads::default(),
+        }
     }
 
     /// Brings the snapshot up to date within `scopes`. Only what may have changed is read again.

@@ -67,7 +67,7 @@ impl<'a> Reader<'a> {
 
     pub fn record(&self, kind: KindId, json: &str) -> Result<Record, cluster::Error> {
         let record = Metadata::of(json).and_then(|metadata| self.reduce(kind, metadata, json));
-        record.map_err(|error| self.unreadable(kind, error))
+        record.map_err(|error| self.unreadable(kind, json, error))
     }
 
     pub(super) async fn read_inventory(&mut self, is_first_read: bool) -> Result<(), Halt> {
@@ -188,7 +188,7 @@ impl<'a> Reader<'a> {
             Ok(())
         };
         let add_unless_full = |listed: &mut Listed, json: &str| {
-            add(listed, json).map_err(|error| self.unreadable(kind, error))?;
+            add(listed, json).map_err(|error| self.unreadable(kind, json, error))?;
             let limit = self.context.settings.max_deletes;
             match limit.max(ORPHANS_ALWAYS_READ) {
                 most if listed.orphans > most => {
@@ -210,7 +210,7 @@ impl<'a> Reader<'a> {
         Query::all(&self.context.catalog.kinds[kind].resource)
     }
 
-    fn unreadable(&self, kind: KindId, error: serde_json::Error) -> cluster::Error {
-        cluster::Error::unreadable(&self.context.catalog.kinds[kind].resource, error)
+    fn unreadable(&self, kind: KindId, json: &str, error: serde_json::Error) -> cluster::Error {
+        cluster::Error::unreadable_object(&self.context.catalog.kinds[kind].resource, json, error)
     }
 }

@@ -45,6 +45,15 @@ impl Forecast {
         Some(Rehearsal { engine, state, decisions }.run())
     }
 
+    fn note_contents<'r>(
+        &mut self,
+        engine: &Engine<'_>,
+        orphans: impl IntoIterator<Item = &'r Rc<Record>>,
+    ) {
+        let Context { catalog, plan, .. } = engine.context;
+        self.pass.note_contents((&self.snapshot, catalog, plan), orphans);
+    }
+
     pub fn writes(&self, engine: &Engine<'_>) -> Writes {
         let exists = |record: &&Rc<Record>| engine.last_seen().latest(record).is_some();
         let patched = self.pass.patched.values().map(|(record, _)| record);
@@ -67,6 +76,7 @@ impl Rehearsal<'_, '_> {
         let mut schedule = Schedule::new(self.engine.context);
         while schedule.has_a_pass_left() && self.decisions.has_writes() {
             schedule.begin_pass(false);
+            self.state.note_contents(self.engine, self.decisions.to_remove());
             self.state.pass.begin(&self.decisions);
             while let Some(step) = schedule.next_step() {
                 match step {
@@ -111,6 +121,7 @@ impl Rehearsal<'_, '_> {
             if going.is_empty() {
                 return;
             }
+            self.state.note_contents(self.engine, &going);
             self.delete(going, phase);
             self.decide();
         }

@@ -52,6 +52,7 @@ pub async fn foresee(
         forecast.changed.values().for_each(|record| engine.store.snapshot.put(record.clone()));
         decisions = engine.decisions();
     }
+    engine.announce_contents(decisions.to_remove());
     warnings::of_guards_left_off(engine, &decisions);
     let needed = drainer.time_needed(engine, &decisions);
     if needed > budget.left() {

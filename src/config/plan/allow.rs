@@ -17,11 +17,17 @@ pub enum Allowance {
     Controlled,
     HelmManaged,
     UnfinishedPhase,
+    Contents,
     KeepMarker,
 }
 
-const GUARDS: [Allowance; 4] =
-    [Allowance::InUse, Allowance::Controlled, Allowance::HelmManaged, Allowance::UnfinishedPhase];
+const GUARDS: [Allowance; 5] = [
+    Allowance::InUse,
+    Allowance::Controlled,
+    Allowance::HelmManaged,
+    Allowance::UnfinishedPhase,
+    Allowance::Contents,
+];
 
 impl Plan {
     pub fn allows(&self, phase: &Phase, word: Allowance) -> bool {

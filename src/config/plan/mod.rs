@@ -4,6 +4,7 @@
 
 mod allow;
 mod check;
+mod contents;
 mod drain;
 mod field_path;
 #[cfg(test)]
@@ -27,6 +28,7 @@ use serde_json::{Map, Value};
 
 pub use self::{
     allow::Allowance,
+    contents::defined_by,
     drain::{Drain, SuccessorRule},
     field_path::FieldPath,
     labels::LabelSelector,
@@ -218,6 +220,10 @@ impl Plan {
 }
 
 impl Phase {
+    pub fn deletes(&self) -> bool {
+        self.patch.is_none()
+    }
+
     pub fn is_backed_up(&self) -> bool {
         self.backup != Some(false)
     }
