@@ -13,9 +13,11 @@ No namespaces means the whole cluster, and no names means any object. The binary
     {{- /* Under nameFrom, `names` are values of that field and say nothing about the objects' own. */ -}}
     {{- $names := ternary list .names (hasKey . "nameFrom") -}}
     {{- $isReadByName := and (eq $plan.apiVersion "upgrade-sweep/v2") (eq .resource "secrets") -}}
-    {{- $verbs := ternary (list "patch") $remove (hasKey . "patch") -}}
+    {{- $verbs := ternary (list "patch") $remove (or (hasKey . "patch") (hasKey . "remove")) -}}
     {{- $reads = append $reads (dict "resource" .resource "namespaces" .namespaces "names" (ternary $names list $isReadByName)) -}}
-    {{- $writes = append $writes (dict "resource" .resource "verbs" $verbs "namespaces" .namespaces "names" $names) -}}
+    {{- if not (hasKey . "expect") -}}
+      {{- $writes = append $writes (dict "resource" .resource "verbs" $verbs "namespaces" .namespaces "names" $names) -}}
+    {{- end -}}
     {{- if .drain -}}
       {{- $drain := include "upgrade-sweep.drainNeeds" (dict "hook" $ "phase" . "names" $names) | fromJson -}}
       {{- $reads = concat $reads $drain.reads -}}

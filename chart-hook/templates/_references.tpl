@@ -11,7 +11,7 @@ those of the `in-use` guard, and the owners between a Pod and what a phase delet
     {{- $phases = append $phases (dict "resource" "configmaps" "namespaces" (list .namespace)) -}}
   {{- end -}}
   {{- range $phases -}}
-    {{- if not (hasKey . "patch") -}}
+    {{- if not (or (hasKey . "patch") (hasKey . "remove") (hasKey . "expect")) -}}
       {{- $deleting = append $deleting . -}}
       {{- $allowed := concat ($plan.allow | default list) (.allow | default list) -}}
       {{- if and (eq $plan.apiVersion "upgrade-sweep/v2") (not (has "in-use" $allowed)) -}}

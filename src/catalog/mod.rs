@@ -80,7 +80,7 @@ impl Catalog {
             if let Some(kind) = added.map_err(|mistake| format!("phases[{index}]: {mistake}"))? {
                 kind.read_in(namespaces, plan.names_to_read(phase));
                 kind.all_phases.push(index);
-                kind.phases.extend(phase.patch.is_none().then_some(index));
+                kind.phases.extend(phase.deletes().then_some(index));
             }
         }
         let references = plan.references.iter().enumerate();

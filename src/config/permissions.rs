@@ -67,9 +67,9 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
         let (resource, namespaces) = (&phase.resource, &phase.namespaces);
         let names = phase.own_names();
         add(Purpose::Read, "list", resource, namespaces, plan.names_to_read(phase));
-        if phase.patch.is_some() {
+        if phase.patches() {
             add(Purpose::Patch, "patch", resource, namespaces, names);
-        } else {
+        } else if phase.deletes() {
             add(Purpose::Delete, "delete", resource, namespaces, names);
             if settings.strip_finalizers && !plan.finalizers.is_empty() {
                 add(Purpose::StripFinalizers, "patch", resource, namespaces, names);

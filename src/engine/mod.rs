@@ -33,6 +33,7 @@ pub use self::{
     removal::PhaseRemoval,
     saver::Saver,
     signals::Signals,
+    waits::await_none,
     write::Failed,
 };
 use crate::{
@@ -132,6 +133,12 @@ impl<'a> Engine<'a> {
     /// The pools as last seen, with the decisions of the present pass.
     pub fn pools(&self) -> Pools {
         self.queues().pools().with(&self.decisions())
+    }
+
+    /// Whether a phase with `expect: none` has something to wait for, and has not given up.
+    pub fn has_a_wait_ahead(&self) -> bool {
+        let unmet = self.last_seen().unmet_expectation();
+        unmet.is_some_and(|(phase, _)| !self.pass.waited_out.contains_key(&phase))
     }
 
     /// The decisions of the present pass, on what was last seen.

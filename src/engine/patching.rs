@@ -102,7 +102,8 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
             {
                 let answer = serde_json::from_str(json).unwrap_or_default();
                 let judged = Judged { record: record.clone(), stored: patch.fingerprint(&answer) };
-                verdicts.push((judged, patch.judge(&before, &answer)));
+                let removed = MergePatch::check_removed(phase, &answer);
+                verdicts.push((judged, removed.and_then(|()| patch.judge(&before, &answer))));
             }
         };
         let targets = unjudged.into_iter().cloned().enumerate();

@@ -1,4 +1,4 @@
-//! Waits for the live objects that hold an orphan but are on their way out.
+//! Waits for objects that the run does not delete itself.
 
 use std::rc::Rc;
 
@@ -11,7 +11,8 @@ use crate::{
     text,
 };
 
-/// Returns once one of them has gone or changed. Gives up on all if none does in time.
+/// For the live objects that hold an orphan but are on their way out. Returns once one of them has
+/// gone or changed. Gives up on all if none does in time.
 pub async fn await_departure(
     engine: &mut Engine<'_>,
     departing: Vec<Rc<Record>>,
@@ -33,6 +34,25 @@ pub async fn await_departure(
     }
     engine.give_up(departing.into_iter().map(|record| (record, StayReason::Lingers(limit))));
     Ok(())
+}
+
+/// Waits until a phase with `expect: none` selects nothing, unless an earlier one is unmet.
+/// A phase that has waited in vain does not wait again.
+pub async fn await_none(engine: &mut Engine<'_>, phase: usize) -> Result<(), Halt> {
+    let Context { catalog, .. } = engine.context;
+    let (until, limit) = end_of_drain_wait(engine.context);
+    let scopes = catalog.scopes(|kind| catalog.kinds[kind].all_phases.contains(&phase));
+    let mut waiting = Waiting::new();
+    loop {
+        engine.read(&scopes).await?;
+        let unmet = engine.last_seen().unmet_expectation().filter(|&(first, _)| first == phase);
+        let Some(name) = unmet.map(|(_, record)| catalog.name_of(record)) else { return Ok(()) };
+        if Instant::now() >= until || engine.pass.waited_out.contains_key(&phase) {
+            engine.pass.waited_out.entry(phase).or_insert(limit);
+            return Ok(());
+        }
+        engine.pause(&mut waiting, &format!("{name} to go"), until).await;
+    }
 }
 
 /// When a wait for others' work ends, and the setting that makes it end then.

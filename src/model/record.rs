@@ -24,6 +24,8 @@ pub struct Record {
     pub phase: Option<usize>,
     /// The patch phases that have something left to do to it.
     pub patches: Box<[DuePatch]>,
+    /// The first phase with `expect: none` that selects it.
+    pub unexpected_in: Option<usize>,
     /// The JSON of the fields that the plan reads or patches, if the run may change one of them.
     pub excerpt: Option<Box<str>>,
     pub is_protected: bool,

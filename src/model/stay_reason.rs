@@ -26,6 +26,10 @@ pub enum StayReason {
     Lingers(&'static str),
     /// Its phase is unfinished because of this reason, so later phases wait.
     UnfinishedPhase(Option<Rc<StayReason>>),
+    /// Its phase expects none, and it did not go within this setting's time.
+    StillExists(&'static str),
+    /// An earlier phase expects none, and selects this object.
+    AwaitsNone(Rc<ObjectName>),
     /// It is live, and the garbage collector would take it with its owner.
     OwnedByOrphan,
     /// It is the Namespace that the run's backup is in.
@@ -91,7 +95,9 @@ impl StayReason {
     /// The object to blame, if that is not the one that has this reason.
     pub fn culprit(&self) -> Option<&ObjectName> {
         match self {
-            Self::KeptContent(name, _) | Self::AwaitsObject(name, _) => Some(name),
+            Self::KeptContent(name, _) | Self::AwaitsObject(name, _) | Self::AwaitsNone(name) => {
+                Some(name)
+            }
             Self::UnfinishedPhase(why) => why.as_ref()?.culprit(),
             _ => None,
         }

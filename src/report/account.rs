@@ -10,6 +10,9 @@ use crate::{
     select::{Decisions, ListedObject, PassState, PatchDecision, Snapshot},
 };
 
+/// The object to blame, if any, whether it keeps on purpose, and why.
+type Holder<'a> = (Option<&'a Rc<Record>>, bool, StayReason);
+
 pub struct Account<'a> {
     pub catalog: &'a Catalog,
     pub snapshot: &'a Snapshot,
@@ -40,7 +43,7 @@ impl Account<'_> {
             ..ObjectEntry::new(catalog.name_of(record), result, differs.clone())
         };
         let mut objects: Vec<_> = decisions.uncovered.iter().map(uncovered).collect();
-        let mut add_unless_held = |mut entry, holder: Option<(Option<&Rc<Record>>, _, _)>| {
+        let mut add_unless_held = |mut entry, holder: Option<Holder<'_>>| {
             match (holder, self.leftover.clone()) {
                 (_, Some(reason @ StayReason::WorkerIsOld)) | (None, Some(reason)) => {
                     holds.add(&mut entry, None, reason.is_on_purpose(), reason);
@@ -62,6 +65,11 @@ impl Account<'_> {
                 hold.as_ref().map(|(by, why)| (Some(by), why.is_on_purpose(), why.clone()));
             add_unless_held(patch(record, *phase, ObjectStatus::WouldPatch), holder);
         }
+        for (record, phase) in decisions.unexpected() {
+            let limit = pass.waited_out.get(&phase).unwrap_or(&"SWEEP_DRAIN_TIMEOUT");
+            let holder = (Some(record), false, StayReason::StillExists(limit));
+            add_unless_held(patch(record, phase, ObjectStatus::Residue), Some(holder));
+        }
         let (deleted, patched) = match self.leftover {
             None => (ObjectStatus::WouldDelete, ObjectStatus::WouldPatch),
             Some(_) => (ObjectStatus::Deleted, ObjectStatus::Patched),
@@ -78,8 +86,7 @@ impl Account<'_> {
         objects
     }
 
-    /// The object to blame, if any, whether it keeps on purpose, and why.
-    fn holder(&self, stay: Stay) -> (Option<&Rc<Record>>, bool, StayReason) {
+    fn holder(&self, stay: Stay) -> Holder<'_> {
         let (holder, reason) = self.decisions.holder(stay);
         let reason = match (reason, stay.relation) {
             (Some(reason @ (StayReason::NoTime | StayReason::NextPass)), _) => {

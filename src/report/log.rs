@@ -1,8 +1,7 @@
 //! Logs all that the summary may leave out, since a Pod's log is often the only record.
 
 use super::{Outcome, Report, entries::ObjectStatus};
-use crate::model::Concern;
-use crate::model::NO_BACKUP_OF_DATA;
+use crate::model::{Concern, NO_BACKUP_OF_DATA};
 
 impl Report {
     pub(super) fn log(&self) {

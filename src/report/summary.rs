@@ -6,7 +6,7 @@ use console::Color;
 
 use super::{Counts, HoldEntry, ObjectStatus, Outcome, Report, screen::Screen};
 use crate::{
-    model::Concern,
+    model::{Concern, NO_BACKUP_OF_DATA},
     text::{self, shell_word},
 };
 

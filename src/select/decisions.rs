@@ -65,6 +65,11 @@ impl Decisions {
         all.filter_map(|(record, fate)| matches!(fate, Fate::Leave { .. }).then_some(record))
     }
 
+    /// What the phases with `expect: none` select.
+    pub fn unexpected(&self) -> impl Iterator<Item = (&Rc<Record>, usize)> {
+        self.records.iter().filter_map(|record| Some((record, record.unexpected_in?)))
+    }
+
     pub fn has_writes(&self) -> bool {
         self.to_remove().next().is_some() || self.to_patch().next().is_some()
     }
@@ -82,6 +87,7 @@ impl Decisions {
     pub fn is_clean(&self) -> bool {
         let mut holds = self.patches.iter().map(|patch| patch.hold.as_ref());
         self.uncovered.is_empty()
+            && self.unexpected().next().is_none()
             && holds.all(|hold| hold.is_some_and(|(_, reason)| reason.is_on_purpose()))
             && self.orphans().all(|(_, fate)| matches!(fate, Fate::Stay(stay) if stay.kept))
     }

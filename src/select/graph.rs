@@ -32,6 +32,8 @@ pub struct PassState {
     pub also_removes: HashMap<Uid, Rc<AlsoRemoves>>,
     /// Webhook configurations that go ahead of their phases, since they are dead and refuse writes.
     pub dead_webhooks: HashSet<Uid>,
+    /// The phases that have waited for none in vain, each with the setting that ended the wait.
+    pub waited_out: HashMap<usize, &'static str>,
     /// The objects that the run has given up on.
     pub given_up: HashMap<Uid, StayReason>,
     /// The objects that the run has patched, each with the phases that did.
@@ -86,14 +88,17 @@ impl<'a> GraphBuilder<'a> {
 
     pub fn decide(mut self) -> Decisions {
         let uncovered = inventory::add_to(&mut self);
+        let unmet = self.hold_after_unmet_expectation();
         let unfinished = self.guard_unfinished_phases();
         let records: Vec<_> = self.snapshot.records().cloned().collect();
         let fates = decide::decide(&self.graph);
         let going = records.iter().zip(&fates).filter(|(_, fate)| matches!(fate, Fate::Remove(_)));
         let unguarded = going
             .filter_map(|(orphan, _)| Some((self.guard_left_off(orphan, &fates)?, orphan.clone())));
-        let (unguarded, patches) =
-            (unguarded.collect(), self.decide_patches(&records, &fates, &unfinished));
+        let (unguarded, patches) = (
+            unguarded.collect(),
+            self.decide_patches(&records, &fates, &unfinished, unmet.as_ref()),
+        );
         let nodes = self.graph.nodes.into_iter().zip(0..);
         let reasons = nodes.filter_map(|(node, id)| Some((id, node.reason?))).collect();
         Decisions { records, reasons, fates, ids: self.ids, uncovered, patches, unguarded }

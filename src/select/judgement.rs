@@ -3,9 +3,19 @@
 use serde_json::Value;
 
 use super::merge_patch::{MergePatch, field};
-use crate::model::{FieldChange, kueue::quantity::quantity};
+use crate::{
+    config::plan::Phase,
+    model::{FieldChange, kueue::quantity::quantity},
+};
 
 impl MergePatch {
+    /// Fails with an entry that the phase's `remove` matches, and that the server has put back.
+    pub fn check_removed(phase: &Phase, answer: &Value) -> Result<(), String> {
+        let rest = phase.remove.as_ref().and_then(|_| Self::of(phase, answer));
+        let first = rest.iter().flat_map(Self::fields).next();
+        first.map_or(Ok(()), |(path, _)| Err(format!("the removal of {}", path.join("."))))
+    }
+
     /// What the patch will change, which may be nothing. Fails with a field that it cannot set.
     pub fn judge(&self, before: &Value, answer: &Value) -> Result<Vec<FieldChange>, String> {
         let changes = self.changes(before, answer);

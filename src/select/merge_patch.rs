@@ -5,7 +5,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
-use crate::{config::plan::Phase, model::FieldChange};
+use crate::{
+    config::plan::{Phase, Remove},
+    model::FieldChange,
+};
 
 /// The name under which the server records the run's writes. It comes from the user agent.
 const OWN_MANAGER: &str = "upgrade-sweep";
@@ -15,13 +18,45 @@ const SHARED_MAPS: [&str; 6] = ["metadata", "labels", "annotations", "spec", "da
 pub struct MergePatch(Map<String, Value>);
 
 impl MergePatch {
-    /// The patch of this phase for this object. `None` for a phase that deletes.
-    pub fn of(phase: &Phase, _object: &Value) -> Option<Self> {
+    /// The patch of this phase for this object. `None` for a phase that patches nothing.
+    pub fn of(phase: &Phase, object: &Value) -> Option<Self> {
+        if let Some(remove) = &phase.remove {
+            return Some(Self::removing(remove, object));
+        }
         let mut patch = phase.patch.clone()?;
         if phase.resource.is("secrets", "") {
             encode_string_data(&mut patch);
         }
         Some(Self(patch))
+    }
+
+    /// It is empty if no entry matches.
+    fn removing(remove: &Remove, object: &Value) -> Self {
+        let mut patch = Map::new();
+        for ([part, entries], pattern) in remove.patterns() {
+            let change = match &object[part][entries] {
+                Value::Object(map) => {
+                    let keys = map.keys().filter(|key| pattern.is_match(key));
+                    let nulls: Map<_, _> = keys.map(|key| (key.clone(), Value::Null)).collect();
+                    (!nulls.is_empty()).then(|| nulls.into())
+                }
+                // A merge patch can only replace a list, which its resourceVersion makes safe.
+                Value::Array(list) => {
+                    let matches = |item: &Value| {
+                        item.as_str()
+                            .or(item["key"].as_str())
+                            .is_some_and(|key| pattern.is_match(key))
+                    };
+                    let rest: Vec<_> = list.iter().filter(|item| !matches(item)).collect();
+                    (rest.len() < list.len()).then(|| json!((!rest.is_empty()).then_some(rest)))
+                }
+                _ => None,
+            };
+            if let Some(change) = change {
+                patch.entry(part).or_insert(Value::Null)[entries] = change;
+            }
+        }
+        Self(patch)
     }
 
     pub fn into_json(self) -> Value {
@@ -63,7 +98,7 @@ impl MergePatch {
     /// A hash of what the object has in those fields.
     pub fn fingerprint(&self, object: &Value) -> u64 {
         let mut hasher = DefaultHasher::new();
-        self.fields().iter().for_each(|(path, _)| field(object, path).hash(&mut hasher));
+        self.fields().iter().for_each(|(path, _)| (path, field(object, path)).hash(&mut hasher));
         hasher.finish()
     }
 

@@ -4,6 +4,7 @@ mod contents;
 mod decisions;
 mod details;
 mod excerpt;
+mod expectations;
 mod graph;
 mod guards;
 mod inventory;

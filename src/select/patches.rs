@@ -46,6 +46,7 @@ impl GraphBuilder<'_> {
         records: &[Rc<Record>],
         fates: &[Fate],
         unfinished: &Unfinished,
+        unmet: Option<&(usize, StayReason)>,
     ) -> Vec<PatchDecision> {
         let hold = |id: NodeId, &DuePatch { phase, is_selected, .. }: &DuePatch| {
             let reason = self.pass.given_up.get(&records[id].uid);
@@ -56,6 +57,9 @@ impl GraphBuilder<'_> {
                 }
                 _ if !is_selected && self.pass.lacks(&records[id], phase) => {
                     return Some((id, StayReason::KeepsChanging));
+                }
+                _ if let Some((_, why)) = unmet.filter(|(unmet, _)| *unmet < phase) => {
+                    return Some((id, why.clone()));
                 }
                 _ if self.plan.allows(&self.plan.phases[phase], Allowance::UnfinishedPhase) => {
                     return None;

@@ -63,12 +63,17 @@ impl Reducer<'_> {
             pattern.is_match(&metadata.name) || names.iter().any(|name| pattern.is_match(name))
         });
 
-        let (mut selected, mut patches) = (None, Vec::new());
+        let (mut selected, mut patches, mut unexpected_in) = (None, Vec::new(), None);
         let depends_on_owners = self.depends_on_owners(id, &metadata);
         for (index, phase) in self.phases(id) {
             let is_selected = self.selects(id, phase, &metadata, &object);
             if !is_selected && !self.has_sent(&metadata, index) {
                 continue;
+            }
+            // No later phase runs while this one selects the object.
+            if phase.expect.is_some() {
+                unexpected_in = Some(index);
+                break;
             }
             if object.is_null() {
                 object = serde_json::from_str(json)?;
@@ -105,6 +110,7 @@ impl Reducer<'_> {
             phase: selected.map(|(index, _)| index),
             excerpt: (depends_on_owners || !patches.is_empty()).then(|| self.excerpt(id, &object)),
             patches: patches.into(),
+            unexpected_in,
             is_protected,
             is_helm_managed: phase
                 .is_some_and(|phase| guards::is_helm_managed(plan, phase, &metadata)),
@@ -171,7 +177,7 @@ impl Reducer<'_> {
     }
 
     fn reads_bodies(&self, phase: &Phase) -> bool {
-        self.settings.backs_up(phase) || phase.patch.is_some()
+        self.settings.backs_up(phase) || phase.patches()
     }
 
     /// Every field of this kind that the plan looks at.
@@ -195,7 +201,7 @@ impl Reducer<'_> {
         let is_own = metadata.labels.get(OWN_LABEL.0).is_some_and(|name| name == OWN_LABEL.1);
         let is_forwarder =
             resource.kind == "LocalQueue" && metadata.labels.contains_key(FORWARDED_LABEL);
-        let is_spared = is_forwarder && phase.patch.is_none();
+        let is_spared = is_forwarder && phase.deletes();
         let is_candidate = self.plan.inventory.is_none()
             || self.listing.is_some_and(|listing| {
                 match listing.is_itself(resource, &metadata.key()) {

@@ -73,7 +73,9 @@ impl<'a> Store<'a> {
     /// phase selects nothing, it only asks that. Returns whether anything may be selected.
     pub async fn read_selected(&mut self) -> Result<bool, Halt> {
         let catalog = self.reader.context.catalog;
-        let has_any = |snapshot: &Snapshot| snapshot.records().any(|record| record.is_selected());
+        let has_any = |snapshot: &Snapshot| {
+            snapshot.records().any(|record| record.is_selected() || record.unexpected_in.is_some())
+        };
         let had_any = has_any(&self.snapshot) || !self.reader.sent.borrow().is_empty();
         let (probed, listed): (Vec<_>, Vec<_>) = (0..catalog.kinds.len())
             .filter(|&kind| !catalog.kinds[kind].all_phases.is_empty())

@@ -34,7 +34,7 @@ impl Forecast {
     /// `None` if the plan only deletes, so that the first decisions say it all.
     pub fn of(engine: &Engine<'_>) -> Option<Self> {
         let affects_others = |phase: &Phase| {
-            phase.patch.is_some()
+            !phase.deletes()
                 || phase.propagation == Propagation::Orphan
                 || phase.wide_effect().is_some()
         };
@@ -74,7 +74,9 @@ struct Rehearsal<'e, 'a> {
 impl Rehearsal<'_, '_> {
     fn run(mut self) -> Forecast {
         let mut schedule = Schedule::new(self.engine.context);
-        while schedule.has_a_pass_left() && self.decisions.has_writes() {
+        while schedule.has_a_pass_left()
+            && (self.decisions.has_writes() || self.decisions.unexpected().next().is_some())
+        {
             schedule.begin_pass(false);
             self.state.note_contents(self.engine, self.decisions.to_remove());
             self.state.pass.begin(&self.decisions);
@@ -83,9 +85,13 @@ impl Rehearsal<'_, '_> {
                     Step::RemovePools(phases) => self.remove_pools(*phases.end()),
                     Step::Remove(phase) => self.remove(phase),
                     Step::Patch(phase) if self.patch(phase) => {
-                        schedule.note_patches(phase, &self.state.pass, &self.decisions);
+                        schedule.note_changes(phase, &self.state.pass, &self.decisions);
                     }
                     Step::Patch(_) => {}
+                    Step::Expect(phase) => {
+                        self.expect(phase);
+                        schedule.note_changes(phase, &self.state.pass, &self.decisions);
+                    }
                 }
             }
         }
@@ -173,6 +179,15 @@ impl Rehearsal<'_, '_> {
                 owners.retain(|owner| owner["uid"].as_str().is_none_or(|uid| !gone.contains(uid)));
             }
             self.replace(&child, &object);
+        }
+    }
+
+    /// A dry run shows what is there. A real one must be ready for the phases after the wait.
+    fn expect(&mut self, phase: usize) {
+        if !self.engine.context.settings.dry_run {
+            let going = self.decisions.unexpected().filter(|&(_, own)| own == phase);
+            going.for_each(|(record, _)| self.state.snapshot.remove(record));
+            self.decide();
         }
     }
 

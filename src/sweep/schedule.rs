@@ -17,6 +17,7 @@ pub enum Step {
     /// Removes what this phase selects, and what had to wait for that.
     Remove(usize),
     Patch(usize),
+    Expect(usize),
 }
 
 pub struct Schedule {
@@ -25,7 +26,7 @@ pub struct Schedule {
     passes: usize,
     /// The phases that have cut a pass short. Each may do so once, and gets one more pass for it.
     have_cut: HashSet<usize>,
-    /// The pass has ended at a patch. The next one goes on from what has been read.
+    /// The pass has ended at a patch or a wait. The next one goes on from what has been read.
     pub is_cut_short: bool,
 }
 
@@ -36,7 +37,8 @@ impl Schedule {
             let pools = pool_phases.clone().filter(|phases| *phases.start() == index);
             steps.extend(pools.map(Step::RemovePools));
             steps.push(Step::Remove(index));
-            steps.extend(phase.patch.is_some().then_some(Step::Patch(index)));
+            steps.extend(phase.patches().then_some(Step::Patch(index)));
+            steps.extend(phase.expect.map(|_| Step::Expect(index)));
         }
         Self { steps, next: 0, passes: 0, have_cut: HashSet::new(), is_cut_short: false }
     }
@@ -56,9 +58,9 @@ impl Schedule {
         self.steps.get(self.next - 1).filter(|_| !self.is_cut_short).cloned()
     }
 
-    /// Cuts the pass short if the phase's patches have made a write due that the pass would miss.
+    /// Cuts the pass short if the phase's patches or its wait have made a write due that the pass would miss.
     /// `now` are the decisions with which a new pass would begin.
-    pub fn note_patches(&mut self, phase: usize, pass: &PassState, now: &Decisions) {
+    pub fn note_changes(&mut self, phase: usize, pass: &PassState, now: &Decisions) {
         let is_in_pass = |uid| pass.remaining.as_ref().is_some_and(|all| all.contains(uid));
         let would_miss = now.to_remove().any(|orphan| !is_in_pass(&orphan.uid))
             || now.to_patch().any(|patch| patch.phase < phase);

@@ -102,6 +102,24 @@ fn for_every_shipped_plan() {
 }
 
 #[test]
+fn for_what_goes_along_with_a_namespace_or_a_crd() {
+    let crds = "customresourcedefinitions.apiextensions.k8s.io";
+    for phase in [
+        json!({"resource": "namespaces", "names": ["a"]}),
+        json!({"resource": crds, "names": ["carts.shop.example.com", "a.networking.k8s.io"]}),
+        json!({"resource": crds, "match": "shop"}),
+    ] {
+        let [services, secrets] = ["services", "secrets"]
+            .map(|resource| json!({"resource": resource, "namespaces": ["b"], "names": ["c"], "backup": false}));
+        assert_agrees(inline(json!({
+            "apiVersion": "upgrade-sweep/v2",
+            "allow": ["namespaces", "customresourcedefinitions"],
+            "phases": [services, secrets, phase],
+        })));
+    }
+}
+
+#[test]
 fn for_generated_plans() {
     for seed in 0..60 {
         let rng = &mut Rng::with_seed(seed);
@@ -132,7 +150,7 @@ fn random_plan(rng: &mut Rng) -> Value {
     let mut reference =
         json!({"from": "pods", "to": phases[0]["resource"], "paths": ["spec.nodeName"]});
     sometimes(rng, &mut reference, "sameNamespace", json!(true));
-    let deletes_first = phases[0]["patch"].is_null();
+    let deletes_first = ["patch", "remove", "expect"].iter().all(|key| phases[0][key].is_null());
     sometimes(rng, &mut reference, "namespaces", json!(["a", "c"]));
     let mut plan = json!({"phases": phases});
     if has_inventory {
@@ -157,13 +175,14 @@ fn random_plan(rng: &mut Rng) -> Value {
 
 fn random_phase(rng: &mut Rng, has_inventory: bool) -> Value {
     const QUEUES: &str = "clusterqueues.kueue.x-k8s.io";
-    const NAMESPACED: [&str; 8] = [
+    const NAMESPACED: [&str; 9] = [
         "configmaps",
         "secrets",
         "services",
         "serviceaccounts",
         "persistentvolumeclaims",
         "deployments.apps",
+        "statefulsets.apps",
         "cronjobs.batch",
         "widgets.example.com",
     ];
@@ -177,10 +196,19 @@ fn random_phase(rng: &mut Rng, has_inventory: bool) -> Value {
     }
     if resource == QUEUES {
         phase["drain"] = json!("kueue");
-    } else if rng.u8(..5) == 0 {
-        phase["patch"] = json!({"metadata": {"finalizers": [], "labels": {"old": null}}});
+    } else if rng.u8(..3) == 0 {
+        let effects = [
+            ("patch", json!({"metadata": {"finalizers": [], "labels": {"old": null}}})),
+            ("remove", json!({"labels": "^old/"})),
+            ("expect", json!("none")),
+        ];
+        let (key, value) = rng.choice(effects).unwrap();
+        phase[key] = value;
+    } else {
+        sometimes(rng, &mut phase, "propagation", json!("Orphan"));
     }
-    sometimes(rng, &mut phase, "allow", json!(["in-use"]));
+    let allow = json!([rng.choice(["in-use", "contents"])]);
+    sometimes(rng, &mut phase, "allow", allow);
     if !has_inventory {
         let (key, value) =
             rng.choice([("match", json!("^old-")), ("names", json!(["x", "y"]))]).unwrap();

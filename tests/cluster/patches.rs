@@ -1,6 +1,7 @@
 //! Phases that patch in place of deleting.
 
 mod cost;
+mod entries;
 mod foreseen;
 mod judged;
 mod random;

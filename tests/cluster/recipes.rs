@@ -7,11 +7,16 @@ use serde::Deserialize;
 use crate::scenario::*;
 use crate::support::plane::tools::{install, project_root};
 
-const HEADINGS: [&str; 7] = [
+const OPERATORS: &str = "shop.example.com/drain";
+const HEADINGS: [&str; 11] = [
     "Remove what the operator would make again",
     "Keep CRDs, then remove old Deployments",
     "Suspend, then delete",
     "Take finalizers off",
+    "Free and delete many kinds",
+    "Clean up Nodes",
+    "Refuse an uninstall while objects exist",
+    "Wait for the operator to remove its CRDs",
     "Point a CRD's conversion at a Service",
     "Replace a StatefulSet's claim template",
     "Delete an object that Helm keeps",
@@ -22,11 +27,12 @@ fn with_recipe(heading: &str, scenario: impl Fn(&str)) {
     assert!(HEADINGS.contains(&heading));
     let pages = ["docs/recipes.md", "tests/released/second/recipes.md"].map(project_file);
     let sections = pages.iter().filter_map(|page| page.split_once(&format!("## {heading}\n")));
-    let mut recipes: Vec<_> = sections
+    let mut plans: Vec<_> = sections
         .map(|(_, section)| section.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap())
+        .map(rendered_plan)
         .collect();
-    recipes.dedup();
-    recipes.iter().for_each(|values| scenario(&rendered_plan(values)));
+    plans.dedup();
+    plans.iter().for_each(|plan| scenario(plan));
 }
 
 /// The plan in these values, for the release `shop` in the namespace `shop`.
@@ -51,19 +57,8 @@ fn serving_carts() -> (Cluster, Id) {
         garbage_collector: false,
         ..Setup::default()
     });
-    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let crd = cluster.create(json!({
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": "carts.shop.example.com"},
-        "spec": {
-            "group": "shop.example.com",
-            "scope": "Namespaced",
-            "names": {"kind": "Cart", "plural": "carts"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-        },
-    }));
+    let crd = cluster.define_kind("shop.example.com/v1", "Cart", "carts", "Namespaced");
     cluster.adopt_into_release(&crd);
-    wait_until("Carts are served", || cluster.served("Cart").is_some());
     (cluster, crd)
 }
 
@@ -148,15 +143,88 @@ fn take_finalizers_off() {
     with_recipe("Take finalizers off", |plan| {
         let (cluster, _) = serving_carts();
         let [live, terminating, free] = ["a", "b", "c"].map(|name| cart(&cluster, name, "shop"));
-        cluster.set_finalizers(&live, &[FOREIGN]);
-        cluster.set_finalizers(&terminating, &[FOREIGN]);
+        cluster.set_finalizers(&live, &[OPERATORS, FOREIGN]);
+        cluster.set_finalizers(&terminating, &[OPERATORS]);
         cluster.delete(&terminating);
 
         let run = cluster.preview_and_run(plan);
 
         run.assert_outcome("clean").assert_untouched(&[free]);
-        assert!(cluster.get(&live)["metadata"]["finalizers"].is_null());
+        // The released recipe takes every finalizer off.
+        let rest = if plan.contains("remove:") { json!([FOREIGN]) } else { Value::Null };
+        assert_eq!(cluster.get(&live)["metadata"]["finalizers"], rest);
         assert!(run.deletes().is_empty() && !cluster.exists(&terminating), "{run}");
+    });
+}
+
+#[test]
+fn free_and_delete_many_kinds() {
+    with_recipe("Free and delete many kinds", |plan| {
+        let (cluster, _) = serving_carts();
+        cluster.define_kind("shop.example.com/v1", "Order", "orders", "Cluster");
+        let order = cluster.create(json!({"kind": "Order", "metadata": {"name": "a"}}));
+        let all = [cart(&cluster, "a", "shop"), order];
+        all.iter().for_each(|id| cluster.set_finalizers(id, &[OPERATORS]));
+
+        let run = cluster.preview_and_run(plan);
+
+        run.assert_outcome("clean").assert_deleted_in_order(&[&all[0], &all[1]]);
+        for id in &all {
+            let verbs: Vec<_> = run.writes_to(id).iter().map(|write| &*write.verb).collect();
+            assert_eq!(verbs, ["patch", "delete"], "{run}");
+        }
+    });
+}
+
+#[test]
+fn clean_up_nodes() {
+    with_recipe("Clean up Nodes", |plan| {
+        let cluster = Cluster::lease();
+        let node = cluster.node("a", &["shop.example.com/a", "shop.example.com/b", "zone"]);
+        let [busy, other] = ["shop.example.com/busy", "shop.example.com/busy-too"]
+            .map(|key| json!({"key": key, "effect": "NoSchedule"}));
+        cluster.patch(&node, json!({"spec": {"taints": [busy, other]}}));
+        cluster.set_finalizers(&node, &[FOREIGN, OPERATORS]);
+
+        cluster.preview_and_run(plan).assert_outcome("clean");
+
+        let node = cluster.get(&node);
+        assert_eq!(node["metadata"]["labels"], json!({"zone": "true"}));
+        assert_eq!(node["spec"]["taints"], json!([other]));
+        assert_eq!(node["metadata"]["finalizers"], json!([FOREIGN]));
+    });
+}
+
+#[test]
+fn refuse_an_uninstall_while_objects_exist() {
+    with_recipe("Refuse an uninstall while objects exist", |plan| {
+        let (cluster, _) = serving_carts();
+        let theirs = cart(&cluster, "theirs", "other");
+
+        let run = cluster.sweep().plan(plan).env("SWEEP_DRAIN_TIMEOUT", "1s").run();
+
+        run.assert_outcome("residue").assert_stays(&theirs, "residue", "still-exists");
+        run.assert_no_writes();
+        cluster.delete(&theirs);
+        cluster.preview_and_run(plan).assert_outcome("clean");
+    });
+}
+
+#[test]
+fn wait_for_the_operator_to_remove_its_crds() {
+    with_recipe("Wait for the operator to remove its CRDs", |plan| {
+        let (cluster, crd) = serving_carts();
+        let main = cart(&cluster, "main", "shop");
+
+        let running = cluster.sweep().plan(plan).spawn();
+        wait_until("the Cart is patched", || cluster.get(&main)["spec"]["uninstall"] == true);
+        // A run that did not wait would have ended by then, and not clean.
+        std::thread::sleep(Duration::from_secs(2));
+        cluster.delete(&crd);
+
+        let run = running.wait();
+        assert_eq!(run.assert_outcome("clean").reported(&main)["result"], "patched");
+        assert!(run.deletes().is_empty() && !cluster.exists(&crd), "{run}");
     });
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Allowance, Gate, Phase, Plan, Selectors, drain, mistake::Mistake, patch_check};
+use super::{Allowance, Gate, Phase, Plan, Selectors, drain, effect, mistake::Mistake};
 use crate::{config::Settings, model::is_dns_name, text};
 
 /// Comparing thousands of long names would take seconds.
@@ -24,10 +24,10 @@ pub fn plan(plan: &Plan, settings: &Settings) -> Result<(), Mistake> {
         if let Some(except) = &phase.except {
             exact_names(&format!("{place}.except"), except.selectors())?;
         }
-        let flaw = flaw_in_selection(plan, phase).or_else(|| flaw_in_effect(plan, phase, settings));
+        let flaw = flaw_in_selection(plan, phase).or_else(|| flaw_in_effect(plan, index, settings));
         flaw.map_or(Ok(()), |message| Err(Mistake::at(place, message)))?;
     }
-    let deleting = plan.phases.iter().filter(|phase| phase.patch.is_none());
+    let deleting = plan.phases.iter().filter(|phase| phase.deletes());
     let deleted: BTreeSet<_> = deleting.map(|phase| phase.resource.to_string()).collect();
     for (index, reference) in plan.references.iter().enumerate() {
         let place = format!("references[{index}]");
@@ -80,11 +80,12 @@ fn flaw_in_selection(plan: &Plan, phase: &Phase) -> Option<String> {
         return selects
             .then(|| "the inventory says what goes; select by `namespaces` only".to_owned());
     }
-    let narrows = phase.names.is_some()
+    let is_narrow_enough = phase.expect.is_some()
+        || phase.names.is_some()
         || plan.selectors(phase).pattern.is_some_and(|pattern| !pattern.accepts_anything())
         || phase.labels.as_ref().is_some_and(|labels| labels.demands_a_label())
         || phase.fields.iter().flatten().any(|(_, pattern)| !pattern.accepts_anything());
-    (!narrows && !plan.allows(phase, Allowance::EveryObject)).then(|| {
+    (!is_narrow_enough && !plan.allows(phase, Allowance::EveryObject)).then(|| {
         format!(
             "this would select all {resource}; narrow it with match, names, labels or fields, \
              or add `allow: [every-object]`"
@@ -92,7 +93,8 @@ fn flaw_in_selection(plan: &Plan, phase: &Phase) -> Option<String> {
     })
 }
 
-fn flaw_in_effect(plan: &Plan, phase: &Phase, settings: &Settings) -> Option<String> {
+fn flaw_in_effect(plan: &Plan, index: usize, settings: &Settings) -> Option<String> {
+    let phase = &plan.phases[index];
     let resource = &phase.resource;
     if let Some((allowance, contents)) = phase.wide_effect()
         && !plan.allows(phase, allowance)
@@ -112,5 +114,5 @@ fn flaw_in_effect(plan: &Plan, phase: &Phase, settings: &Settings) -> Option<Str
     if plan.allows(phase, Allowance::KeepMarker) && phase.own_names().is_none() {
         return Some("`allow: [keep-marker]` needs the objects' own `names`".to_owned());
     }
-    if phase.patch.is_some() { patch_check::flaw(phase) } else { drain::flaw(phase) }
+    if phase.deletes() { drain::flaw(phase) } else { effect::flaw(plan, index) }
 }

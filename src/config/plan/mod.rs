@@ -6,6 +6,7 @@ mod allow;
 mod check;
 mod contents;
 mod drain;
+mod effect;
 mod field_path;
 #[cfg(test)]
 mod fuzz;
@@ -30,6 +31,7 @@ pub use self::{
     allow::Allowance,
     contents::defined_by,
     drain::{Drain, SuccessorRule},
+    effect::{Expect, Remove},
     field_path::FieldPath,
     labels::LabelSelector,
     reference::{Naming, Reference},
@@ -156,6 +158,10 @@ pub struct Phase {
     pub except: Option<Except>,
     /// A JSON merge patch, sent in place of the delete.
     pub patch: Option<Map<String, Value>>,
+    /// In place of the delete, takes the entries that match out of each object.
+    pub remove: Option<Remove>,
+    /// In place of the delete, waits until the phase selects nothing. Later phases wait with it.
+    pub expect: Option<Expect>,
     #[serde(default)]
     pub propagation: Propagation,
     /// Its API group may be served without this resource.
@@ -208,7 +214,7 @@ impl Plan {
 
     /// The phases that delete objects of this resource.
     pub fn deleting(&self, resource: &ResourceName) -> impl Iterator<Item = &Phase> {
-        self.phases.iter().filter(move |phase| phase.resource == *resource && phase.patch.is_none())
+        self.phases.iter().filter(move |phase| phase.resource == *resource && phase.deletes())
     }
 
     /// The only names by which this phase's objects are read. This avoids listing all Secrets.
@@ -220,12 +226,8 @@ impl Plan {
 }
 
 impl Phase {
-    pub fn deletes(&self) -> bool {
-        self.patch.is_none()
-    }
-
     pub fn is_backed_up(&self) -> bool {
-        self.backup != Some(false)
+        self.backup != Some(false) && self.expect.is_none()
     }
 
     /// Under `nameFrom`, `names` are values of that field and not the objects' own names.
@@ -240,7 +242,7 @@ impl Phase {
     /// If deleting these objects also removes others: the word that allows it, and what else goes.
     pub fn wide_effect(&self) -> Option<(Allowance, &'static str)> {
         match (self.resource.plural.as_str(), self.resource.group.as_str()) {
-            _ if self.patch.is_some() => None,
+            _ if !self.deletes() => None,
             ("namespaces", "") => Some((Allowance::Namespaces, "everything in a Namespace")),
             ("nodes", "") => Some((Allowance::Nodes, "every Pod on a Node")),
             ("customresourcedefinitions", "apiextensions.k8s.io") => {

@@ -5,20 +5,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{Phase, Propagation};
-
 /// A strategic merge patch has these. In a JSON merge patch they are ordinary keys.
 const DIRECTIVES: [&str; 4] =
     ["$patch", "$retainKeys", "$setElementOrder/", "$deleteFromPrimitiveList/"];
 const NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 
-pub fn flaw(phase: &Phase) -> Option<String> {
-    let patch = phase.patch.as_ref()?;
-    let drains =
-        phase.drain.is_some() || phase.changed_resources.is_some() || !phase.successors.is_empty();
-    if drains || phase.propagation != Propagation::default() {
-        return Some("`patch` replaces the delete; remove `propagation` and `drain`".to_owned());
-    }
+pub fn flaw(patch: &Map<String, Value>) -> Option<String> {
     if patch.contains_key("status") {
         return Some("a patch cannot change `status`, which its controller writes".to_owned());
     }

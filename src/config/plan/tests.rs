@@ -265,6 +265,29 @@ fn a_patch_may_hold_empty_values_but_not_be_one() {
 }
 
 #[test]
+fn remove_and_expect_are_refused_where_they_cannot_mean_what_they_say() {
+    for (keys, words) in [
+        ("names: [a], remove: {taints: ^a/}", "only nodes have `taints`"),
+        ("names: [a], remove: {finalizers: '.*'}", "would remove all finalizers"),
+        ("names: [a], remove: {labels: '^a/|'}", "would remove all labels"),
+        ("names: [a], remove: {label: a}", "did you mean `labels`?"),
+        ("names: [a], remove: {}", "this is empty"),
+        ("remove: {labels: ^a/}", "this would select all pods"),
+        ("names: [a], remove: {labels: ^a/}, patch: {spec: {a: 1}}", "need a phase each"),
+        ("expect: none, remove: {labels: ^a/}", "need a phase each"),
+        ("expect: none, propagation: Orphan", "`expect` replaces the delete"),
+        ("expect: some", "`some` is unknown"),
+    ] {
+        assert_refused(with_phase(&format!("resource: pods, {keys}")), words);
+    }
+    let queues = "  - {resource: clusterqueues.kueue.x-k8s.io, names: [a], drain: kueue}\n";
+    let first = with_phase("resource: localqueues.kueue.x-k8s.io, names: [a]");
+    let expect = "  - {resource: secrets, expect: none}\n";
+    assert_refused(format!("{first}{expect}{queues}"), "before or after their phases");
+    assert_eq!(load(format!("{first}{queues}{expect}")).unwrap().phases.len(), 3);
+}
+
+#[test]
 fn the_built_in_plan_tells_old_names_from_current_ones() {
     let plan = Plan::load(&Settings::read([]).0).unwrap();
     let Names { old: Some(old), current: Some(current) } = &plan.names else { panic!("{plan:?}") };

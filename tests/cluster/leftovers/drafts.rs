@@ -61,6 +61,36 @@ fn it_removes_all_that_an_operator_left_in_a_safe_order() {
 }
 
 #[test]
+fn it_takes_off_what_nodes_and_namespaces_have_gained() {
+    let cluster = Cluster::dedicated(Crds::NoKueue);
+    // One had the operator's key before, so there it is no leftover.
+    let nodes = [cluster.node("a", &["ours.io/zone"]), cluster.node("b", &["shop.io/gpu"])];
+    let namespace = Id::new("Namespace", "default");
+    let snapshot = cluster.snapshot();
+    let marks = |id: &Id| {
+        let object = cluster.get(id);
+        let own = ["labels", "annotations", "finalizers"].map(|key| &object["metadata"][key]);
+        json!([own, object["spec"]])
+    };
+    let before = [&nodes[0], &nodes[1], &namespace].map(marks);
+    let labels = json!({"shop.io/gpu": "true", "shopxio/gpu": "true"});
+    let metadata =
+        json!({"labels": labels, "annotations": {"shop.io/a": "b"}, "finalizers": [FOREIGN]});
+    cluster.patch(&namespace, json!({"metadata": metadata}));
+    for node in &nodes {
+        let mut taints = items(&cluster.get(node)["spec"]["taints"]).to_vec();
+        taints.push(json!({"key": "shop.io/busy", "effect": "NoSchedule"}));
+        cluster.patch(node, json!({"metadata": metadata, "spec": {"taints": taints}}));
+    }
+
+    let found = cluster.leftovers(&snapshot);
+
+    cluster.preview_and_run(&found.assert_exit(1).stdout).assert_outcome("clean");
+    assert_eq!([&nodes[0], &nodes[1], &namespace].map(marks), before);
+    cluster.leftovers(&snapshot).assert_exit(0);
+}
+
+#[test]
 fn it_removes_a_pool_with_a_drain() {
     let cluster = Cluster::lease();
     cluster.start_kueue();

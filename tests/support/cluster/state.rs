@@ -10,7 +10,7 @@ use crate::support::api::{Id, items, text};
 use crate::support::kueue::REPLACEMENT_FOR;
 
 /// The kinds that scenarios are about.
-pub const CONTENT: [&str; 18] = [
+pub const CONTENT: [&str; 19] = [
     "CronJob",
     "Job",
     "Workload",
@@ -28,6 +28,7 @@ pub const CONTENT: [&str; 18] = [
     "Service",
     "ConfigMap",
     "Secret",
+    "PersistentVolumeClaim",
     "Node",
 ];
 
