@@ -67,7 +67,8 @@ log: info
 logFormat: text
 
 # A parent chart's global.imageRegistry, global.imageNamespace and global.imagePullPolicy win over these.
-# Its global.hub is used if the image has no registry and no path otherwise.
+# global.imageNamespace replaces the repository's path up to its last part.
+# global.hub is used if the image has no registry and no path otherwise.
 image:
   # The registry's host. It replaces a host that `repository` starts with.
   registry: ""
@@ -107,6 +108,7 @@ podLabels: {}
 # Annotations on the Pod.
 podAnnotations: {}
 # How long a finished Job and its log stay, unless the next upgrade comes first. Three days.
+# A very short time can delete the Job before Helm has seen it finish.
 ttlSecondsAfterFinished: 259200
 
 # The memory limit has room for maxDeletes orphans with a backup of maxBackup.

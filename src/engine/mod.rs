@@ -1,6 +1,10 @@
 //! The steps that a run is made of: read, decide, back up, and write one round.
 //!
 //! No step calls its caller. `sweep` puts them in order.
+//!
+//! Most failures go through that same loop. A conflict puts the newer record in the store. A failed
+//! write or a lack of time gives one object a `StayReason`, and `decide` spreads it to that object's
+//! pool and to all that the pool uses. Only a `Halt` ends the run early.
 
 mod contents;
 mod counting;

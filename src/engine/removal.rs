@@ -1,4 +1,7 @@
 //! Removes the objects of a phase, round by round.
+//!
+//! Each object gets its own DELETE. The garbage collector removes only 20 a second, and
+//! `deletecollection` can neither select on most fields nor take a precondition for each object.
 
 use std::{cell::RefCell, collections::HashSet, rc::Rc};
 

@@ -247,7 +247,8 @@ impl Sweep<'_> {
         saver.save(engine, &unsaved).await
     }
 
-    /// Stops, drains, removes and forwards the pools, wave by wave.
+    /// Stops, drains, removes and forwards the pools, wave by wave. The drain comes before any
+    /// delete, since Kueue evicts only through LocalQueues that exist.
     async fn remove_pools(&mut self, phases: RangeInclusive<usize>) -> Result<(), Halt> {
         kueue::await_stuck_local_queues(&mut self.engine).await?;
         while let Some(wave) = self.drainer.next_wave(&mut self.engine) {

@@ -276,7 +276,7 @@ fn remove_and_expect_are_refused_where_they_cannot_mean_what_they_say() {
         ("names: [a], remove: {labels: ^a/}, patch: {spec: {a: 1}}", "need a phase each"),
         ("expect: none, remove: {labels: ^a/}", "need a phase each"),
         ("expect: none, propagation: Orphan", "`expect` replaces the delete"),
-        ("expect: some", "`some` is unknown"),
+        ("expect: some", "expected `none`"),
     ] {
         assert_refused(with_phase(&format!("resource: pods, {keys}")), words);
     }
