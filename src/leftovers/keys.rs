@@ -17,7 +17,7 @@ pub type KeysByName = BTreeMap<Rc<str>, Keys>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Node {
+struct TaintedNode {
     spec: NodeSpec,
 }
 
@@ -34,9 +34,9 @@ struct Taint {
 
 /// `None` for any other kind.
 pub fn of(resource: &Resource, own: &Metadata, json: &str) -> serde_json::Result<Option<Keys>> {
-    let node: Node = match (&*resource.name.plural, &*resource.name.group) {
+    let node: TaintedNode = match (&*resource.name.plural, &*resource.name.group) {
         ("nodes", "") => serde_json::from_str(json)?,
-        ("namespaces", "") => Node::default(),
+        ("namespaces", "") => TaintedNode::default(),
         _ => return Ok(None),
     };
     let labels = own.labels.keys().map(|key| ("labels", key));

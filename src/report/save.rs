@@ -20,7 +20,7 @@ const LONGEST: Duration = Duration::from_secs(10);
 /// One ConfigMap's share of the report.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Part<'a> {
+struct ReportPart<'a> {
     /// The report's other fields, which every part repeats.
     #[serde(flatten)]
     frame: Option<&'a Value>,
@@ -79,7 +79,7 @@ impl Report {
     pub(super) fn parts(&mut self, limit: usize) -> Vec<String> {
         let (objects, work) = (mem::take(&mut self.objects), mem::take(&mut self.workloads));
         let (holds, forwarders) = (mem::take(&mut self.holds), mem::take(&mut self.forwarders));
-        let (mut frame, lists) = (json!(self), json!(Part::default()));
+        let (mut frame, lists) = (json!(self), json!(ReportPart::default()));
         let room_for_lists = limit.saturating_sub(frame.to_string().len());
         if let Some(fields) = frame.as_object_mut() {
             fields.retain(|key, _| lists.get(key).is_none());
@@ -88,7 +88,7 @@ impl Report {
         while parts.is_empty() || work_left.peek().is_some() {
             let mut room = room_for_lists;
             let workloads = take(&mut work_left, &mut room);
-            let mut part = Part { frame: Some(&frame), workloads, ..Part::default() };
+            let mut part = ReportPart { frame: Some(&frame), workloads, ..ReportPart::default() };
             if part.workloads.is_empty() {
                 part.workloads.extend(work_left.next());
             }

@@ -11,7 +11,7 @@ use super::{
     generated,
     live::{Live, Owners},
     queues,
-    step::{self, Step},
+    step::{self, Need},
     volumes::{self, Binding},
 };
 use crate::{
@@ -75,34 +75,34 @@ impl<'a> Batch<'a> {
         let (saved, live) = (&entry.saved, self.live.get(&entry.saved.key)?);
         let (mut resource, mut key) = (self.live.resource.clone(), saved.key.clone());
         let mut step = step::next(entry, live.as_ref(), &self.owners, options.overwrite);
-        if let (Step::Done, Some(live)) = (&step, &live)
+        if let (Need::Done, Some(live)) = (&step, &live)
             && live["metadata"]["uid"] != saved.extras.uid
         {
             match volumes::binding(cluster, saved, live).await? {
                 Binding::Sound => {}
-                Binding::Broken(why) => step = Step::Refuse(why),
+                Binding::Broken(why) => step = Need::Refuse(why),
                 Binding::Due(name, volume) => {
                     (resource, key, step) =
-                        (Resource::built_in::<PersistentVolume>(), name, Step::Update(volume));
+                        (Resource::built_in::<PersistentVolume>(), name, Need::Update(volume));
                 }
             }
         }
         let missing_queue = saved.cluster_queue.as_ref().filter(|queue| match step {
-            Step::Create => self.queues_awaited.contains(queue),
-            Step::ReplaceForwarder => !self.queues_back.contains(queue),
+            Need::Create => self.queues_awaited.contains(queue),
+            Need::ReplaceForwarder => !self.queues_back.contains(queue),
             _ => false,
         });
         if let Some(queue) = missing_queue {
             return Ok(Status::Failed(format!("its ClusterQueue {queue} is not back")));
         }
         match step {
-            Step::Done => return Ok(Status::Restored),
-            Step::Refuse(why) => return Ok(Status::Failed(why)),
-            Step::AwaitRemoval(why) => return Ok(Status::Obstructed(why)),
+            Need::Done => return Ok(Status::Restored),
+            Need::Refuse(why) => return Ok(Status::Failed(why)),
+            Need::AwaitRemoval(why) => return Ok(Status::Obstructed(why)),
             _ if options.dry_run => {
                 let verb = match step {
-                    Step::Create => "create",
-                    Step::Update(_) => "update",
+                    Need::Create => "create",
+                    Need::Update(_) => "update",
                     _ => "replace",
                 };
                 tracing::info!("would {verb} {saved}");
@@ -111,13 +111,13 @@ impl<'a> Batch<'a> {
             _ if entry.attempts >= MOST_WRITES => {
                 return Ok(Status::Failed("something else keeps changing it".to_owned()));
             }
-            Step::Update(object) => self.put(&resource, &key, object).await?,
-            Step::Create => self.create(entry).await?,
-            Step::Release(object) => {
+            Need::Update(object) => self.put(&resource, &key, object).await?,
+            Need::Create => self.create(entry).await?,
+            Need::Release(object) => {
                 self.put(&resource, &key, object).await?;
                 self.create(entry).await?;
             }
-            Step::ReplaceForwarder => {
+            Need::ReplaceForwarder => {
                 self.delete(&key, &live.unwrap_or_default()).await?;
                 self.create(entry).await?;
             }

@@ -12,7 +12,7 @@ use crate::{
     text,
 };
 
-pub enum Step {
+pub enum Need {
     Create,
     /// Sends this, which is the live object with changes.
     Update(Value),
@@ -24,30 +24,30 @@ pub enum Step {
     Done,
 }
 
-pub fn next(entry: &Entry, live: Option<&Value>, owners: &Owners, overwrite: bool) -> Step {
+pub fn next(entry: &Entry, live: Option<&Value>, owners: &Owners, overwrite: bool) -> Need {
     let is_terminating = |live: &Value| live["metadata"]["deletionTimestamp"].is_string();
     if entry.was_created && live.is_none_or(is_terminating) {
-        return Step::Refuse("it was made again, and something else has deleted it".to_owned());
+        return Need::Refuse("it was made again, and something else has deleted it".to_owned());
     }
-    let Some(live) = live else { return Step::Create };
+    let Some(live) = live else { return Need::Create };
     if is_terminating(live) {
         let finalizers = &live["metadata"]["finalizers"];
         let held =
             if finalizers.is_null() { String::new() } else { format!(", held by {finalizers}") };
         let waiting = format!("it is Terminating{held}; restore again when it is gone");
         return queues::released(&entry.saved, live)
-            .map_or(Step::AwaitRemoval(waiting), Step::Release);
+            .map_or(Need::AwaitRemoval(waiting), Need::Release);
     }
     if queues::is_forwarder_for(&entry.saved, live) {
-        return Step::ReplaceForwarder;
+        return Need::ReplaceForwarder;
     }
     let mut resumed = live.clone();
     queues::resume(&entry.saved, &mut resumed);
     match mended(entry, resumed.clone(), owners, overwrite) {
-        Ok(wanted) if wanted != *live => Step::Update(wanted),
-        Ok(_) => with_saved_managers(&entry.saved, live).map_or(Step::Done, Step::Update),
-        Err(_) if resumed != *live => Step::Update(resumed),
-        Err(why) => Step::Refuse(why),
+        Ok(wanted) if wanted != *live => Need::Update(wanted),
+        Ok(_) => with_saved_managers(&entry.saved, live).map_or(Need::Done, Need::Update),
+        Err(_) if resumed != *live => Need::Update(resumed),
+        Err(why) => Need::Refuse(why),
     }
 }
 

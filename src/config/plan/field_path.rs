@@ -11,10 +11,10 @@ use serde_json::Value;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
-pub struct FieldPath(Vec<Step>);
+pub struct FieldPath(Vec<PathStep>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
+enum PathStep {
     Key(String),
     /// Goes on only with the maps that have this value under this key: subjects[kind=User].
     Filter(String, String),
@@ -29,14 +29,14 @@ pub struct Named<'a> {
 
 impl FieldPath {
     pub fn is_in_metadata(&self) -> bool {
-        matches!(&self.0[0], Step::Key(key) if key == "metadata")
+        matches!(&self.0[0], PathStep::Key(key) if key == "metadata")
     }
 
     /// The keys before its first filter.
     pub fn leading_keys(&self) -> Vec<&str> {
         let keys = self.0.iter().map_while(|step| match step {
-            Step::Key(key) => Some(key.as_str()),
-            Step::Filter(..) => None,
+            PathStep::Key(key) => Some(key.as_str()),
+            PathStep::Filter(..) => None,
         });
         keys.collect()
     }
@@ -48,8 +48,8 @@ impl FieldPath {
     /// Each key, and whether the path goes into it. It does not go into the key of a filter.
     pub fn keys_mut(&mut self) -> impl Iterator<Item = (&mut String, bool)> {
         self.0.iter_mut().map(|step| match step {
-            Step::Key(key) => (key, true),
-            Step::Filter(key, _) => (key, false),
+            PathStep::Key(key) => (key, true),
+            PathStep::Filter(key, _) => (key, false),
         })
     }
 
@@ -72,7 +72,7 @@ impl FieldPath {
             found.extend(name.as_str().map(|name| Named { name, namespace }));
         };
         let ends_in_name =
-            self.0.last().is_some_and(|step| matches!(step, Step::Key(key) if key == "name"));
+            self.0.last().is_some_and(|step| matches!(step, PathStep::Key(key) if key == "name"));
         walk(&self.0, object, object, &mut |value, parent| match value {
             Value::Object(map) if map.contains_key("name") => add(&value["name"], value),
             Value::Object(map) => map.values().for_each(|name| add(name, &Value::Null)),
@@ -84,7 +84,7 @@ impl FieldPath {
 
 /// Enters every list on the way, so that a path with a forgotten `[]` still finds its users.
 fn walk<'a>(
-    steps: &[Step],
+    steps: &[PathStep],
     value: &'a Value,
     parent: &'a Value,
     visit: &mut impl FnMut(&'a Value, &'a Value),
@@ -92,12 +92,12 @@ fn walk<'a>(
     match (value, steps) {
         (Value::Array(items), _) => items.iter().for_each(|item| walk(steps, item, parent, visit)),
         (_, []) => visit(value, parent),
-        (_, [Step::Filter(key, wanted), rest @ ..]) => {
+        (_, [PathStep::Filter(key, wanted), rest @ ..]) => {
             if value[key] == **wanted {
                 walk(rest, value, parent, visit);
             }
         }
-        (_, [Step::Key(key), rest @ ..]) => {
+        (_, [PathStep::Key(key), rest @ ..]) => {
             if let Some(child) = value.get(key) {
                 walk(rest, child, value, visit);
             }
@@ -126,8 +126,8 @@ impl TryFrom<String> for FieldPath {
             })?;
             let mut words = step.iter().skip(1).flatten().map(|word| word.as_str().to_owned());
             steps.extend(words.next().map(|key| match words.next() {
-                Some(value) => Step::Filter(key, value),
-                None => Step::Key(key),
+                Some(value) => PathStep::Filter(key, value),
+                None => PathStep::Key(key),
             }));
             rest = &rest[step[0].len()..];
         }
@@ -138,9 +138,9 @@ impl TryFrom<String> for FieldPath {
 impl fmt::Display for FieldPath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let steps = self.0.iter().map(|step| match step {
-            Step::Key(key) if key.contains(['.', '/']) => format!("[{key:?}]"),
-            Step::Key(key) => format!(".{key}"),
-            Step::Filter(key, value) => format!("[{key}={value}]"),
+            PathStep::Key(key) if key.contains(['.', '/']) => format!("[{key:?}]"),
+            PathStep::Key(key) => format!(".{key}"),
+            PathStep::Filter(key, value) => format!("[{key}={value}]"),
         });
         out.write_str(steps.collect::<String>().trim_start_matches('.'))
     }

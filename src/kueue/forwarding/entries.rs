@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, rc::Rc};
 
-use super::record::{Entries, Entry};
+use super::record::{Entries, RemovedQueue};
 use crate::{
     config::Forward,
     model::{Key, Record, Uid, kueue::KueueKind},
@@ -19,7 +19,7 @@ pub fn entries_of(queues: Queues<'_>, pool: &Pool, named: &BTreeSet<Key>) -> Ent
     let missing = pool.running.iter().filter_map(|workload| workload.queue_key());
     let missing = missing.filter(|key| !key.name.is_empty() && queues.local_queue(key).is_none());
     let wanted = queues.settings.forward() != Forward::None;
-    let entry = Entry {
+    let entry = RemovedQueue {
         cluster_queue: pool.name.clone(),
         cluster_queue_uid: uid.clone(),
         used: true,
@@ -34,7 +34,7 @@ pub fn entry_for(
     record: &Rc<Record>,
     cluster_queue_uid: Option<Uid>,
     named: &BTreeSet<Key>,
-) -> Option<(Key, Entry)> {
+) -> Option<(Key, RemovedQueue)> {
     let (queue, is_named) = (record.local_queue()?, named.contains(&record.key));
     // `default` is used by every Job that names no queue.
     let used = is_named
@@ -43,13 +43,16 @@ pub fn entry_for(
     let wanted = covers(queues.settings.forward(), used);
     (wanted || is_named).then(|| {
         let (cluster_queue, details) = (queue.cluster_queue.clone(), queue.details.clone());
-        (record.key.clone(), Entry { cluster_queue, cluster_queue_uid, used, wanted, details })
+        (
+            record.key.clone(),
+            RemovedQueue { cluster_queue, cluster_queue_uid, used, wanted, details },
+        )
     })
 }
 
 /// Whether the entry needs no forwarder: a live LocalQueue has its name, or its old ClusterQueue
 /// was restored.
-pub fn is_settled(queues: Queues<'_>, key: &Key, entry: &Entry) -> bool {
+pub fn is_settled(queues: Queues<'_>, key: &Key, entry: &RemovedQueue) -> bool {
     let local_queue = queues.local_queue(key);
     let queue = queues.named(KueueKind::ClusterQueue, &entry.cluster_queue);
     local_queue.is_some_and(|queue| !queue.is_orphan() && !queue.is_terminating)
@@ -60,7 +63,7 @@ pub fn covers(forward: Forward, used: bool) -> bool {
     forward == Forward::All || (forward == Forward::Used && used)
 }
 
-impl Entry {
+impl RemovedQueue {
     pub fn is_hand_made(&self) -> bool {
         self.details.as_ref().is_some_and(|details| details.hand_made)
     }
@@ -69,7 +72,7 @@ impl Entry {
 /// Adds `new` to `entries`, without losing what an earlier run or pass knew.
 pub fn merge(entries: &mut Entries, new: &Entries) {
     for (key, new) in new {
-        let is_same_pool = |old: &Entry| {
+        let is_same_pool = |old: &RemovedQueue| {
             old.cluster_queue == new.cluster_queue
                 && (new.cluster_queue_uid.is_none()
                     || old.cluster_queue_uid == new.cluster_queue_uid)

@@ -8,7 +8,7 @@ use std::{
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{Forwarding, entries, record::Entry};
+use super::{Forwarding, entries, record::RemovedQueue};
 use crate::{
     cluster::Cause,
     config::Forward,
@@ -23,7 +23,7 @@ use crate::{
 
 pub struct Forwarder {
     pub key: Key,
-    pub entry: Entry,
+    pub entry: RemovedQueue,
     pub successor: Rc<str>,
 }
 
@@ -41,7 +41,7 @@ impl Forwarding {
                 && !entries::is_settled(queues, key, entry)
                 && !self.without_namespace.contains(key)
         });
-        let forwarder = |(key, entry): (&Key, &Entry)| {
+        let forwarder = |(key, entry): (&Key, &RemovedQueue)| {
             let old = entry.cluster_queue.clone();
             let successor =
                 successors.entry(old).or_insert_with_key(|old| pools::successor(queues, old).ok());
@@ -71,7 +71,7 @@ impl Forwarding {
             let cluster_queue = self.pool_names()?.pool_of(queues, &key)?.clone();
             let successor = &pools::successor(queues, &cluster_queue).ok()?.key.name;
             queues.local_queues_on(successor, &key).next()?;
-            let entry = Entry {
+            let entry = RemovedQueue {
                 cluster_queue,
                 cluster_queue_uid: None,
                 used: true,

@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::Contents;
+use super::stored::RecordData;
 use crate::{
     model::{Key, Uid, kueue::KueueKind},
     pools::{Pool, Queues},
@@ -26,7 +26,7 @@ struct OwnedNames {
     local_queues: BTreeSet<Rc<str>>,
 }
 
-impl Contents for PoolNames {
+impl RecordData for PoolNames {
     const COMPONENT: &str = "names";
     const DATA_KEY: &str = "pools.v1.json.gz";
 

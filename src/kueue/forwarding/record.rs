@@ -6,12 +6,12 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::Contents;
+use super::stored::RecordData;
 use crate::model::{Key, Uid, is_dns_name, kueue::Details};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry {
+pub struct RemovedQueue {
     pub cluster_queue: Rc<str>,
     /// `None` if the ClusterQueue was gone already.
     pub cluster_queue_uid: Option<Uid>,
@@ -23,17 +23,17 @@ pub struct Entry {
     pub details: Option<Box<Details>>,
 }
 
-pub type Entries = BTreeMap<Key, Entry>;
+pub type Entries = BTreeMap<Key, RemovedQueue>;
 
 #[derive(Serialize)]
 struct Row<'a> {
     #[serde(flatten)]
     key: &'a Key,
     #[serde(flatten)]
-    entry: &'a Entry,
+    entry: &'a RemovedQueue,
 }
 
-impl Contents for Entries {
+impl RecordData for Entries {
     const COMPONENT: &str = "forwarding";
     const DATA_KEY: &str = "local-queues.v1.json.gz";
 
@@ -44,7 +44,7 @@ impl Contents for Entries {
     /// Reads the list twice, since `flatten` would keep all that it does not know in memory.
     fn from_json(json: &[u8]) -> Option<Self> {
         let keys: Vec<Key> = serde_json::from_slice(json).ok()?;
-        let entries: Vec<Entry> = serde_json::from_slice(json).ok()?;
+        let entries: Vec<RemovedQueue> = serde_json::from_slice(json).ok()?;
         // A namespace becomes a part of a request's path.
         let are_safe = keys.iter().all(|key| key.namespace().is_some_and(is_dns_name));
         are_safe.then(|| keys.into_iter().zip(entries).collect())

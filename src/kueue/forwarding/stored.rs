@@ -21,7 +21,7 @@ use crate::{
 /// The entries that fill a ConfigMap unzip to less.
 const MOST_JSON_BYTES: u64 = 80 << 20;
 
-pub trait Contents: Clone + Default + PartialEq {
+pub trait RecordData: Clone + Default + PartialEq {
     /// In the ConfigMap's name and label.
     const COMPONENT: &str;
     /// The key names the format's version. Later releases must be able to read this one.
@@ -53,7 +53,7 @@ pub struct Stored<T> {
     stored_as: Option<(String, String)>,
 }
 
-impl<T: Contents> Stored<T> {
+impl<T: RecordData> Stored<T> {
     pub async fn read(context: Context<'_>) -> Result<Self, RecordError> {
         let key = Self::key(context);
         let Some(found) = context.cluster.config_map(&key).await? else {
@@ -136,7 +136,7 @@ impl<T: Contents> Stored<T> {
     }
 }
 
-fn encode(entries: &impl Contents) -> Vec<u8> {
+fn encode(entries: &impl RecordData) -> Vec<u8> {
     let json = serde_json::to_vec(&entries.to_json()).expect("entries have string keys");
     let mut zipped = GzEncoder::new(Vec::new(), Compression::default());
     zipped.write_all(&json).and_then(|()| zipped.finish()).expect("writing to memory cannot fail")

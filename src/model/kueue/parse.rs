@@ -22,7 +22,7 @@ const REPLACES_ANNOTATION: &str = "kueue.x-k8s.io/workload-slice-replacement-for
 struct KueueObject {
     metadata: Times,
     spec: Spec,
-    status: Status,
+    status: KueueStatus,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,7 +68,7 @@ struct FlavorQuota {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct KueueStatus {
     conditions: Vec<Condition>,
     reserving_workloads: usize,
     admission: Option<Admission>,
@@ -264,7 +264,7 @@ impl FlavorQuota {
     }
 }
 
-impl Status {
+impl KueueStatus {
     fn condition(&self, name: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.r#type == name)
     }
