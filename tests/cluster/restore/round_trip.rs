@@ -153,6 +153,9 @@ fn contents(cluster: &Cluster, ids: &[Id]) -> State {
         for key in ["resourceVersion", "generation", "creationTimestamp", "managedFields"] {
             object["metadata"][key] = Value::Null;
         }
+        if let Some(labels) = object["metadata"].get_mut("labels").and_then(Value::as_object_mut) {
+            labels.retain(|key, _| !key.ends_with("controller-uid"));
+        }
         (id.clone(), object)
     };
     State(objects.iter().map(comparable).collect())
