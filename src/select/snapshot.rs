@@ -12,6 +12,7 @@ use crate::{
 };
 
 pub type Table = BTreeMap<Key, Rc<Record>>;
+type ResourceAndNamespace = (Rc<str>, Option<Rc<str>>);
 
 /// A record stays here until its object is seen to be gone. None is filtered out because of
 /// another object, so the order in which kinds are read cannot hide one.
@@ -21,8 +22,8 @@ pub struct Snapshot {
     read: HashSet<Scope>,
     /// The last one that was seen. It is kept after its ConfigMap is gone, for the final read.
     pub inventory: Option<Rc<Listing>>,
-    /// What only the `contents` guard has read, by resource and namespace.
-    pub contents: BTreeMap<(Rc<str>, Option<Rc<str>>), Vec<Content>>,
+    /// What only the `contents` guard has read.
+    pub contents: BTreeMap<ResourceAndNamespace, Vec<Content>>,
 }
 
 impl Snapshot {
