@@ -310,9 +310,9 @@ impl OpenSsl {
     }
 
     fn run(&self, args: &str) -> String {
-        let mut command = Command::new("openssl");
+        let mut command = Command::new(plane::tools::utility("openssl"));
         let output = command.args(args.split_whitespace()).current_dir(self.0.path()).output();
-        let output = output.expect("openssl 3 is installed");
+        let output = output.unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(output.status.success(), "openssl {args}: {text}");
         text
@@ -322,8 +322,7 @@ impl OpenSsl {
     fn issue(&self, name: &str, make_key: &str, options: &str) {
         self.run(&make_key.replacen(' ', &format!(" -out {name}.key "), 1));
         let is_v1 = !options.contains("-addext");
-        // From OpenSSL 3.2 on, v1 must be asked for.
-        let form = if is_v1 && self.run("req -help").contains("-x509v1") { "v1" } else { "" };
+        let form = if is_v1 { "v1" } else { "" };
         self.run(&format!(
             "req -new -x509{form} -config /dev/null -subj /CN={name}/O={PRIVILEGED} \
              -key {name}.key -out {name}.crt {options}"
