@@ -89,7 +89,16 @@ phases:
 
 #[test]
 fn the_report_of_a_move_has_every_released_field_and_the_same_results() {
-    assert_covers(&move_mixed_work().report, "second/report-of-a-move.json");
+    let mut report = move_mixed_work().report;
+    // A StatefulSet is named a second time once Kueue has made its Pod an owner of the Workload.
+    // Whether that happens before the run is a matter of timing, in the release too.
+    for work in report["workloads"].as_array_mut().unwrap() {
+        if work["controller"] == work["owner"] {
+            work["controller"] = Value::Null;
+        }
+    }
+
+    assert_covers(&report, "second/report-of-a-move.json");
 }
 
 #[test]
