@@ -15,8 +15,9 @@ fn the_same_pod_runs_on_and_later_work_is_forwarded() {
         let (old, new) = (cluster.old_pool(0).quota(1).create(), cluster.successor_pool().create());
         let work = |namespace: usize, name| {
             let work = cluster.work(&old.local_queues[namespace], name);
-            let at_once = json!({"terminationGracePeriodSeconds": 0});
-            work.image(&format!("{REGISTRY}/idle:v0.7.0")).pod_spec_with(at_once)
+            let tolerations = json!([{"operator": "Exists"}]);
+            let spec = json!({"terminationGracePeriodSeconds": 0, "tolerations": tolerations});
+            work.image(&format!("{REGISTRY}/idle:v0.7.0")).pod_spec_with(spec)
         };
         let training = work(0, "training").job();
         let running_pods = || Some(cluster.running_pods(&training)).filter(|pods| !pods.is_empty());
