@@ -95,6 +95,8 @@ impl<'a> Batch<'a> {
         if let Some(queue) = missing_queue {
             return Ok(Status::Failed(format!("its ClusterQueue {queue} is not back")));
         }
+        entry.needed_a_write |=
+            !matches!(step, Need::Done | Need::Refuse(_) | Need::AwaitRemoval(_));
         match step {
             Need::Done => return Ok(Status::Restored),
             Need::Refuse(why) => return Ok(Status::Failed(why)),

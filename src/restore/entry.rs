@@ -10,6 +10,8 @@ pub struct Entry {
     pub status: Status,
     /// The writes that took effect, or met a conflict.
     pub attempts: usize,
+    /// Unlike `was_written`, it is true also if the reply to the write was lost.
+    pub needed_a_write: bool,
     pub was_written: bool,
     pub was_created: bool,
     /// For a Service: its automatic address or port had been given away.
@@ -55,6 +57,7 @@ impl Contents {
                 saved,
                 status: Status::Unverified,
                 attempts: 0,
+                needed_a_write: false,
                 was_written: false,
                 was_created: false,
                 has_new_address: false,

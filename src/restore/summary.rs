@@ -106,12 +106,12 @@ impl Summary {
     }
 }
 
-/// How many were written to, needed no write, and have failed.
+/// How many needed a write, needed none, and have failed.
 fn counts<'a>(entries: impl Iterator<Item = &'a Entry>) -> [usize; 3] {
     let mut counts = [0; 3];
     for entry in entries {
         counts[match entry.status {
-            Status::Restored => usize::from(!entry.was_written),
+            Status::Restored => usize::from(!entry.needed_a_write),
             Status::Unverified => 0,
             _ => 2,
         }] += 1;

@@ -43,7 +43,8 @@ fn lost_replies_and_server_errors_are_ridden_out() {
 
     let restore = cluster.restore(&cluster.backed_up_runs()[0]).via(&proxy);
 
-    restore.env("SWEEP_DRAIN_TIMEOUT", "20s").run().assert_exit(0);
+    let restore = restore.env("SWEEP_DRAIN_TIMEOUT", "20s").run();
+    restore.assert_exit(0).assert_says(" restored, 0 already there");
     cluster.state().assert_same_as(&before);
 }
 
