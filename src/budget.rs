@@ -6,6 +6,8 @@ use tokio::time::Instant;
 
 /// The shutdown after a signal may take this long, so that the process ends within two seconds.
 const AFTER_SIGNAL: Duration = Duration::from_millis(1500);
+/// A stopped queue blocks people's work, so resuming it gets longer. Kubernetes allows 30 seconds.
+const AFTER_SIGNAL_WITH_STOPS: Duration = Duration::from_secs(10);
 /// The API server's own limit for a request.
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(60);
 
@@ -35,12 +37,15 @@ pub struct Budget {
     started: Instant,
     total: Duration,
     stage: Cell<Stage>,
-    cut_off: Cell<Option<Instant>>,
+    signalled: Cell<Option<Instant>>,
+    after_signal: Cell<Duration>,
 }
 
 impl Budget {
     pub fn start(total: Duration) -> Self {
-        Self { started: Instant::now(), total, stage: Stage::Work.into(), cut_off: None.into() }
+        let (stage, signalled, after_signal) =
+            (Stage::Work.into(), None.into(), AFTER_SIGNAL.into());
+        Self { started: Instant::now(), total, stage, signalled, after_signal }
     }
 
     pub fn enter(&self, stage: Stage) {
@@ -53,7 +58,16 @@ impl Budget {
 
     /// Brings every deadline forward, because a signal has come.
     pub fn cut_short(&self) {
-        self.cut_off.set(Some(Instant::now() + AFTER_SIGNAL));
+        self.signalled.set(Some(Instant::now()));
+    }
+
+    /// Lets the shutdown after a signal take longer, because it has queues or work to resume.
+    pub fn allow_for_resuming(&self) {
+        self.after_signal.set(AFTER_SIGNAL_WITH_STOPS);
+    }
+
+    fn unless_cut_short(&self, end: Instant) -> Instant {
+        self.signalled.get().map_or(end, |at| end.min(at + self.after_signal.get()))
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -68,14 +82,12 @@ impl Budget {
             // The rest is for starting the process and writing the report.
             Stage::Shutdown => 0.98,
         };
-        let end = self.started + self.total.mul_f64(share);
-        self.cut_off.get().map_or(end, |cut_off| end.min(cut_off))
+        self.unless_cut_short(self.started + self.total.mul_f64(share))
     }
 
     /// When the process must exit, whether or not its output has been read.
     pub fn end_of_run(&self) -> Instant {
-        let end = self.started + self.total.mul_f64(0.99);
-        self.cut_off.get().map_or(end, |cut_off| end.min(cut_off))
+        self.unless_cut_short(self.started + self.total.mul_f64(0.99))
     }
 
     pub fn left(&self) -> Duration {
@@ -88,18 +100,28 @@ impl Budget {
         Instant::now() + wanted.min(self.left().mul_f64(share))
     }
 
+    /// How long a step that the run can do without may take: enough for a slow server to answer,
+    /// and too little for a silent one to hold up the upgrade.
+    pub fn for_optional_step(&self) -> Duration {
+        (self.total / 9).min(Duration::from_secs(30))
+    }
+
+    /// Runs a step that the run can do without. `None` if it takes too long.
+    pub async fn optional<T>(&self, step: impl Future<Output = T>) -> Option<T> {
+        tokio::time::timeout_at(self.end_of_wait(self.for_optional_step()), step).await.ok()
+    }
+
     /// The window for a request whose first attempt starts now.
     pub fn retry_window(&self, wanted: Duration) -> RetryWindow {
         RetryWindow { since: Instant::now(), until: self.end_of_wait(wanted) }
     }
 
     /// How long a request may go unanswered before it is sent again. Each attempt gets longer,
-    /// since the server may be slow rather than silent.
+    /// since the server may be slow rather than silent. A short window limits only the retries.
     pub fn for_attempt(&self, window: RetryWindow) -> Duration {
-        let first =
-            (self.total / 30).min(Duration::from_secs(15)).min((window.until - window.since) / 3);
-        let grown = first.max(window.since.elapsed() * 2).min(window.until - Instant::now());
-        grown.clamp(Duration::from_secs(1), LONGEST_ATTEMPT)
+        let first = (self.total / 30).min(Duration::from_secs(15));
+        let grown = (window.since.elapsed() * 2).min(window.until - Instant::now());
+        first.max(grown).clamp(Duration::from_secs(1), LONGEST_ATTEMPT)
     }
 
     /// A `SWEEP_TIMEOUT`, in whole minutes, that would fit this run and `more` work.
@@ -151,5 +173,11 @@ mod tests {
             tokio::time::advance(SECOND * seconds).await;
         }
         assert!(window.is_over());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_short_window_does_not_cut_the_first_attempt_off() {
+        let budget = Budget::start(SECOND * 270);
+        assert_eq!(budget.for_attempt(budget.retry_window(SECOND)), SECOND * 9);
     }
 }

@@ -19,6 +19,8 @@ pub struct Error {
     /// The API server's own words, where it answered.
     message: String,
     pub cause: Cause,
+    /// The server has answered, so the request cannot still take effect.
+    pub is_answer: bool,
     /// The name of the object that the server's answer is about.
     pub(super) subject: Option<String>,
 }
@@ -65,7 +67,8 @@ impl Error {
     }
 
     pub(super) fn new(request: &str, cause: Cause, message: impl Into<String>) -> Self {
-        Self { request: request.to_owned(), message: message.into(), cause, subject: None }
+        let (request, message) = (request.to_owned(), message.into());
+        Self { request, message, cause, is_answer: false, subject: None }
     }
 
     pub(super) fn from_reply(request: &Request, code: StatusCode, body: &[u8]) -> Self {
@@ -96,7 +99,7 @@ impl Error {
         };
         let message: String = message.trim().chars().take(MOST_MESSAGE_CHARS).collect();
         let error = Self::new(&request.what, cause, format!("{message} ({code})").trim_start());
-        Self { subject: details.name, ..error }
+        Self { is_answer: true, subject: details.name, ..error }
     }
 
     pub(super) fn while_not_ready(self) -> Self {

@@ -1,14 +1,11 @@
 //! The fields that the server knows for a kind.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Cluster, send::Request, version_path};
 use crate::model::Resource;
-
-/// The schemas only check a plan's spelling, which must not hold up the upgrade.
-const LONGEST: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 struct Document {
@@ -75,9 +72,11 @@ impl Cluster {
         let path = format!("/openapi/v3{}", version_path(&resource.name.group, &resource.version));
         let read =
             async { self.fetch::<Document>(&Request::get(format!("read {path}"), &path)?).await };
-        match tokio::time::timeout_at(self.budget.end_of_wait(LONGEST), read).await {
-            Ok(read) => read.map(|document| document.components).map_err(|error| error.to_string()),
-            Err(_) => Err(format!("{path} did not answer in time")),
+        match self.budget.optional(read).await {
+            Some(read) => {
+                read.map(|document| document.components).map_err(|error| error.to_string())
+            }
+            None => Err(format!("{path} did not answer in time")),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Waits for Terminating objects to go, and strips the plan's finalizers from those that do not.
 
-use std::{rc::Rc, time::Duration};
+use std::rc::Rc;
 
 use serde_json::json;
 use tokio::time::Instant;
@@ -13,9 +13,6 @@ use crate::{
     model::{Finalizers, Record, StayReason},
     terminal::Waiting,
 };
-
-/// The object that holds a CRD is read only for the remedy, which must not hold up the run.
-const TIME_TO_BLAME: Duration = Duration::from_secs(3);
 
 /// Waits for those of `objects` that are Terminating and unused. Gives up on those that stay.
 pub async fn await_unused(engine: &mut Engine<'_>, objects: Vec<Rc<Record>>) -> Result<(), Halt> {
@@ -157,8 +154,8 @@ async fn held_object(
     if !engine.context.catalog.resource_of(crd).name.is_crds() {
         return None;
     }
-    let found = tokio::time::timeout(TIME_TO_BLAME, engine.store.held_object_of(crd)).await;
-    let (object, names) = found.ok()??;
+    let (object, names) =
+        engine.context.budget.optional(engine.store.held_object_of(crd)).await??;
     let finalizers = Finalizers { names, are_in_plan: false, limit };
     Some(StayReason::AwaitsObject(object.into(), finalizers.into()))
 }

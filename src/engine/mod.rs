@@ -23,7 +23,7 @@ mod signals;
 mod waits;
 mod write;
 
-use std::rc::Rc;
+use std::{cell::RefCell, collections::HashSet, rc::Rc};
 
 use futures::{TryFutureExt, future::try_join_all};
 use tokio::time::Instant;
@@ -43,7 +43,7 @@ pub use self::{
 use crate::{
     catalog::Scope,
     config::plan::Version,
-    model::{NO_BACKUP_OF_DATA, Record, StayReason},
+    model::{NO_BACKUP_OF_DATA, Record, StayReason, Uid},
     pace::Pace,
     pools::{self, Pools, Queues},
     select::{Decisions, GraphBuilder, PassState, Snapshot},
@@ -60,14 +60,16 @@ pub struct Engine<'a> {
     pub warnings: Vec<String>,
     pub store: Store<'a>,
     pub gate: Option<&'a WorkerGate<'a>>,
+    /// The objects to which a write was sent that has had no answer, and so may still arrive.
+    pub unanswered: Rc<RefCell<HashSet<Uid>>>,
     attempts: Attempts,
 }
 
 impl<'a> Engine<'a> {
     pub fn new(context: Context<'a>, gate: Option<&'a WorkerGate<'a>>) -> Self {
         let (store, pace) = (Store::new(context), Pace::new(context.settings.request_interval));
-        let (pass, warnings, attempts) = Default::default();
-        Self { context, pass, pace, warnings, gate, store, attempts }
+        let (pass, warnings, unanswered, attempts) = Default::default();
+        Self { context, pass, pace, warnings, gate, store, unanswered, attempts }
     }
 
     pub fn warn(&mut self, warning: String) {

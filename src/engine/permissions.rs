@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     rc::Rc,
-    time::Duration,
 };
 
 use futures::future::try_join_all;
@@ -16,9 +15,6 @@ use crate::{
     select::{Decisions, Writes},
     text,
 };
-
-/// The run has failed already, and explaining why should not keep it long.
-const TIME_TO_EXPLAIN: Duration = Duration::from_secs(10);
 
 /// Names by namespace. `None` is every namespace, or every name.
 type Places<'a> = BTreeMap<Option<&'a str>, BTreeSet<Option<&'a str>>>;
@@ -79,8 +75,8 @@ pub async fn explain_denial(context: Context<'_>, denial: Error) -> Halt {
     for permission in needed.iter().filter(|permission| permission.purpose != Purpose::Optional) {
         questions.add_whole(permission);
     }
-    match tokio::time::timeout(TIME_TO_EXPLAIN, questions.denied(context.cluster)).await {
-        Ok(Ok(denied)) if !denied.is_empty() => {
+    match context.budget.optional(questions.denied(context.cluster)).await {
+        Some(Ok(denied)) if !denied.is_empty() => {
             Halt::MissingPermissions(format!("{denied}. First seen as: {denial}"))
         }
         _ => denial.into(),

@@ -77,13 +77,18 @@ impl Engine<'_> {
         let is_shutting_down = budget.stage() == Stage::Shutdown;
         let (reader, failing) = (self.store.reader.clone(), self.attempts.failing.clone());
         let (is_ended, skipped_units) = (Cell::new(false), RefCell::new(HashSet::new()));
+        let unanswered = self.unanswered.clone();
         let writes = targets
             .take_while(|_| !is_ended.get())
             .filter(|(unit, _)| !skipped_units.borrow().contains(unit))
             .map(async |(unit, record)| {
                 let window = failing.get(&record.uid).copied();
                 let window = window.unwrap_or_else(|| budget.retry_window(settings.drain_timeout));
+                unanswered.borrow_mut().insert(record.uid.clone());
                 let outcome = guarded::write(context, &reader, &record, &change, window).await;
+                if outcome.as_ref().err().is_none_or(|error| error.is_answer) {
+                    unanswered.borrow_mut().remove(&record.uid);
+                }
                 (unit, record, window, outcome)
             });
         let mut writes = stream::iter(writes).buffer_unordered(settings.concurrency);

@@ -1,6 +1,6 @@
 //! Reads the labels of nodes, and those that flavors select, which tell where work can still start.
 
-use std::{collections::HashSet, rc::Rc, time::Duration};
+use std::{collections::HashSet, rc::Rc};
 
 use k8s_openapi::api::core::v1::Node;
 use serde::Deserialize;
@@ -16,9 +16,6 @@ use crate::{
     pools::LabelsByName,
 };
 
-/// A run can do without the nodes, so they must not hold up the upgrade.
-const LONGEST: Duration = Duration::from_secs(10);
-
 /// The name of each node in whose labels `find` finds something, with that. The error is a sentence.
 pub async fn read_node_labels<T>(
     context: Context<'_>,
@@ -27,10 +24,8 @@ pub async fn read_node_labels<T>(
     let resource = Resource::built_in::<Node>();
     let find = |node: Metadata| Some((node.name, find(node.labels)?));
     let search = context.cluster.search_metadata(&resource, None, find);
-    match tokio::time::timeout_at(context.budget.end_of_wait(LONGEST), search).await {
-        Ok(found) => found.map_err(|error| error.to_string()),
-        Err(_) => Err("listing the nodes took too long".to_owned()),
-    }
+    let found = context.budget.optional(search).await.ok_or("listing the nodes took too long")?;
+    found.map_err(|error| error.to_string())
 }
 
 /// The names of those `flavors` whose node labels some node has.

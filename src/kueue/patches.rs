@@ -42,6 +42,22 @@ pub fn deactivate(record: &Record) -> Option<Change> {
     record.workload()?.is_active.then_some(Change::Patch(patch))
 }
 
+/// Marks a queue or a Workload as stopped by a run, without stopping it. That changes its
+/// resourceVersion, so a stop that is still on its way is refused. [`resume`] takes the mark off.
+pub fn forestall_stop(record: &Record) -> Option<Change> {
+    let metadata = match record.facts.as_ref().filter(|_| resume(record).is_none())? {
+        Facts::ClusterQueue(queue) => {
+            let note = StopNote { before: queue.stop_policy, set: queue.policy() };
+            json!({"annotations": {STOP_ANNOTATION: json!(note).to_string()}})
+        }
+        Facts::Workload(workload) if workload.is_active => {
+            json!({"labels": {DEACTIVATED_LABEL: "true"}})
+        }
+        _ => return None,
+    };
+    Some(Change::Patch(json!({"metadata": metadata})))
+}
+
 /// Undoes what any run has done to a queue or a Workload.
 pub fn resume(record: &Record) -> Option<Change> {
     let patch = match record.facts.as_ref()? {

@@ -1,6 +1,6 @@
 //! Reads the Pods of Workloads.
 
-use std::{collections::BTreeSet, rc::Rc, time::Duration};
+use std::{collections::BTreeSet, rc::Rc};
 
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1;
@@ -11,9 +11,6 @@ use crate::{
     model::{Record, Resource},
     pools::{Placements, Pod, PodTies, Pods},
 };
-
-/// Outside `move`, Pods are read only to name their controllers, which is not worth a long wait.
-const LONGEST_OPTIONAL_READ: Duration = Duration::from_secs(5);
 
 /// Past this many, one list of all namespaces costs less than one list of each.
 const MOST_NAMESPACES: usize = 8;
@@ -72,9 +69,8 @@ pub async fn try_to_read_pods(
     mut workloads: Vec<&Rc<Record>>,
 ) {
     workloads.retain(|workload| pods.of(workload).is_empty() && !pods.is_forbidden);
-    let until = context.budget.end_of_wait(LONGEST_OPTIONAL_READ);
-    let read = tokio::time::timeout_at(until, read_pods(context.cluster, pods, &workloads)).await;
-    if let Ok(Err(error)) = read {
+    let read = context.budget.optional(read_pods(context.cluster, pods, &workloads)).await;
+    if let Some(Err(error)) = read {
         pods.is_forbidden = error.cause == Cause::Denied;
     }
 }

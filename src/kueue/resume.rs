@@ -19,8 +19,9 @@ pub async fn resume_everything(engine: &mut Engine<'_>, has_deactivated: bool) -
         return Vec::new();
     };
     let (mut given_up, mut problems) = (HashSet::new(), Vec::new());
-    // What is known goes first, since there may be no time for more. The reads then find the
-    // patches whose reply never came.
+    // What is known goes first, since there may be no time for more. The reads then find what
+    // other runs have left.
+    problems.extend(forestall_late_stops(engine).await);
     problems.extend(resume_known(engine, &mut given_up).await);
     let read = engine.read(&catalog.kueue_scopes(&[KueueKind::ClusterQueue])).await;
     problems.extend(read.err().map(|halt| halt.to_string()));
@@ -35,8 +36,31 @@ pub async fn resume_everything(engine: &mut Engine<'_>, has_deactivated: bool) -
     problems
 }
 
+/// A stop that had no answer could otherwise arrive after the run has ended, and stay.
+async fn forestall_late_stops(engine: &mut Engine<'_>) -> Vec<String> {
+    let (Context { catalog, settings, budget, .. }, mut problems) = (engine.context, Vec::new());
+    let mut unanswered = engine.unanswered.take();
+    loop {
+        let at_risk = engine.last_seen().records().filter(|record| {
+            unanswered.contains(&record.uid)
+                && !is_left_stopped(settings, record)
+                && patches::forestall_stop(record).is_some()
+        });
+        let at_risk: Vec<_> = at_risk.cloned().collect();
+        if at_risk.is_empty() {
+            return problems;
+        }
+        budget.allow_for_resuming();
+        let failed = engine.write_each(at_risk, patches::forestall_stop).await;
+        for (record, _) in failed.unwrap_or_default() {
+            problems.push(format!("the stop of {} may still arrive", catalog.name_of(&record)));
+            unanswered.remove(&record.uid);
+        }
+    }
+}
+
 async fn resume_known(engine: &mut Engine<'_>, given_up: &mut HashSet<Uid>) -> Vec<String> {
-    let (Context { catalog, settings, .. }, mut problems) = (engine.context, Vec::new());
+    let (Context { catalog, settings, budget, .. }, mut problems) = (engine.context, Vec::new());
     loop {
         let records = engine.last_seen().records().filter(|record| !given_up.contains(&record.uid));
         let due: Vec<_> =
@@ -44,6 +68,7 @@ async fn resume_known(engine: &mut Engine<'_>, given_up: &mut HashSet<Uid>) -> V
         if due.is_empty() {
             return problems;
         }
+        budget.allow_for_resuming();
         due.iter().for_each(|record| tracing::info!("giving back {}", catalog.name_of(record)));
         // During the shutdown, even a denied write comes back as a failure of its object alone.
         for (record, reason) in engine.write_each(due, patches::resume).await.unwrap_or_default() {
@@ -57,9 +82,13 @@ async fn resume_known(engine: &mut Engine<'_>, given_up: &mut HashSet<Uid>) -> V
     }
 }
 
+fn is_to_resume(settings: &Settings, record: &Record) -> bool {
+    patches::resume(record).is_some() && !is_left_stopped(settings, record)
+}
+
 /// A handover's deleted queue admits nothing anyway. A stop that a follow-up sees may be that of a
 /// hook which is running now.
-fn is_to_resume(settings: &Settings, record: &Record) -> bool {
-    let is_left = settings.follow_up || (settings.busy == Busy::Handover && record.is_terminating);
-    patches::resume(record).is_some() && !(is_left && record.cluster_queue().is_some())
+fn is_left_stopped(settings: &Settings, record: &Record) -> bool {
+    record.cluster_queue().is_some()
+        && (settings.follow_up || (settings.busy == Busy::Handover && record.is_terminating))
 }

@@ -1,6 +1,6 @@
 //! Saves the report in the cluster, since the next upgrade deletes the Job and its log.
 
-use std::{iter::Peekable, mem, time::Duration};
+use std::{iter::Peekable, mem};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -15,7 +15,6 @@ use crate::{
 /// A ConfigMap's limit, less room for the key and for the field that counts what was cut.
 const MOST_BYTES: usize = (1 << 20) - 1024;
 const MOST_SUMMARY_BYTES: usize = 64 << 10;
-const LONGEST: Duration = Duration::from_secs(10);
 
 /// One ConfigMap's share of the report.
 #[derive(Default, Serialize)]
@@ -57,7 +56,7 @@ impl Report {
         cluster: &Cluster,
         budget: &Budget,
     ) -> Result<(), Error> {
-        let window = budget.retry_window(LONGEST);
+        let window = budget.retry_window(budget.for_optional_step());
         for (index, part) in parts.into_iter().enumerate() {
             let name =
                 if index == 0 { name.to_owned() } else { format!("{name}-{:03}", index + 1) };

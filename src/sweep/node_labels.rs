@@ -1,6 +1,6 @@
 //! Warns of node labels that the old version left, and of old flavors whose labels are gone.
 
-use std::{rc::Rc, time::Duration};
+use std::rc::Rc;
 
 use crate::{
     config::plan::StaleNodeLabels,
@@ -13,9 +13,6 @@ use crate::{
     pools::{Pool, Queues},
     text,
 };
-
-/// The worker is read only for a warning, which must not hold up the upgrade.
-const LONGEST: Duration = Duration::from_secs(10);
 
 pub async fn stale(
     context: Context<'_>,
@@ -30,7 +27,7 @@ pub async fn stale(
     let (_, key) = found.first()?;
     // An old worker still uses the labels, and the remedy would do it harm.
     if let Some(gate) = gate
-        && tokio::time::timeout(LONGEST, gate.may_be_old()).await.unwrap_or(true)
+        && context.budget.optional(gate.may_be_old()).await.unwrap_or(true)
     {
         return None;
     }

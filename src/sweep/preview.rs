@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeSet, HashSet},
     rc::Rc,
-    time::Duration,
 };
 
 use serde_json::Value;
@@ -19,8 +18,6 @@ use crate::{
     text,
 };
 
-/// A dry run does not wait at the gate, and waits only this long for the worker to be read.
-const TIME_FOR_THE_GATE: Duration = Duration::from_secs(5);
 const MOST_VALUE_CHARS: usize = 200;
 
 const ASSUMES_SUCCESSORS: &str = "the worker is still old, so this preview assumes that each pool which a rule \
@@ -102,9 +99,9 @@ fn log_patches(engine: &mut Engine<'_>, forecast: &Forecast) {
 /// Warns of what the gate would do. Under an old worker, the preview is of the run after the upgrade.
 pub async fn look_at_gate(engine: &mut Engine<'_>) {
     let Some(gate) = engine.gate.filter(|_| !engine.decisions().is_clean()) else { return };
-    let warning = match tokio::time::timeout(TIME_FOR_THE_GATE, gate.look(engine)).await {
-        Ok(Ok(GateStatus::Open)) => return,
-        Ok(Ok(GateStatus::OldWorker(why))) => {
+    let warning = match engine.context.budget.optional(gate.look(engine)).await {
+        Some(Ok(GateStatus::Open)) => return,
+        Some(Ok(GateStatus::OldWorker(why))) => {
             if engine.context.settings.forward() != Forward::None
                 && knows_successors(engine.queues())
             {
@@ -113,9 +110,9 @@ pub async fn look_at_gate(engine: &mut Engine<'_>) {
             }
             format!("a real run would remove nothing (not-upgraded): {why}")
         }
-        Ok(Ok(GateStatus::Shut(why))) => format!("a real run would wait at the gate: {why}"),
-        Ok(Err(halt)) => format!("a real run would fail at the gate: {halt}"),
-        Err(_) => "the worker could not be read in time".to_owned(),
+        Some(Ok(GateStatus::Shut(why))) => format!("a real run would wait at the gate: {why}"),
+        Some(Err(halt)) => format!("a real run would fail at the gate: {halt}"),
+        None => "the worker could not be read in time".to_owned(),
     };
     engine.warn(warning);
 }
