@@ -13,6 +13,9 @@ CHART_IMAGE ?= upgrade-sweep
 DIST_CHART = upgrade-sweep-$(VERSION).tgz
 DIST_IMAGE = upgrade-sweep-$(VERSION).oci.tar
 
+# Each scenario has a control plane, which takes about half a core and 1.5 GiB.
+export RUST_TEST_THREADS ?= $(shell scripts/test-threads.sh)
+
 .PHONY: help test soak demo bench e2e lint static image push dist
 
 help: ## List the targets

@@ -6,7 +6,8 @@ hook: post-upgrade
 
 # What to remove: the name of a file in plans/, without ".yaml".
 # "none" leaves only the hooks that a parent makes with the template "upgrade-sweep.hook".
-plan: gpustack-v0.5
+# Empty means gpustack-v0.5 for this chart by itself or under gpustack-operator, and none under another parent.
+plan: ""
 # A plan of your own, as a string or a map. It goes through tpl, and wins over `plan`.
 # It sees this chart's values and global, not the parent's values.
 inlinePlan: null
@@ -24,13 +25,13 @@ workerNamespace: ""
 workerDeployment: ""
 # Work that runs in an old queue. handover: it runs on, and all other work goes to the new queue.
 # Or: move it to the new queue, evict it, wait for it to finish, or skip its pool.
-busy: evict
+busy: handover
 # The schedule of a CronJob that looks after a handover. "" is none.
 # null means "*/10 * * * *" if busy is handover, and none otherwise.
 followUp: null
 # Which removed LocalQueues are made again on the new queue: used, all or none.
-# Empty means used if busy is handover or move, and none otherwise.
-forward: ""
+# none needs busy to be evict, wait or skip.
+forward: used
 # The new ClusterQueue by the name of the old one, in place of the plan's rule.
 successors: {}
 # How long a drain may go without progress.

@@ -16,6 +16,7 @@ mod halt;
 mod kueue;
 mod leftovers;
 mod model;
+mod moving;
 mod pace;
 mod pools;
 mod report;

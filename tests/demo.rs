@@ -20,8 +20,8 @@ fn main() {
     heading("Before");
     show(&cluster);
 
-    heading("SWEEP_BUSY=handover upgrade-sweep");
-    let run = cluster.sweep().env("SWEEP_BUSY", "handover").run();
+    heading("upgrade-sweep, with no setting changed");
+    let run = cluster.sweep().run();
     println!("{}\n{}", run.stderr.trim_end(), run.stdout.trim_end());
     println!("(exit {} after {:.1?} and {} requests)", run.code, run.elapsed, run.requests.len());
 

@@ -47,9 +47,12 @@ pub fn crowded() {
     let mut counting = |cluster: &Cluster| {
         let (sample, run) = contenders::measure(cluster, cluster.sweep(), &[], 0);
         let starts_a_list = |request: &&Request| {
-            request.is("list", "workloads") && !request.uri.contains("continue=")
+            request.is("list", "workloads")
+                && !request.uri.contains("continue=")
+                && !request.uri.ends_with("limit=1")
         };
-        lists = lists.max(run.requests.iter().filter(starts_a_list).count());
+        // The full size comes last. At a tenth of it, lists are quick and are repeated.
+        lists = run.requests.iter().filter(starts_a_list).count();
         sample
     };
     let ours = beside_a_tenth(|label, divisor| {
@@ -60,8 +63,8 @@ pub fn crowded() {
         list = repeat("one plain list", || plain_list(&cluster, "Workload"));
         ours
     });
-    at_most("lists of Workloads", lists as f64, 3.0);
-    at_most("times one plain list", ours.seconds / list.seconds, 3.5);
+    at_most("lists of Workloads", lists as f64, 1.0);
+    at_most("times one plain list", ours.seconds / list.seconds, 1.5);
     at_most("MiB", ours.mebibytes.unwrap(), 48.0);
 }
 
@@ -113,7 +116,8 @@ pub fn running_job() {
         cluster.wait_until("the pool is gone", |cluster| cluster.left_of(&pool).is_empty());
         sample
     };
-    let ours = repeat(BINARY, || measure(binary));
+    let evicting = |cluster: &Cluster| contenders::binary(cluster, &[("SWEEP_BUSY", "evict")], 0);
+    let ours = repeat(BINARY, || measure(evicting));
     // Once is enough: the script spends four minutes in fixed waits.
     beside_the_script(ours, 100.0, || summarize("script, once", vec![measure(script)]));
 }

@@ -19,7 +19,20 @@ phases:
   - resource: localqueues.kueue.x-k8s.io
     nameFrom: spec.clusterQueue
   - resource: clusterqueues.kueue.x-k8s.io
+    # Every current queue has this label. An admin's own InstanceType can give one an old name.
+    except: {labels: feature.gpustack.ai/acceleratable}
     drain: kueue
+    # Later versions count a whole device as 1,600,000 credits of its maker.
+    quotaUnits:
+      alibabacloud.com/ppu: {resource: credits.gpustack.ai/thead, each: 1600000}
+      amd.com/gpu: {resource: credits.gpustack.ai/amd, each: 1600000}
+      cambricon.com/mlu: {resource: credits.gpustack.ai/cambricon, each: 1600000}
+      huawei.com/npu: {resource: credits.gpustack.ai/ascend, each: 1600000}
+      hygon.com/dcu: {resource: credits.gpustack.ai/hygon, each: 1600000}
+      iluvatar.com/gpu: {resource: credits.gpustack.ai/iluvatar, each: 1600000}
+      metax-tech.com/gpu: {resource: credits.gpustack.ai/metax, each: 1600000}
+      mthreads.com/gpu: {resource: credits.gpustack.ai/mthreads, each: 1600000}
+      nvidia.com/gpu: {resource: credits.gpustack.ai/nvidia, each: 1600000}
     # Later versions count shares and slices of a device differently.
     changedResources: '\.(shared|sliced)'
     # For each system and architecture: a pool of CPUs, and a pool of whole devices.
@@ -80,6 +93,19 @@ references:
     paths:
       - spec.resourceGroups[].flavors[].name
 finalizers: [kueue.x-k8s.io/resource-in-use]
+# After v0.7 the operator's chart adopts these, so a rollback would delete them with every queue.
+keepCrds:
+  - admissionchecks.kueue.x-k8s.io
+  - clusterqueues.kueue.x-k8s.io
+  - cohorts.kueue.x-k8s.io
+  - localqueues.kueue.x-k8s.io
+  - multikueueclusters.kueue.x-k8s.io
+  - multikueueconfigs.kueue.x-k8s.io
+  - provisioningrequestconfigs.kueue.x-k8s.io
+  - resourceflavors.kueue.x-k8s.io
+  - topologies.kueue.x-k8s.io
+  - workloadpriorityclasses.kueue.x-k8s.io
+  - workloads.kueue.x-k8s.io
 staleNodeLabels:
   # A v0.5.x key holds the CPU, the system and the architecture: general.feature.gpustack.ai/amd-25-1-ln-x64.
   match: '\.z-|generic-ln-x64|gpustack\.ai/.+-(ln|wn)-(x64|a64)\b'

@@ -17,7 +17,7 @@ A hook from a parent chart's own template. This is the only named template that 
 {{/* One `part` of the hook that the values of `chart` describe. */}}
 {{- define "upgrade-sweep.defaultHook" -}}
   {{- $values := .chart.Values -}}
-  {{- if and $values.enabled (or $values.inlinePlan (ne (toString $values.plan) "none")) -}}
+  {{- if and $values.enabled (or $values.inlinePlan (ne (include "upgrade-sweep.planName" .chart) "none")) -}}
     {{- $hook := pick .chart "Chart" "Release" "Files" "Values" -}}
     {{- $_ := set $hook "source" (include "upgrade-sweep.planSource" .chart | fromJson) -}}
     {{- include "upgrade-sweep.render" (dict "hook" $hook "parts" (list .part)) -}}

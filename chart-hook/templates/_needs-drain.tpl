@@ -1,9 +1,11 @@
 {{/* What the `phase` with a drain adds to the needs of `hook`, as JSON: {reads, writes}. */}}
 {{- define "upgrade-sweep.drainNeeds" -}}
   {{- $values := .hook.Values -}}
-  {{- $moves := has (toString $values.busy) (list "move" "handover") -}}
-  {{- $follows := include "upgrade-sweep.followUpSchedule" .hook | empty | not -}}
-  {{- $forwards := ne ($values.forward | default (or $moves $follows | ternary "used" "none")) "none" -}}
+  {{- $busy := $values.busy | default "handover" -}}
+  {{- $forwards := ne (toString $values.forward) "none" -}}
+  {{- if and (not $forwards) (has $busy (list "move" "handover")) -}}
+    {{- fail (printf "busy: %s moves work by forwarding, which forward: none turns off; set busy to evict, wait or skip, or leave forward unset" $busy) -}}
+  {{- end -}}
   {{- $planName := .hook.plan.name | default (trimSuffix ".yaml" .hook.source.file) -}}
   {{- $records := list -}}
   {{- range ternary (list "forwarding" "names") (list "forwarding") $forwards -}}
@@ -11,25 +13,25 @@
   {{- end -}}
   {{- $record := dict "resource" "configmaps" "namespaces" (list .hook.Release.Namespace) "names" $records -}}
 
-  {{- $reads := list $record -}}
-  {{- range list "localqueues" "clusterqueues" "cohorts" "workloads" -}}
-    {{- $reads = append $reads (dict "resource" (print . ".kueue.x-k8s.io")) -}}
-  {{- end -}}
-  {{- if or $moves $follows -}}
-    {{- range list "pods" "namespaces" "resourceflavors.kueue.x-k8s.io" }}{{ $reads = append $reads (dict "resource" .) }}{{ end -}}
-  {{- end -}}
-  {{- if or $follows (eq (toString $values.busy) "handover") }}{{ $reads = append $reads (dict "resource" "nodes") }}{{ end -}}
-
+  {{- $listed := list -}}
+  {{- range list "localqueues" "clusterqueues" "cohorts" "workloads" }}{{ $listed = append $listed (print . ".kueue.x-k8s.io") }}{{ end -}}
   {{- /* The patches are granted whatever `busy` is, since any run undoes the stops of an earlier one. */ -}}
   {{- $writes := list
     (dict "resource" .phase.resource "verbs" (list "patch") "names" .names)
-    (dict "resource" "workloads.kueue.x-k8s.io" "verbs" (list "patch"))
+    (dict "resource" "workloads.kueue.x-k8s.io" "verbs" (list "patch" "watch"))
+    (dict "resource" "events" "verbs" (list "create"))
     (merge (dict "verbs" (list "patch" "delete")) $record)
   -}}
   {{- if $forwards -}}
-    {{- $writes = append $writes (dict "resource" "localqueues.kueue.x-k8s.io" "verbs" (list "create")) -}}
-  {{- else if $moves -}}
-    {{- fail (printf "busy: %s moves work by forwarding, which forward: none turns off; set it to used or all" $values.busy) -}}
+    {{- $listed = concat $listed (list "cronjobs.batch" "deployments.apps" "statefulsets.apps") -}}
+    {{- $writes = append $writes (dict "resource" "localqueues.kueue.x-k8s.io" "verbs" (list "create" "delete")) -}}
   {{- end -}}
+  {{- if or $forwards (include "upgrade-sweep.followUpSchedule" .hook) -}}
+    {{- $listed = concat $listed (list "pods" "namespaces" "nodes" "resourceflavors.kueue.x-k8s.io") -}}
+    {{- if .hook.plan.staleNodeLabels }}{{ $writes = append $writes (dict "resource" "nodes" "verbs" (list "patch")) }}{{ end -}}
+  {{- end -}}
+
+  {{- $reads := list $record -}}
+  {{- range $listed }}{{ $reads = append $reads (dict "resource" .) }}{{ end -}}
   {{- dict "reads" $reads "writes" $writes | toJson -}}
 {{- end -}}

@@ -45,6 +45,12 @@ No namespaces means the whole cluster, and no names means any object. The binary
     {{- $reads = append $reads (dict "resource" "nodes") -}}
   {{- end -}}
 
+  {{- with $plan.keepCrds -}}
+    {{- $crds := "customresourcedefinitions.apiextensions.k8s.io" -}}
+    {{- $reads = append $reads (dict "resource" $crds) -}}
+    {{- $writes = append $writes (dict "resource" $crds "verbs" (list "patch") "names" .) -}}
+  {{- end -}}
+
   {{- range $reads }}{{ $_ := set . "verbs" (list "list") }}{{ end -}}
   {{- ternary $reads (concat $reads $writes) .Values.dryRun | toJson -}}
 {{- end -}}

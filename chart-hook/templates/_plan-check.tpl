@@ -15,6 +15,9 @@ hook, such as a misspelt or empty `namespaces`. All other mistakes are left to t
     "namespaces" (dict "type" "array" "minItems" 1 "items" $namespace)
     "names" (dict "type" "array" "minItems" 1 "items" $name)
   -}}
+  {{- with .value.keepCrds -}}
+    {{- include "upgrade-sweep.checkValue" (dict "place" (print $.place ".keepCrds") "value" . "schema" $rbacKeys.names "definitions" dict) -}}
+  {{- end -}}
   {{- $parts := list -}}
   {{- range $key, $definition := dict "phases" "Phase" "references" "Reference" -}}
     {{- range $index, $part := get $.value $key | default list -}}

@@ -1,7 +1,7 @@
 {{/* The follow-up's schedule. Empty if there is none: it needs a drain to follow, and rights that outlast the hook. */}}
 {{- define "upgrade-sweep.followUpSchedule" -}}
   {{- $schedule := .Values.followUp -}}
-  {{- if kindIs "invalid" $schedule }}{{ $schedule = eq (toString .Values.busy) "handover" | ternary "*/10 * * * *" "" }}{{ end -}}
+  {{- if kindIs "invalid" $schedule }}{{ $schedule = eq (.Values.busy | default "handover") "handover" | ternary "*/10 * * * *" "" }}{{ end -}}
   {{- $drains := false -}}
   {{- range .plan.phases }}{{ $drains = or $drains .drain }}{{ end -}}
   {{- $followsUpgrade := or (has "post-upgrade" .events) (has "post-install" .events) -}}

@@ -3,6 +3,8 @@
 mod check;
 mod hooks;
 mod leftovers;
+mod lines;
+mod moving;
 mod preview;
 mod restore;
 
@@ -13,7 +15,7 @@ use clap::{Arg, Command};
 use crate::{
     budget::Budget,
     catalog::Catalog,
-    config::{self, Plan, Settings},
+    config::{self, Busy, Plan, Settings},
     connection::Connection,
     engine::{Context, Ending, Halt, Signals},
     report::{Metrics, Report, ReportFile},
@@ -47,6 +49,12 @@ pub fn main() -> ExitCode {
         return print(check::environment(&settings, mistakes));
     }
     match flags.subcommand() {
+        Some(("move", flags)) => {
+            settings.dry_run |= flags.get_flag("dry-run");
+            // It checks work as a handover does, whatever the hook was told.
+            (settings.busy, settings.forward) = Default::default();
+            block_on(&settings, moving::run(flags, &settings, mistakes))
+        }
         Some(("restore", flags)) => block_on(&settings, restore::run(flags, &settings, mistakes)),
         Some((name, flags)) => {
             block_on(&settings, leftovers::run(name, flags, &settings, mistakes))
@@ -120,7 +128,8 @@ fn command() -> Command {
             "Check the settings and the plan with no cluster, and list the permissions that they need. \
              With -, check every hook in `helm template`'s output on standard input",
         ))
-        .subcommand(restore::command())
+        .subcommand(moving::command())
+.subcommand(restore::command())
         .after_help(format!("{}\n{EXIT_CODES}", config::help()))
 }
 
@@ -132,6 +141,8 @@ async fn sweep(
     signals: &mut Signals,
 ) -> Report {
     tracing::info!("upgrade-sweep {}, plan {}", env!("CARGO_PKG_VERSION"), plan.name);
+    // In a Pod, the chart has made the CronJob.
+    let is_by_hand = connection.as_ref().is_ok_and(|connection| !connection.is_in_pod);
     let connecting = async {
         let cluster = connection?.open(settings, budget.clone()).await?;
         Ok((Catalog::discover(plan, &cluster).await?, cluster))
@@ -142,6 +153,9 @@ async fn sweep(
     };
     let context = Context { settings, plan, budget, cluster: &cluster, catalog: &catalog };
     let mut report = sweep::run(context, signals).await;
+    if is_by_hand && settings.busy == Busy::Handover && !settings.follow_up {
+        report.follow_up_command = Some(settings.follow_up_command());
+    }
     if cluster.has_changed() {
         signals.hurry_if_signalled(budget, report.save(&cluster, budget)).await;
     }

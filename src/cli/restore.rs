@@ -1,22 +1,16 @@
 //! The command line of `restore`.
 
-use std::{
-    io::{self, Write},
-    rc::Rc,
-};
+use std::rc::Rc;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use serde_json::json;
 
+use super::lines::{dns_label, print_lines};
 use crate::{
     budget::Budget,
     config::Settings,
     connection::Connection,
     engine::{Halt, Signals},
-    model::is_dns_name,
     restore::{Options, Restore, Summary},
-    terminal::{LogFormat, Outlet, STDERR},
-    text,
 };
 
 const EXIT_CODES: &str = "\
@@ -29,9 +23,9 @@ Exit codes:
 
 pub fn command() -> Command {
     let namespace =
-        |id: &'static str| Arg::new(id).long(id).value_name("NAMESPACE").value_parser(name);
+        |id: &'static str| Arg::new(id).long(id).value_name("NAMESPACE").value_parser(dns_label);
     let flag = |id: &'static str| Arg::new(id).long(id).action(ArgAction::SetTrue).requires("run");
-    let run = Arg::new("run").value_name("RUN").value_parser(name);
+    let run = Arg::new("run").value_name("RUN").value_parser(dns_label);
     Command::new("restore")
         .about("List the backups, or undo a run from its backup")
         .arg(run.help("The run to undo. Without it, the backups are listed"))
@@ -51,15 +45,6 @@ pub fn command() -> Command {
         )
         .arg(flag("dry-run").help("Print what would be restored. Only reads"))
         .after_help(EXIT_CODES)
-}
-
-/// Runs and namespaces become parts of a selector or of a path.
-fn name(text: &str) -> Result<String, &'static str> {
-    let is_valid =
-        text.len() <= 63 && is_dns_name(text) && !text.starts_with('-') && !text.ends_with('-');
-    is_valid
-        .then(|| text.to_owned())
-        .ok_or("it takes up to 63 lower-case letters, digits and inner dashes")
 }
 
 pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>) -> u8 {
@@ -87,21 +72,6 @@ pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>)
     };
     let summary = signals.unless_signalled(&budget, work).await;
     let summary = summary.unwrap_or_else(|ending| Summary::of_ending(&ending));
-    signals.listen_during(&budget, print(&summary, settings.log_format, &budget)).await;
+    signals.listen_during(&budget, print_lines(&summary.lines, settings.log_format, &budget)).await;
     summary.exit_code
-}
-
-/// A closed or unread pipe does not change the outcome.
-async fn print(summary: &Summary, format: LogFormat, budget: &Budget) {
-    let lines: Vec<_> = summary.lines.iter().map(|line| text::printable(line)).collect();
-    let output = match format {
-        LogFormat::Text => lines.join("\n"),
-        LogFormat::Json => {
-            json!({"message": lines.last(), "summary": lines.join("\n")}).to_string()
-        }
-    };
-    _ = STDERR.drain(|| budget.end_of_run()).await;
-    let stdout = Outlet::new(io::stdout());
-    _ = (&stdout).write_all(format!("{output}\n").as_bytes());
-    _ = stdout.drain(|| budget.end_of_run()).await;
 }

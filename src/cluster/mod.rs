@@ -9,6 +9,7 @@ mod read;
 mod readiness;
 mod send;
 pub mod transport;
+mod watch;
 mod whole_objects;
 mod write;
 
@@ -76,7 +77,7 @@ impl Cluster {
         self.has_changed.get()
     }
 
-    /// How many writes have been begun so far, answered or not.
+    /// A number that changes whenever a write begins or ends.
     pub fn writes(&self) -> u64 {
         self.writes.get()
     }

@@ -81,6 +81,11 @@ impl Page {
         Ok(None)
     }
 
+    /// The resourceVersion of the whole list, once that has arrived.
+    pub fn version(&self) -> Option<u64> {
+        self.metadata.as_ref()?.resource_version.as_ref()?.parse().ok()
+    }
+
     /// The token for the next page, if there is one. Call it after the last item.
     pub fn next_token(self) -> Result<Option<String>, Error> {
         match (self.position, self.metadata) {

@@ -49,7 +49,7 @@ impl<'a> Query<'a> {
         }
     }
 
-    fn request(&self, limit: usize, token: Option<String>) -> Result<Request, Error> {
+    pub(super) fn request(&self, limit: usize, token: Option<String>) -> Result<Request, Error> {
         let escape = |name: &str| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         let params = ListParams {
             field_selector: self.name.map(|name| format!("metadata.name={}", escape(name))),
@@ -69,8 +69,17 @@ impl Cluster {
     pub async fn fold<T: Default, E: From<Error>>(
         &self,
         query: Query<'_>,
-        mut add: impl FnMut(&mut T, &str) -> Result<(), E>,
+        add: impl FnMut(&mut T, &str) -> Result<(), E>,
     ) -> Result<T, E> {
+        Ok(self.fold_with_version(query, add).await?.0)
+    }
+
+    /// As [`Self::fold`], with the resourceVersion from which a watch can go on.
+    pub async fn fold_with_version<T: Default, E: From<Error>>(
+        &self,
+        query: Query<'_>,
+        mut add: impl FnMut(&mut T, &str) -> Result<(), E>,
+    ) -> Result<(T, Option<u64>), E> {
         let (mut folded, mut token, mut limit) = (T::default(), None, FIRST_PAGE_ITEMS);
         let (mut restarts, mut lag_ends) = (Backoff::default(), None);
         loop {
@@ -111,7 +120,7 @@ impl Cluster {
                 Err(error) if error.cause == Cause::NotServed => {
                     // Without its CRD a kind has no objects, but a 404 alone does not prove that.
                     if !self.still_serves(&query.resource.name).await? {
-                        return Ok(T::default());
+                        return Ok((T::default(), None));
                     }
                     let until =
                         *lag_ends.get_or_insert_with(|| self.budget.end_of_wait(DISCOVERY_LAG));
@@ -126,9 +135,10 @@ impl Cluster {
             outcome?;
             add_new_items(&mut page, &mut folded, &mut added)?;
             limit = (PAGE_BYTES * page.items / page.bytes.max(1)).max(LEAST_PAGE_ITEMS);
+            let version = page.version();
             token = page.next_token().map_err(malformed)?;
             if token.is_none() {
-                return Ok(folded);
+                return Ok((folded, version));
             }
         }
     }

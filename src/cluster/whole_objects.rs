@@ -57,7 +57,6 @@ impl Cluster {
         };
         drop(object);
         let request = Request::new(format!("{verb} {} {key}", resource.kind), built)?;
-        self.writes.update(|count| count + 1);
-        self.send(&Request { window: Some(window), ..request }).await.map(drop)
+        self.send_counted(&Request { window: Some(window), ..request }).await.map(drop)
     }
 }

@@ -1,7 +1,8 @@
 //! Writes. A write to an existing object succeeds only if the object is still as it was read.
 
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::core::params::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::core::subresource::EvictParams;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -84,7 +85,7 @@ impl Cluster {
         };
         let request = Request::new(format!("{verb} {} {}", resource.kind, object.key), built)?;
         let request = Request { window: Some(window), ..request };
-        self.writes.update(|count| count + u64::from(!is_trial));
+
         let access = Access { verb, resource: &resource.name, namespace, name: Some(name) };
         let body = match self.send_write(&request, access).await {
             Err(error) if error.cause == Cause::Gone && error.subject.as_deref() == Some(name) => {
@@ -115,7 +116,6 @@ impl Cluster {
         let request = Request { window: Some(window), ..request }.accepting(REPLY_WITH_METADATA);
         let (resource, namespace) = (&resource.name, Some(namespace));
         let access = Access { verb: "create", resource, namespace, name: None };
-        self.writes.update(|count| count + 1);
         loop {
             match self.send_write(&request, access).await {
                 Err(error) if error.cause == Cause::Transient && !window.is_over() => {}
@@ -138,11 +138,37 @@ impl Cluster {
         }
     }
 
+    /// Evicts a Pod, unless a PodDisruptionBudget forbids it now. That is a transient error.
+    pub async fn evict(&self, pod: &Key, uid: &str, window: RetryWindow) -> Result<(), Error> {
+        let guard = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
+        let delete_options = Some(DeleteParams::default().preconditions(guard));
+        let params = EvictParams { delete_options, ..EvictParams::default() };
+        let built =
+            collection(&Resource::built_in::<Pod>(), pod.namespace()).evict(&pod.name, &params);
+        let request =
+            Request { window: Some(window), ..Request::new(format!("evict Pod {pod}"), built)? };
+        match self.send_counted(&request).await {
+            Err(error) if error.cause == Cause::Gone => Ok(()),
+            reply => reply.map(drop),
+        }
+    }
+
+    /// A read that overlaps a write may miss it, so the count moves at both of its ends.
+    pub(super) async fn send_counted(&self, request: &Request) -> Result<Vec<u8>, Error> {
+        self.writes.update(|count| count + 1);
+        let reply = self.send(request).await;
+        self.writes.update(|count| count + 1);
+        reply
+    }
+
     async fn send_write(&self, request: &Request, access: Access<'_>) -> Result<Vec<u8>, Error> {
         let is_trial = request.http.uri().query().is_some_and(|query| query.contains("dryRun="));
-        let mut reply = self.send(request).await;
+        let mut reply =
+            if is_trial { self.send(request).await } else { self.send_counted(request).await };
         match &mut reply {
-            Ok(_) => self.has_changed.update(|has_changed| has_changed || !is_trial),
+            // An Event only repeats the report, so it is no reason to save that.
+            Ok(_) if is_trial || access.resource.is("events", "") => {}
+            Ok(_) => self.has_changed.set(true),
             // Admission policies and webhooks deny with 403 too, but only for that one object.
             Err(error) if error.cause == Cause::Denied => match self.allows(access).await {
                 Ok(true) => error.cause = Cause::Refused,

@@ -3,10 +3,14 @@
 use std::{collections::BTreeSet, fmt};
 
 use super::{
-    Busy, Forward, Plan, Settings,
+    Plan, Settings,
     plan::{defined_by, each_or_any},
 };
 use crate::model::{Key, ResourceName};
+
+/// These name a LocalQueue for the work that they make later.
+const TEMPLATE_KINDS: [(&str, &str); 3] =
+    [("cronjobs", "batch"), ("deployments", "apps"), ("statefulsets", "apps")];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Permission {
@@ -29,6 +33,7 @@ pub enum Purpose {
     StripFinalizers,
     Drain,
     Forward,
+    LendLabels,
     Backup,
 }
 
@@ -94,30 +99,42 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
         }
     }
     if let Some(drain) = plan.drain() {
-        let forwards = settings.forward() != Forward::None;
+        let forwards = settings.forwards();
         let purpose = if forwards { Purpose::Forward } else { Purpose::Optional };
         add(purpose, "create", &config_maps, &home, None);
         for verb in ["list", "patch", "delete"] {
             add(purpose, verb, &config_maps, &home, record.as_deref());
             if forwards {
-                add(Purpose::Optional, verb, &config_maps, &home, names_record.as_deref());
+                add(purpose, verb, &config_maps, &home, names_record.as_deref());
             }
         }
         if forwards {
             add(purpose, "create", &drain.resource("localqueues"), &None, None);
+            // To replace what takes a forwarder's name.
+            add(purpose, "delete", &drain.resource("localqueues"), &None, None);
+            for (plural, group) in TEMPLATE_KINDS {
+                add(Purpose::Read, "list", &ResourceName::new(plural, group), &None, None);
+            }
         }
-        if settings.busy.needs_successors() {
-            for plural in ["pods", "namespaces"] {
+        if settings.redirects_work() {
+            for plural in ["pods", "namespaces", "nodes"] {
                 add(Purpose::Read, "list", &ResourceName::new(plural, ""), &None, None);
             }
-            let purpose =
-                if settings.busy == Busy::Move { Purpose::Optional } else { Purpose::Read };
-            add(purpose, "list", &drain.resource("resourceflavors"), &None, None);
+            add(Purpose::Read, "list", &drain.resource("resourceflavors"), &None, None);
+            if plan.stale_node_labels.is_some() {
+                add(Purpose::LendLabels, "patch", &ResourceName::new("nodes", ""), &None, None);
+            }
         }
-        if settings.busy == Busy::Handover {
-            add(Purpose::Read, "list", &ResourceName::new("nodes", ""), &None, None);
-        }
+        add(Purpose::Optional, "watch", &drain.work(), &None, None);
+        add(Purpose::Optional, "create", &ResourceName::new("events", ""), &None, None);
     }
+
+    if !plan.keep_crds.is_empty() && !settings.follow_up {
+        let crds = ResourceName::new("customresourcedefinitions", "apiextensions.k8s.io");
+        add(Purpose::Optional, "list", &crds, &None, None);
+        add(Purpose::Optional, "patch", &crds, &None, Some(&plan.keep_crds));
+    }
+
     for reference in plan.references.iter().filter(|reference| reference.is_granted()) {
         let purpose = if reference.is_required() { Purpose::Read } else { Purpose::Optional };
         add(purpose, "list", &reference.from, &reference.namespaces, None);

@@ -14,32 +14,43 @@ use tower::BoxError;
 use crate::{budget::Budget, cluster::Cluster, config::Settings, halt::Halt, text};
 
 /// Where the cluster is, and the credentials for it.
-pub struct Connection(Config);
+pub struct Connection {
+    config: Config,
+    /// There is no kubeconfig, so it uses the Pod's service account.
+    pub is_in_pod: bool,
+}
 
 impl Connection {
     pub fn find() -> Result<Self, Halt> {
-        let mut config = find_config().map_err(no_cluster)?;
+        let found = read_kubeconfig().map_err(no_cluster)?;
+        let is_in_pod = found.is_none();
+        let mut config = found.map_or_else(Config::incluster, Ok).map_err(|_| {
+            no_cluster(
+                "this is no Pod with a service account, and there is no kubeconfig \
+             (in KUBECONFIG or at ~/.kube/config)",
+            )
+        })?;
         if config.proxy_url.is_none() {
             config.proxy_url = proxy::for_server(&config.cluster_url, |name| env::var(name).ok())
                 .map_err(Halt::Invalid)?;
         }
-        Ok(Self(config))
+        Ok(Self { config, is_in_pod })
     }
 
     /// The Pod's namespace, or the kubeconfig context's.
     pub fn namespace(&self) -> &str {
-        &self.0.default_namespace
+        &self.config.default_namespace
     }
 
     /// Makes `namespace` the run's own, in place of the context's.
     pub fn in_namespace(mut self, namespace: &str) -> Self {
-        self.0.default_namespace = namespace.to_owned();
+        self.config.default_namespace = namespace.to_owned();
         self
     }
 
     pub async fn open(self, settings: &Settings, budget: Rc<Budget>) -> Result<Cluster, Halt> {
         // This runs the kubeconfig's credential plugin, which may block for good.
-        let building = tokio::task::spawn_blocking(|| client::build(self.0));
+        let building = tokio::task::spawn_blocking(|| client::build(self.config));
         let built = tokio::time::timeout_at(budget.deadline(), building).await;
         let built = built.map_err(|_| no_cluster("the credential plugin did not answer"))?;
         let client = built.map_err(no_cluster)?.map_err(no_cluster)?;
@@ -47,7 +58,7 @@ impl Connection {
     }
 }
 
-fn find_config() -> Result<Config, BoxError> {
+fn read_kubeconfig() -> Result<Option<Config>, BoxError> {
     let list = env::var_os("KUBECONFIG").unwrap_or_default();
     let mut paths: Vec<PathBuf> = env::split_paths(&list).collect();
     paths.retain(|path| !path.as_os_str().is_empty());
@@ -56,14 +67,10 @@ fn find_config() -> Result<Config, BoxError> {
         paths.extend(env::home_dir().map(|home| home.join(".kube/config")));
     }
     match kubeconfig::read(&paths)? {
-        Some(found) => kubeconfig::current_context(found),
+        Some(found) => kubeconfig::current_context(found).map(Some),
         // A misspelt path must not send the run to the Pod's cluster instead.
         None if is_named => Err(format!("KUBECONFIG={}: no such file", list.display()).into()),
-        None => Config::incluster().map_err(|_| {
-            "this is no Pod with a service account, and there is no kubeconfig \
-             (in KUBECONFIG or at ~/.kube/config)"
-                .into()
-        }),
+        None => Ok(None),
     }
 }
 

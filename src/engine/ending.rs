@@ -26,6 +26,15 @@ impl Ending {
         }
     }
 
+    /// The verdict of a command that has ended early.
+    pub fn words(&self) -> String {
+        match self {
+            Self::Halted(halt @ Halt::Invalid(_)) => format!("invalid: {halt}"),
+            Self::Halted(halt) => format!("failed: {halt}"),
+            _ => "interrupted: the command can be repeated".to_owned(),
+        }
+    }
+
     /// Why the orphans that could go are still there. In a dry run there is no reason.
     pub fn leftover(&self) -> Option<StayReason> {
         match self {

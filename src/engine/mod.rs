@@ -14,9 +14,11 @@ mod finalizers;
 mod gate;
 mod guarded;
 mod holders;
+mod metadata_patches;
 mod patching;
 pub mod permissions;
 mod removal;
+mod rollback;
 mod round;
 mod saver;
 mod signals;
@@ -33,8 +35,10 @@ pub use self::{
     ending::Ending,
     finalizers::await_unused,
     gate::{GateStatus, WorkerGate},
+    metadata_patches::patch_metadata,
     patching::PhasePatch,
     removal::PhaseRemoval,
+    rollback::keep_crds,
     saver::Saver,
     signals::Signals,
     waits::await_none,

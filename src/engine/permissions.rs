@@ -12,6 +12,7 @@ use crate::{
     cluster::{Access, Cluster, Error},
     config::permissions::{self, Permission, Purpose},
     model::{Record, ResourceName},
+    pools::Pool,
     select::{Decisions, Writes},
     text,
 };
@@ -34,6 +35,7 @@ pub async fn check(
     let running = pools.going().flat_map(|pool| &pool.running);
     let evicted = running.filter(|_| context.settings.busy.evicts());
     let drained: Vec<_> = pools.going().flat_map(|pool| &pool.queue).chain(evicted).collect();
+    let is_busy_handover = |pool: &Pool| pool.is_handed_over && !pool.running.is_empty();
     let to_remove = || writes.deletes.iter().map(Rc::as_ref);
     let to_patch = || writes.patches.iter().map(Rc::as_ref);
     let mut questions = Questions::default();
@@ -51,7 +53,8 @@ pub async fn check(
                 continue;
             }
             Purpose::Forward if drained.is_empty() => continue,
-            Purpose::Backup | Purpose::Forward => {
+            Purpose::LendLabels if !pools.going().any(is_busy_handover) => continue,
+            Purpose::Backup | Purpose::Forward | Purpose::LendLabels => {
                 questions.add_whole(permission);
                 continue;
             }

@@ -9,7 +9,8 @@ use tokio::time::Instant;
 
 use super::{
     drain::reactivate,
-    hold_back::move_check,
+    loans::Loans,
+    move_check,
     nodes::{flavors_with_nodes, read_flavors},
     patches,
     pods::read_placements,
@@ -19,7 +20,7 @@ use crate::{
     decide::Fate,
     engine::{Context, Engine, Halt},
     model::{Record, StayReason, Uid, kueue::KueueKind},
-    pools::{Placements, Pods, Pool, Queues, successor},
+    pools::{Flavors, Placement, Placements, Pods, Pool, Pools, route},
     terminal::Waiting,
     text,
 };
@@ -34,14 +35,17 @@ pub type OldWork = BTreeMap<Uid, (Rc<Record>, Rc<str>)>;
 pub struct Handover {
     /// Each stalled Workload, with the reason.
     pub stalled: HashMap<Uid, Rc<str>>,
-    /// What would keep old work from running in the successor.
+    /// What would keep old or pending work from running in its new queue.
     pub obstacles: HashMap<Uid, Vec<String>>,
+    /// As read for those obstacles.
+    pub flavors: Rc<Flavors>,
+    pub loans: Loans,
     /// The stalled work that can be sent on without interrupting a Pod.
     pub due: OldWork,
     pub sent: OldWork,
     /// The orphans that were seen to stay only for running work.
     finishing: Vec<Rc<Record>>,
-    /// How many writes the run had begun at the last review.
+    /// The cluster's count of writes at the last review.
     reviewed_after: Option<u64>,
 }
 
@@ -65,66 +69,90 @@ impl Handover {
         }
     }
 
-    /// Finds the stalled work, unless nothing has been written since the last time.
+    /// Finds the stalled work and the obstacles, unless nothing has been written since the last time.
     pub async fn review(&mut self, engine: &mut Engine<'_>, pods: &mut Pods) -> Result<(), Halt> {
         let Context { settings, cluster, .. } = engine.context;
         let writes = Some(cluster.writes());
-        if settings.busy != Busy::Handover
+        if !settings.redirects_work()
             || std::mem::replace(&mut self.reviewed_after, writes) == writes
         {
             return Ok(());
         }
         let pools = engine.queues().pools();
-        let is_busy = |pool: &&Pool| pool.is_handed_over && pool.reservations().next().is_some();
-        let old: Vec<_> = pools.iter().filter(is_busy).collect();
-        let without_flavor = without_flavor(engine, &old).await?;
-        let placements = self.find_stalled(engine, &without_flavor).await?;
-
-        (self.obstacles, self.due) = Default::default();
-        let finishing: Vec<_> = old.into_iter().filter(|pool| pool.is_finishing).collect();
-        if finishing.is_empty() {
+        self.find_obstacles(engine, pods, &pools).await?;
+        self.due.clear();
+        if settings.busy != Busy::Handover {
             return Ok(());
         }
-        let check = move_check(engine, pods, &finishing).await?;
-        for (pool, work) in
-            finishing.iter().flat_map(|pool| pool.reservations().map(move |work| (pool, work)))
-        {
-            let mut obstacles = check.obstacles(work, &pool.name);
-            if !leads_to_successor(check.queues, work, pool) {
-                obstacles.push("is on a LocalQueue that does not point at a successor".to_owned());
-            }
-            let is_idle = placements
-                .get(&work.uid)
-                .is_some_and(|pods| pods.has_waiting_pod && !pods.has_pod_on_a_node);
-            if !obstacles.is_empty() {
-                self.obstacles.insert(work.uid.clone(), obstacles);
-            } else if is_idle && without_flavor.contains_key(&work.uid) {
-                self.due.insert(work.uid.clone(), (work.clone(), pool.name.clone()));
+        let placements = self.find_stalled(engine, &pools).await?;
+        for pool in pools.iter().filter(|pool| pool.is_finishing) {
+            for work in pool.reservations() {
+                let is_idle = placements
+                    .get(&work.uid)
+                    .zip(work.workload())
+                    .is_some_and(|(pods, own)| pods.shows_idle(own));
+                if is_idle
+                    && self.stalled.contains_key(&work.uid)
+                    && !self.obstacles.contains_key(&work.uid)
+                    && route(engine.queues(), work, &pool.name).is_ok()
+                {
+                    self.due.insert(work.uid.clone(), (work.clone(), pool.name.clone()));
+                }
             }
         }
         Ok(())
     }
 
-    /// `without_flavor` is the old work that cannot start another Pod, each with the reason.
-    async fn find_stalled(
+    async fn find_obstacles(
         &mut self,
         engine: &Engine<'_>,
-        without_flavor: &HashMap<Uid, Rc<str>>,
+        pods: &mut Pods,
+        pools: &Pools,
+    ) -> Result<(), Halt> {
+        let queues = engine.queues();
+        let is_leaving = |pool: &&Pool| {
+            pool.is_finishing
+                || (queues.settings.dry_run && pool.parts().any(|part| part.is_orphan()))
+        };
+        let pending = queues.work().filter(|work| work.reserved_in().is_none());
+        let forwarded = pending.filter_map(|work| Some((work, &queues.forwarder_of(work)?.from)));
+        let work: Vec<_> = pools
+            .iter()
+            .filter(is_leaving)
+            .flat_map(Pool::work_with_name)
+            .chain(forwarded)
+            .collect();
+        self.obstacles.clear();
+        if !work.is_empty() {
+            let check = move_check(engine, pods, &work).await?;
+            let found =
+                work.iter().map(|(work, pool)| (work.uid.clone(), check.forecast(work, pool)));
+            self.obstacles.extend(found.filter(|(_, obstacles)| !obstacles.is_empty()));
+            self.flavors = check.flavors;
+        }
+        Ok(())
+    }
+
+    async fn find_stalled(
+        &mut self,
+        engine: &mut Engine<'_>,
+        pools: &Pools,
     ) -> Result<Placements, Halt> {
+        let handed_over = pools.iter().filter(|pool| pool.is_handed_over);
+        let lost = lost_flavors(engine, handed_over.flat_map(Pool::reservations).collect()).await?;
         let queues = engine.queues();
         let may_stall = |work: &&Rc<Record>| {
-            without_flavor.contains_key(&work.uid) || queues.forwarder_of(work).is_some()
+            work.workload().is_some_and(|own| own.is_admitted && !own.is_remote)
+                && (lost.contains_key(&work.uid) || queues.forwarder_of(work).is_some())
         };
-        let placements =
-            read_placements(engine.context, &Vec::from_iter(queues.work().filter(may_stall)))
-                .await?;
-        let waiting = placements.iter().filter(|(_, pods)| pods.has_waiting_pod);
-        let stalled = waiting.filter_map(|(uid, pods)| {
-            let stale = pods
-                .stale_label
-                .as_ref()
-                .map(|key| format!("its Pod selects the stale node label {key}").into());
-            Some((uid.clone(), without_flavor.get(uid).cloned().or(stale)?))
+        let work: Vec<_> = queues.work().filter(may_stall).collect();
+        let placements = read_placements(engine.context, &work).await?;
+        let stalled = work.into_iter().filter_map(|work| {
+            let would_get_label = queues.settings.dry_run
+                && work.reserved_in().is_some_and(|pool| self.loans.lent_to.contains(pool));
+            let why =
+                why_stalled(placements.get(&work.uid)?, lost.get(&work.uid), would_get_label)?;
+            Some((work.uid.clone(), why.into()))
         });
         self.stalled = stalled.collect();
         Ok(placements)
@@ -143,6 +171,7 @@ impl Handover {
         if settings.busy != Busy::Handover || !engine.queues().work().any(is_old_work) {
             return Ok(());
         }
+        self.loans.await_scheduler(engine).await?;
         let until = budget.end_of_wait(settings.drain_timeout);
         for _ in 0..MOST_ROUNDS {
             // What counts is that no Pod is on a node right now.
@@ -165,12 +194,18 @@ impl Handover {
     }
 }
 
-/// The old work that has a flavor which is gone or matches no node, each with that in words.
-async fn without_flavor(
+enum LostFlavor {
+    Gone(Rc<str>),
+    /// A lent label does not count as a match.
+    WithoutNode(Rc<str>),
+}
+
+/// For each of these Workloads that has one, a flavor in which no more Pods may be able to start.
+async fn lost_flavors(
     engine: &mut Engine<'_>,
-    pools: &[&Pool],
-) -> Result<HashMap<Uid, Rc<str>>, Halt> {
-    if pools.is_empty() {
+    work: Vec<&Rc<Record>>,
+) -> Result<HashMap<Uid, LostFlavor>, Halt> {
+    if work.is_empty() {
         return Ok(HashMap::new());
     }
     let flavors = read_flavors(engine).await?;
@@ -178,28 +213,36 @@ async fn without_flavor(
     let with_nodes =
         with_nodes.map_err(|why| engine.warn(format!("stalled work may have been missed: {why}")));
     let loss = |name: &Rc<str>| match flavors.contains_key(name) {
-        false => Some(format!("its flavor {name} is gone")),
+        false => Some(LostFlavor::Gone(name.clone())),
         true if with_nodes.as_ref().is_ok_and(|names| !names.contains(name)) => {
-            Some(format!("its flavor {name} matches no node"))
+            Some(LostFlavor::WithoutNode(name.clone()))
         }
         true => None,
     };
-    let work = pools.iter().flat_map(|pool| pool.reservations());
-    Ok(work
-        .filter_map(|work| {
-            Some((work.uid.clone(), work.workload()?.flavors.iter().find_map(loss)?.into()))
-        })
-        .collect())
+    let lost = work.into_iter().filter_map(|work| {
+        Some((work.uid.clone(), work.workload()?.flavors.iter().find_map(loss)?))
+    });
+    Ok(lost.collect())
 }
 
-/// In a dry run, a LocalQueue that is still to be forwarded counts too.
-fn leads_to_successor(queues: Queues<'_>, work: &Record, pool: &Pool) -> bool {
-    let target = queues
-        .local_queue_of(work)
-        .filter(|queue| !queue.is_terminating)
-        .and_then(|queue| queue.pool());
-    queues.pass.previewed_handovers.contains(&pool.name)
-        || successor(queues, &pool.name).is_ok_and(|successor| target == Some(&successor.key.name))
+fn why_stalled(
+    pods: &Placement,
+    lost: Option<&LostFlavor>,
+    would_get_label: bool,
+) -> Option<String> {
+    let finds_no_node = pods.has_unschedulable_pod && !would_get_label;
+    match lost {
+        // Without the flavor, Kueue never lifts a Pod's gate.
+        Some(LostFlavor::Gone(name)) if finds_no_node || pods.has_gated_pod => {
+            Some(format!("its flavor {name} is gone"))
+        }
+        _ if !finds_no_node => None,
+        Some(LostFlavor::WithoutNode(name)) => Some(format!("its flavor {name} matches no node")),
+        _ => pods
+            .stale_label
+            .as_ref()
+            .map(|key| format!("its Pod selects the stale node label {key}")),
+    }
 }
 
 /// Activating a Workload before its quota is released would change nothing.

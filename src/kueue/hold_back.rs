@@ -2,16 +2,14 @@
 
 use std::rc::Rc;
 
-use k8s_openapi::api::core::v1::Namespace;
 use tokio::time::Instant;
 
-use super::{forwarding::entries_of, nodes::read_flavors, pods::read_pods};
+use super::{forwarding::entries_of, move_check};
 use crate::{
-    cluster::Cause,
     config::Busy,
     engine::{Context, Engine, Failed, Halt},
-    model::{Metadata, Resource, StayReason, kueue::KueueKind},
-    pools::{LabelsByName, MoveCheck, Pods, Pool, gets_successor, namespace_selector, successor},
+    model::{StayReason, kueue::KueueKind},
+    pools::{Pods, Pool, gets_successor, needed_successor},
     terminal::Waiting,
     text,
 };
@@ -71,17 +69,23 @@ async fn review(
 ) -> Result<Vec<Rc<str>>, Halt> {
     for part in engine.queues().pools().iter().flat_map(Pool::parts) {
         engine.try_again(part, |why| {
-            matches!(why, StayReason::NoSuccessor(_) | StayReason::CannotMove(_))
+            matches!(
+                why,
+                StayReason::NoSuccessor(_)
+                    | StayReason::NoSuccessorForServices(..)
+                    | StayReason::CannotMove(_)
+            )
         });
     }
     let pools = engine.pools();
     let going: Vec<_> = pools.going().collect();
     let unmovable = unmovable(engine, pods, &going).await?;
     engine.give_up(unmovable);
-    let (queues, named) = (engine.queues(), engine.queues().named_by_work());
-    // An idle pool waits too, if it has a LocalQueue to forward, such as a CronJob's.
+    let queues = engine.queues();
+    // An idle pool waits too if work will come to it, as a CronJob's does. Finished work will not.
+    let named = queues.named_by(queues.work());
     let awaited = going.iter().filter(|_| may_wait).filter_map(|pool| {
-        let why = successor(queues, &pool.name).err().filter(|why| why.may_appear())?;
+        let why = needed_successor(queues, &pool.name).err().filter(|why| why.may_appear())?;
         let stay = (pool.first_part()?.clone(), StayReason::NoSuccessor(why.to_string().into()));
         (!entries_of(queues, pool, &named).is_empty()).then(|| (pool.name.clone(), stay))
     });
@@ -97,7 +101,8 @@ async fn wait_for_a_successor(
 ) -> Result<(), Halt> {
     let mut waiting = Waiting::new();
     let cluster_queues = engine.context.catalog.kueue_scopes(&[KueueKind::ClusterQueue]);
-    while Instant::now() < until && pools.iter().all(|old| successor(engine.queues(), old).is_err())
+    while Instant::now() < until
+        && pools.iter().all(|old| needed_successor(engine.queues(), old).is_err())
     {
         engine
             .pause(&mut waiting, &format!("a successor of {}", text::some_of(pools, 2)), until)
@@ -113,45 +118,13 @@ pub async fn unmovable(
     pods: &mut Pods,
     pools: &[&Pool],
 ) -> Result<Failed, Halt> {
-    let busy = pools.iter().filter(|pool| pool.work().next().is_some());
-    let (placed, unplaced): (Vec<&Pool>, Vec<_>) =
-        busy.partition(|pool| gets_successor(engine.queues(), &pool.name));
-    let no_successor = |pool: &&Pool| {
-        let why = successor(engine.queues(), &pool.name).err()?;
-        Some((pool.first_part()?.clone(), StayReason::NoSuccessor(why.to_string().into())))
+    let may_stay = |pool: &&Pool| {
+        engine.context.settings.busy == Busy::Move || !gets_successor(engine.queues(), &pool.name)
     };
-    let mut failed: Failed = unplaced.iter().filter_map(no_successor).collect();
-    if engine.context.settings.busy == Busy::Move && !placed.is_empty() {
-        let check = move_check(engine, pods, &placed).await?;
-        let cannot_move =
-            |pool: &&Pool| Some((pool.first_part()?.clone(), check.reason_to_stay(pool)?));
-        failed.extend(placed.iter().filter_map(cannot_move));
+    let work: Vec<_> =
+        pools.iter().copied().filter(may_stay).flat_map(Pool::work_with_name).collect();
+    if work.is_empty() {
+        return Ok(Vec::new());
     }
-    Ok(failed)
-}
-
-/// Reads all that tells whether the work of these pools could run in their successors.
-pub async fn move_check<'e>(
-    engine: &'e mut Engine<'_>,
-    pods: &'e mut Pods,
-    pools: &[&Pool],
-) -> Result<MoveCheck<'e>, Halt> {
-    let flavors = match read_flavors(engine).await {
-        Err(error) if error.cause == Cause::Denied => {
-            engine.warn(format!("node selectors were not compared with the new flavors: {error}"));
-            LabelsByName::new()
-        }
-        flavors => flavors?,
-    };
-    let (cluster, queues) = (engine.context.cluster, engine.queues());
-    read_pods(cluster, pods, &Vec::from_iter(pools.iter().flat_map(|pool| &pool.running))).await?;
-    let successors = pools.iter().filter_map(|pool| successor(queues, &pool.name).ok());
-    let mut selectors = successors.filter_map(|queue| namespace_selector(queue));
-    let mut check = MoveCheck { queues, pods, flavors, namespaces: LabelsByName::new() };
-    if selectors.any(|selector| !selector.selects_all()) {
-        let labels = |namespace: Metadata| Some((namespace.name, namespace.labels));
-        let resource = Resource::built_in::<Namespace>();
-        check.namespaces.extend(cluster.search_metadata(&resource, None, labels).await?);
-    }
-    Ok(check)
+    Ok(move_check(engine, pods, &work).await?.pools_that_stay(pools))
 }

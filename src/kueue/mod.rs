@@ -4,11 +4,14 @@
 //! Each step owns its state, and gives up on the pools that it could not handle.
 
 mod drain;
+mod events;
 mod forwarding;
 mod handover;
 mod hold_back;
+mod loans;
+mod move_check;
 mod nodes;
-mod patches;
+pub mod patches;
 mod pods;
 mod results;
 mod resume;
@@ -19,14 +22,17 @@ use std::ops::RangeInclusive;
 
 pub use self::{
     drain::Drainer,
-    forwarding::{Forwarding, QUEUES_AND_WORK},
+    events::tell_owners,
+    forwarding::{Forwarding, QUEUES_AND_WORK, read_templates},
     handover::Handover,
     hold_back::HoldBack,
+    move_check::move_check,
     nodes::{flavors_with_nodes, read_node_labels},
-    pods::try_to_read_pods,
-    results::WorkReport,
-    resume::resume_everything,
+    pods::{read_pods, try_to_read_pods},
+    results::{WorkReport, move_command},
+    resume::{Leavings, resume_everything, resume_workloads},
 };
+
 use crate::{
     catalog::Catalog,
     engine::{self, Engine, Halt},

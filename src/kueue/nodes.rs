@@ -3,26 +3,26 @@
 use std::{collections::HashSet, rc::Rc};
 
 use k8s_openapi::api::core::v1::Node;
-use serde::Deserialize;
-use serde_json::Value;
 
 use crate::{
     cluster::{Error, Query},
     engine::{Context, Engine},
     model::{
         Metadata, Resource, ResourceName,
-        kueue::{KueueKind, Labels},
+        kueue::{Flavor, KueueKind, Labels},
     },
-    pools::LabelsByName,
+    pools::{Flavors, NodeLabels},
 };
 
-/// The name of each node in whose labels `find` finds something, with that. The error is a sentence.
+/// The name of each node in whose labels `find` finds something, with that. Lent labels are left
+/// out. The error is a sentence.
 pub async fn read_node_labels<T>(
     context: Context<'_>,
     find: impl Fn(Labels) -> Option<T>,
 ) -> Result<Vec<(Rc<str>, T)>, String> {
     let resource = Resource::built_in::<Node>();
-    let find = |node: Metadata| Some((node.name, find(node.labels)?));
+    let find =
+        |mut node: Metadata| Some((node.name.clone(), find(NodeLabels::of(&mut node).into_own())?));
     let search = context.cluster.search_metadata(&resource, None, find);
     let found = context.budget.optional(search).await.ok_or("listing the nodes took too long")?;
     found.map_err(|error| error.to_string())
@@ -31,30 +31,30 @@ pub async fn read_node_labels<T>(
 /// The names of those `flavors` whose node labels some node has.
 pub async fn flavors_with_nodes(
     context: Context<'_>,
-    flavors: &LabelsByName,
+    flavors: &Flavors,
 ) -> Result<HashSet<Rc<str>>, String> {
     let fitting = |node: Labels| {
         let fits = |wanted: &Labels| wanted.iter().all(|(key, value)| node.get(key) == Some(value));
-        let names = flavors.iter().filter(|(_, wanted)| fits(wanted));
+        let names = flavors.iter().filter(|(_, flavor)| fits(&flavor.node_labels));
         Some(Vec::from_iter(names.map(|(name, _)| name.clone())))
     };
     let found = read_node_labels(context, fitting).await?;
     Ok(found.into_iter().flat_map(|(_, names)| names).collect())
 }
 
-/// The node labels of every flavor. They are listed only if the plan does not read them anyway.
-pub async fn read_flavors(engine: &Engine<'_>) -> Result<LabelsByName, Error> {
+/// Every flavor. They are listed only if the plan does not read them anyway.
+pub async fn read_flavors(engine: &Engine<'_>) -> Result<Flavors, Error> {
     let Context { catalog, cluster, .. } = engine.context;
     let queues = catalog.find_kueue(KueueKind::ClusterQueue).map(|id| &catalog.kinds[id].resource);
     let is_read =
         catalog.find_kueue(KueueKind::Flavor).is_some_and(|id| engine.last_seen().has_read(id));
     let Some(queues) = queues.filter(|_| !is_read) else { return Ok(engine.queues().flavors()) };
     let name = ResourceName::new("resourceflavors", &queues.name.group);
-    let flavors: Vec<Value> =
-        cluster.list(Query::all(&Resource { name, ..queues.clone() })).await?;
-    let labels = |flavor: &Value| {
-        let labels = Labels::deserialize(&flavor["spec"]["nodeLabels"]).unwrap_or_default();
-        Some((flavor["metadata"]["name"].as_str()?.into(), labels))
+    let resource = Resource { name, ..queues.clone() };
+    let add = |all: &mut Flavors, json: &str| {
+        let parsed = Metadata::of(json).and_then(|own| Ok((own.name, Flavor::parse(json)?)));
+        all.extend([parsed.map_err(|why| Error::unreadable(&resource, why))?]);
+        Ok(())
     };
-    Ok(flavors.iter().filter_map(labels).collect())
+    cluster.fold(Query::all(&resource), add).await
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     cluster::Change,
-    config::Busy,
+    config::{Busy, plan::Propagation},
     model::{
         Record,
         kueue::{ClusterQueue, DEACTIVATED_LABEL, Facts, STOP_ANNOTATION, StopNote, StopPolicy},
@@ -58,7 +58,7 @@ pub fn forestall_stop(record: &Record) -> Option<Change> {
     Some(Change::Patch(json!({"metadata": metadata})))
 }
 
-/// Undoes what any run has done to a queue or a Workload.
+/// Undoes what any run has done to a queue or a Workload, and deletes a placeholder.
 pub fn resume(record: &Record) -> Option<Change> {
     let patch = match record.facts.as_ref()? {
         Facts::ClusterQueue(queue) if queue.note.is_some() => {
@@ -66,6 +66,9 @@ pub fn resume(record: &Record) -> Option<Change> {
         }
         Facts::Workload(workload) if workload.is_deactivated_by_a_run => {
             json!({"metadata": {"labels": {DEACTIVATED_LABEL: null}}, "spec": {"active": true}})
+        }
+        Facts::LocalQueue(queue) if queue.placeholder.is_some() && !record.is_terminating => {
+            return Some(Change::Delete(Propagation::Background));
         }
         _ => return None,
     };

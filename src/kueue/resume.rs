@@ -4,91 +4,128 @@ use std::collections::HashSet;
 
 use super::patches;
 use crate::{
-    config::{Busy, Settings},
+    cluster::Change,
+    config::Busy,
     engine::{Context, Engine},
     model::{
         Record, StayReason, Uid,
         kueue::{DEACTIVATED_LABEL, KueueKind},
     },
+    pools::Queues,
 };
 
+/// What this run may have left that its last read does not show.
+#[derive(Clone, Copy)]
+pub struct Leavings {
+    pub deactivated_workloads: bool,
+    pub placeholders: bool,
+}
+
 /// Returns what could not be undone, or could not be checked.
-pub async fn resume_everything(engine: &mut Engine<'_>, has_deactivated: bool) -> Vec<String> {
-    let catalog = engine.context.catalog;
+pub async fn resume_everything(engine: &mut Engine<'_>, leavings: Leavings) -> Vec<String> {
+    let Context { catalog, settings, .. } = engine.context;
     let Some(workloads) = catalog.find_kueue(KueueKind::Workload) else {
         return Vec::new();
     };
-    let (mut given_up, mut problems) = (HashSet::new(), Vec::new());
+    let mut undo = Undo::of(|queues, record| !is_left_as_it_is(queues, record));
     // What is known goes first, since there may be no time for more. The reads then find what
     // other runs have left.
-    problems.extend(forestall_late_stops(engine).await);
-    problems.extend(resume_known(engine, &mut given_up).await);
-    let read = engine.read(&catalog.kueue_scopes(&[KueueKind::ClusterQueue])).await;
-    problems.extend(read.err().map(|halt| halt.to_string()));
-    problems.extend(resume_known(engine, &mut given_up).await);
-    // Even with a selector, a list of Workloads makes the API server go through them all.
-    if has_deactivated || !engine.last_seen().has_read(workloads) {
+    undo.forestall_late_stops(engine).await;
+    undo.resume_known(engine).await;
+    let mut kinds = vec![KueueKind::ClusterQueue];
+    kinds.extend(leavings.placeholders.then_some(KueueKind::LocalQueue));
+    let read = engine.read(&catalog.kueue_scopes(&kinds)).await;
+    undo.problems.extend(read.err().map(|halt| halt.to_string()));
+    undo.resume_known(engine).await;
+    // Even with a selector, a list of Workloads makes the API server go through them all. A
+    // follow-up has read them if there is any trace of an earlier run.
+    if leavings.deactivated_workloads
+        || !(settings.follow_up || engine.last_seen().has_read(workloads))
+    {
         let read = engine.store.read_labelled(workloads, DEACTIVATED_LABEL).await;
-        problems.extend(read.err().map(|halt| halt.to_string()));
-        problems.extend(resume_known(engine, &mut given_up).await);
+        undo.problems.extend(read.err().map(|halt| halt.to_string()));
+        undo.resume_known(engine).await;
     }
-    problems.dedup();
-    problems
+    undo.problems.dedup();
+    undo.problems
 }
 
-/// A stop that had no answer could otherwise arrive after the run has ended, and stay.
-async fn forestall_late_stops(engine: &mut Engine<'_>) -> Vec<String> {
-    let (Context { catalog, settings, budget, .. }, mut problems) = (engine.context, Vec::new());
-    let mut unanswered = engine.unanswered.take();
-    loop {
-        let at_risk = engine.last_seen().records().filter(|record| {
-            unanswered.contains(&record.uid)
-                && !is_left_stopped(settings, record)
-                && patches::forestall_stop(record).is_some()
+/// Activates these Workloads again. Returns what could not be undone.
+pub async fn resume_workloads(engine: &mut Engine<'_>, uids: &HashSet<Uid>) -> Vec<String> {
+    let mut undo = Undo::of(|_, record| uids.contains(&record.uid));
+    undo.forestall_late_stops(engine).await;
+    undo.resume_known(engine).await;
+    undo.problems
+}
+
+struct Undo<F> {
+    applies_to: F,
+    given_up: HashSet<Uid>,
+    problems: Vec<String>,
+}
+
+impl<F: Fn(Queues<'_>, &Record) -> bool> Undo<F> {
+    fn of(applies_to: F) -> Self {
+        Self { applies_to, given_up: HashSet::new(), problems: Vec::new() }
+    }
+
+    /// A stop that had no answer could otherwise arrive after the run has ended, and stay.
+    async fn forestall_late_stops(&mut self, engine: &mut Engine<'_>) {
+        let unanswered = engine.unanswered.take();
+        let change = |record: &Record| {
+            patches::forestall_stop(record).filter(|_| unanswered.contains(&record.uid))
+        };
+        self.write(engine, change, "may still get a stop that had no answer").await;
+    }
+
+    async fn resume_known(&mut self, engine: &mut Engine<'_>) {
+        self.write(engine, patches::resume, "is still stopped").await;
+    }
+
+    /// Writes until no known object needs `change`.
+    async fn write(
+        &mut self,
+        engine: &mut Engine<'_>,
+        change: impl Fn(&Record) -> Option<Change>,
+        problem: &str,
+    ) {
+        let Context { catalog, budget, .. } = engine.context;
+        loop {
+            let due = engine.last_seen().records().filter(|record| {
+                change(record).is_some()
+                    && !self.given_up.contains(&record.uid)
+                    && (self.applies_to)(engine.queues(), record)
+            });
+            let due: Vec<_> = due.cloned().collect();
+            if due.is_empty() {
+                return;
+            }
+            budget.allow_for_resuming();
+            due.iter().for_each(|record| tracing::info!("giving back {}", catalog.name_of(record)));
+            // During the shutdown, even a denied write comes back as a failure of its object alone.
+            for (record, reason) in engine.write_each(due, &change).await.unwrap_or_default() {
+                let why = match &reason {
+                    StayReason::WriteFailed(message) => message,
+                    _ => "it kept changing",
+                };
+                self.problems.push(format!("{} {problem}: {why}", catalog.name_of(&record)));
+                self.given_up.insert(record.uid.clone());
+            }
+        }
+    }
+}
+
+/// What a follow-up sees may be the doing of a hook that is running now.
+fn is_left_as_it_is(queues: Queues<'_>, record: &Record) -> bool {
+    let settings = queues.settings;
+    if let Some(placeholder) = record.placeholder() {
+        // Git or a chart would make a hand-made LocalQueue again for as long as the old work runs.
+        let old = queues.named(KueueKind::ClusterQueue, &placeholder.from);
+        return old.is_some_and(|old| {
+            settings.follow_up || (placeholder.is_for_hand_made && old.is_terminating)
         });
-        let at_risk: Vec<_> = at_risk.cloned().collect();
-        if at_risk.is_empty() {
-            return problems;
-        }
-        budget.allow_for_resuming();
-        let failed = engine.write_each(at_risk, patches::forestall_stop).await;
-        for (record, _) in failed.unwrap_or_default() {
-            problems.push(format!("the stop of {} may still arrive", catalog.name_of(&record)));
-            unanswered.remove(&record.uid);
-        }
     }
-}
-
-async fn resume_known(engine: &mut Engine<'_>, given_up: &mut HashSet<Uid>) -> Vec<String> {
-    let (Context { catalog, settings, budget, .. }, mut problems) = (engine.context, Vec::new());
-    loop {
-        let records = engine.last_seen().records().filter(|record| !given_up.contains(&record.uid));
-        let due: Vec<_> =
-            records.filter(|record| is_to_resume(settings, record)).cloned().collect();
-        if due.is_empty() {
-            return problems;
-        }
-        budget.allow_for_resuming();
-        due.iter().for_each(|record| tracing::info!("giving back {}", catalog.name_of(record)));
-        // During the shutdown, even a denied write comes back as a failure of its object alone.
-        for (record, reason) in engine.write_each(due, patches::resume).await.unwrap_or_default() {
-            let why = match &reason {
-                StayReason::WriteFailed(message) => message,
-                _ => "it kept changing",
-            };
-            problems.push(format!("{} is still stopped: {why}", catalog.name_of(&record)));
-            given_up.insert(record.uid.clone());
-        }
-    }
-}
-
-fn is_to_resume(settings: &Settings, record: &Record) -> bool {
-    patches::resume(record).is_some() && !is_left_stopped(settings, record)
-}
-
-/// A handover's deleted queue admits nothing anyway. A stop that a follow-up sees may be that of a
-/// hook which is running now.
-fn is_left_stopped(settings: &Settings, record: &Record) -> bool {
+    // A handover's deleted queue admits nothing anyway.
     record.cluster_queue().is_some()
         && (settings.follow_up || (settings.busy == Busy::Handover && record.is_terminating))
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 /// Each is `key=value`.
 pub type LabelPairs = Box<[Rc<str>]>;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Detail {
     /// A claim that has a volume.
     BoundClaim,

@@ -14,7 +14,7 @@ pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 /// An index into the kinds that a run reads.
 pub type KindId = usize;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Record {
     pub kind: KindId,
     pub key: Key,
@@ -33,6 +33,8 @@ pub struct Record {
     /// Its controller made it and would make it again, so it may go along with that controller.
     pub goes_with_owner: bool,
     pub has_current_name: bool,
+    /// A deleting phase would select it but for its `except`. Known only for a ClusterQueue.
+    pub is_excepted: bool,
     /// Set if the object itself says that it must stay.
     pub reason: Option<StayReason>,
     pub is_terminating: bool,
@@ -48,7 +50,7 @@ pub struct Record {
 }
 
 /// A reference to an object of a phase. For a namespaced kind, no namespace means any.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Link {
     pub kind: KindId,
     pub key: Key,
@@ -58,7 +60,7 @@ pub struct Link {
     pub is_guard: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OwnerLink {
     pub uid: Uid,
     /// `None` for a kind that the run does not read.

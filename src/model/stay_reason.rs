@@ -70,6 +70,8 @@ pub enum StayReason {
     Borrows,
     /// Its pool needs a successor, and this is why it has none.
     NoSuccessor(Rc<str>),
+    /// Its pool runs these services, whose next Pods would have no queue, and why there is none.
+    NoSuccessorForServices(Rc<str>, Rc<str>),
     /// The sentences that say why work of its pool would not come back in the successor.
     CannotMove(Rc<str>),
 }

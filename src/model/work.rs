@@ -60,7 +60,7 @@ pub enum Concern {
     Deleted,
     Stranded,
     Stalled,
-    /// A Deployment or a StatefulSet that runs on in a deleted queue, and so keeps it for good.
+    /// A service that runs on in a deleted queue, and so keeps it for good.
     NeverEnds,
     /// It has left its old queue, and has not been seen admitted in the new one.
     Waiting,
@@ -105,6 +105,34 @@ pub enum WorkResult {
     Holding,
 }
 
+impl WorkOwner {
+    /// Whether work of this kind runs until someone stops it.
+    pub fn is_service_kind(kind: &str) -> bool {
+        matches!(
+            kind,
+            "Deployment"
+                | "ReplicaSet"
+                | "StatefulSet"
+                | "LeaderWorkerSet"
+                | "RayCluster"
+                | "RayService"
+        )
+    }
+}
+
+impl fmt::Display for WorkOwner {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.kind, self.name)
+    }
+}
+
+impl WorkEntry {
+    /// It cannot go on until a person acts.
+    pub fn is_stuck(&self) -> bool {
+        matches!(self.state, WorkState::Stalled | WorkState::Stranded)
+    }
+}
+
 impl WorkResult {
     pub fn is_foretold(self) -> bool {
         matches!(self, Self::WouldEvict | Self::WouldBePending)
@@ -119,6 +147,6 @@ impl fmt::Display for WorkEntry {
         }
         let controller = self.controller.iter().filter(|&own| Some(own) != self.owner.as_ref());
         let mut owners = self.owner.iter().chain(controller);
-        owners.try_for_each(|WorkOwner { kind, name }| write!(out, " of {kind} {name}"))
+        owners.try_for_each(|owner| write!(out, " of {owner}"))
     }
 }

@@ -26,6 +26,14 @@ pub fn add_to_graph(graph: &mut GraphBuilder<'_>, queues: Queues<'_>, in_pass: b
         // Such a queue admits nothing any more, so it needs no Cohort and lends to nobody.
         graph.drop_uses(|user, used| is_finishing(user) && used.cohort().is_some());
     }
+    let recreated: BTreeSet<_> = queues
+        .all(KueueKind::LocalQueue)
+        .filter(|own| queues.is_recreated(own))
+        .map(|own| &own.uid)
+        .collect();
+    if !recreated.is_empty() {
+        graph.drop_uses(|user, _| recreated.contains(&user.uid));
+    }
     for pool in pools.iter() {
         let is_cleared = in_pass && graph.pass.cleared_pools.contains(&pool.name);
         add_members(graph, queues, pool, is_cleared);

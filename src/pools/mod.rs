@@ -4,6 +4,7 @@
 
 mod estimates;
 mod graph;
+mod loans;
 mod obstacles;
 mod placement;
 mod pods;
@@ -22,11 +23,15 @@ use std::{collections::BTreeSet, rc::Rc};
 pub use self::{
     estimates::{DrainPace, Estimates},
     graph::add_to_graph,
-    obstacles::{LabelsByName, MoveCheck, namespace_selector},
-    placement::{Placements, PodTies},
+    loans::{NodeLabels, WantedLabel},
+    obstacles::{Flavors, MoveCheck, namespace_selector},
+    placement::{Placement, Placements, PodTies},
     pods::{Pod, Pods},
     pool::{Pool, Pools},
-    successor::{gets_successor, knows_successors, successor},
+    successor::{
+        NoRoute, admitting, destination, gets_successor, knows_successors, needed_successor, route,
+        successor,
+    },
 };
 use crate::{
     catalog::Catalog,
@@ -62,8 +67,23 @@ impl<'a> Queues<'a> {
         self.get(kind, &Key::new(None, name))
     }
 
+    /// A placeholder does not count, since it leads nowhere.
     pub fn local_queue(self, key: &Key) -> Option<&'a Rc<Record>> {
-        self.get(KueueKind::LocalQueue, key)
+        self.get(KueueKind::LocalQueue, key).filter(|queue| queue.placeholder().is_none())
+    }
+
+    /// Whether it is a new copy of a LocalQueue that this pass has deleted. GPUStack's worker makes
+    /// those until the ClusterQueue is Terminating, so they must not hold it.
+    pub fn is_recreated(self, record: &Record) -> bool {
+        let Some(own) = record.local_queue() else { return false };
+        let deleted =
+            self.pass.cleared_local_queues.get(&record.key).filter(|old| old.uid != record.uid);
+        deleted.and_then(|deleted| deleted.local_queue()).is_some_and(|deleted| {
+            (&deleted.cluster_queue, &deleted.details) == (&own.cluster_queue, &own.details)
+                && self.pass.cleared_pools.contains(&own.cluster_queue)
+                && record.is_orphan()
+                && record.reason.is_none()
+        })
     }
 
     pub fn local_queue_of(self, workload: &Record) -> Option<&'a Rc<Record>> {
@@ -76,12 +96,9 @@ impl<'a> Queues<'a> {
         all.filter(|record| record.workload().is_some_and(|workload| !workload.is_finished))
     }
 
-    /// The node labels of each flavor.
-    pub fn flavors(self) -> LabelsByName {
-        let labels = |record: &Rc<Record>| {
-            Some((record.key.name.clone(), record.flavor()?.node_labels.clone()))
-        };
-        self.all(KueueKind::Flavor).filter_map(labels).collect()
+    pub fn flavors(self) -> Flavors {
+        let facts = |record: &Rc<Record>| Some((record.key.name.clone(), record.flavor()?.clone()));
+        self.all(KueueKind::Flavor).filter_map(facts).collect()
     }
 
     /// Set if the Workload's LocalQueue is a forwarder.
@@ -107,9 +124,20 @@ impl<'a> Queues<'a> {
         })
     }
 
-    /// The LocalQueues that any Workload names, finished or not.
+    /// The LocalQueues that a template or any Workload names, finished or not.
     pub fn named_by_work(self) -> BTreeSet<Key> {
-        self.all(KueueKind::Workload).filter_map(|workload| workload.queue_key()).collect()
+        self.named_by(self.all(KueueKind::Workload))
+    }
+
+    /// The LocalQueues that a template or one of these Workloads names.
+    pub fn named_by(self, workloads: impl Iterator<Item = &'a Rc<Record>>) -> BTreeSet<Key> {
+        let keys = workloads.filter_map(|workload| workload.queue_key());
+        keys.chain(self.pass.templates.keys().cloned()).collect()
+    }
+
+    /// Whether it has a reservation in a queue that is no orphan.
+    pub fn runs_in_live_queue(self, workload: &Record) -> bool {
+        workload.reserved_in().is_some_and(|queue| !self.is_old(queue))
     }
 
     pub fn pools(self) -> Pools {

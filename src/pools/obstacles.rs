@@ -7,30 +7,58 @@ use std::{
 
 use kube::core::{Selector, SelectorExt};
 
-use super::{Pods, Pool, Queues, successor};
-use crate::model::{
-    Record, StayReason,
-    kueue::{ClusterQueue, Labels, StopPolicy, Workload},
+use super::{Pods, Pool, Queues, destination, gets_successor, needed_successor};
+use crate::{
+    config::{Busy, Plan},
+    model::{
+        Record, StayReason,
+        kueue::{ClusterQueue, Flavor, Labels, PodSet, StopPolicy, Workload},
+    },
+    text,
 };
 
 /// A successor can be set to ignore these, which nearly every Pod asks for.
 const IGNORABLE: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pods"];
 
-pub type LabelsByName = HashMap<Rc<str>, Labels>;
+pub type Flavors = HashMap<Rc<str>, Flavor>;
 
 /// All that is needed to tell whether work can move.
+#[derive(Clone)]
 pub struct MoveCheck<'a> {
     pub queues: Queues<'a>,
     pub pods: &'a Pods,
-    /// May be empty if no successor selects namespaces by their labels.
-    pub namespaces: LabelsByName,
-    /// The node labels of each flavor.
-    pub flavors: LabelsByName,
+    /// The labels of each. May be empty if no live queue selects namespaces by their labels.
+    pub namespaces: Rc<HashMap<Rc<str>, Labels>>,
+    pub flavors: Rc<Flavors>,
 }
 
 impl MoveCheck<'_> {
-    /// `None` if all of the pool's work can move.
+    /// Those of `pools` that must stay because of their work, each by one of its parts.
+    pub fn pools_that_stay(&self, pools: &[&Pool]) -> Vec<(Rc<Record>, StayReason)> {
+        let stay = |pool: &&Pool| Some((pool.first_part()?.clone(), self.reason_to_stay(pool)?));
+        pools.iter().filter_map(stay).collect()
+    }
+
+    /// `None` if the pool may go as far as its work is concerned.
     pub fn reason_to_stay(&self, pool: &Pool) -> Option<StayReason> {
+        let busy = self.queues.settings.busy;
+        pool.work().next().filter(|_| busy.needs_successors())?;
+        if gets_successor(self.queues, &pool.name) {
+            return self.unmovable_work(pool).filter(|_| busy == Busy::Move);
+        }
+        let why = needed_successor(self.queues, &pool.name).err()?;
+        if busy == Busy::Move || why.needs_a_choice() {
+            return Some(StayReason::NoSuccessor(why.to_string().into()));
+        }
+        let services = pool.reservations().filter_map(|work| {
+            Some(format!("{} in {}", self.pods.service_of(work)?, work.key.namespace()?))
+        });
+        let services = text::some_of(BTreeSet::from_iter(services), 3);
+        (!services.is_empty())
+            .then(|| StayReason::NoSuccessorForServices(services.into(), why.to_string().into()))
+    }
+
+    fn unmovable_work(&self, pool: &Pool) -> Option<StayReason> {
         let sentences = pool.work().flat_map(|record| {
             let obstacles = self.obstacles(record, &pool.name).into_iter();
             obstacles.map(|obstacle| format!("Workload {} {obstacle}", record.key))
@@ -39,8 +67,20 @@ impl MoveCheck<'_> {
         (!sentences.is_empty()).then(|| StayReason::CannotMove(sentences.into()))
     }
 
-    /// Each follows the Workload's name in a sentence. With no successor, only those that need none.
-    pub fn obstacles(&self, record: &Record, pool: &str) -> Vec<String> {
+    /// What would keep the work from running in its new queue. Each follows the Workload's name in
+    /// a sentence. With no new queue, there are only those that need none.
+    pub fn forecast(&self, record: &Record, pool: &str) -> Vec<String> {
+        let mut found = self.obstacles(record, pool);
+        if let Some(pending) = record.workload().filter(|own| own.reserved_in.is_none())
+            && let Ok(queue) = destination(self.queues, record, pool)
+        {
+            found.extend(lacking_quota(self.queues.plan, pending, queue));
+        }
+        found
+    }
+
+    /// As [`Self::forecast`], less the quota of pending work: that loses nothing by the move.
+    fn obstacles(&self, record: &Record, pool: &str) -> Vec<String> {
         let Some(workload) = record.workload() else { return Vec::new() };
         let pods = if workload.reserved_in.is_some() { self.pods.of(record) } else { Vec::new() };
         if !pods.is_empty() && pods.iter().all(|pod| pod.is_leaving) {
@@ -58,8 +98,11 @@ impl MoveCheck<'_> {
             found.push("is of an elastic Job that has scaled up, which Kueue cannot start in another queue".to_owned());
         }
         found.extend(self.ties_to_the_old_version(workload));
-        if let Ok(successor) = successor(self.queues, pool) {
-            found.extend(self.misfits(record, workload, successor));
+        if let Ok(queue) = destination(self.queues, record, pool) {
+            if workload.reserved_in.is_some() {
+                found.extend(lacking_quota(self.queues.plan, workload, queue));
+            }
+            found.extend(self.misfits(record, workload, queue));
         }
         found
     }
@@ -69,7 +112,8 @@ impl MoveCheck<'_> {
         let keys = workload.pod_sets.iter().flat_map(|set| &set.required_node_labels);
         let stale = keys.filter(|key| plan.is_stale_node_label(key));
         let patterns = || plan.drain_phases().flat_map(|phase| &phase.changed_resources);
-        let resources = workload.pod_sets.iter().flat_map(|set| &set.requested);
+        let resources =
+            workload.pod_sets.iter().flat_map(|set| &set.requests).map(|(name, _)| name);
         let changed = resources.filter(|name| patterns().any(|pattern| pattern.is_match(name)));
         stale
             .map(|key| format!("selects nodes by the stale label {key}"))
@@ -80,7 +124,7 @@ impl MoveCheck<'_> {
     fn misfits(&self, record: &Record, workload: &Workload, successor: &Record) -> Vec<String> {
         let (name, no_labels) = (&successor.key.name, Labels::new());
         let Some(queue) = successor.cluster_queue() else { return Vec::new() };
-        let mut found = lacking_quota(workload, queue, name);
+        let mut found = Vec::new();
         let labels = record.key.namespace().and_then(|name| self.namespaces.get(name));
         if !namespace_selector(successor)
             .is_some_and(|own| own.matches(labels.unwrap_or(&no_labels)))
@@ -88,27 +132,64 @@ impl MoveCheck<'_> {
             found.push(format!("is in a namespace that {name} does not admit"));
         }
         let flavors = queue.flavors.iter().map(|flavor| self.flavors.get(flavor));
-        if workload.pod_sets.iter().any(|set| {
-            flavors.clone().all(|labels| labels.is_some_and(|labels| set.contradicts(labels)))
-        }) {
+        if !queue.flavors.is_empty()
+            && workload.pod_sets.iter().any(|set| {
+                flavors
+                    .clone()
+                    .all(|flavor| flavor.is_some_and(|own| set.contradicts(&own.node_labels)))
+            })
+        {
             found.push(format!("has a node selector that each flavor of {name} contradicts"));
         }
         found
     }
 }
 
-/// Goes by the reservation, since Kueue may count other resources than the Pods ask for.
-fn lacking_quota(workload: &Workload, queue: &ClusterQueue, name: &str) -> Vec<String> {
-    let (mut found, mut amounts) = (Vec::new(), BTreeMap::<_, Vec<f64>>::new());
-    for set in &workload.pod_sets {
-        let Some(usage) = &set.usage else { continue };
-        if !usage.keys().any(|resource| queue.limits.contains_key(&**resource)) {
+/// What a pod set would take from the queue, in the queue's own units.
+fn demand<'a>(plan: &'a Plan, set: &'a PodSet, queue: &ClusterQueue) -> BTreeMap<&'a str, f64> {
+    let requests = set.requests.iter().map(|(name, each)| (&**name, each * set.count as f64));
+    // Kueue may count other resources than the Pods ask for, so a reservation tells more.
+    let mut demand: BTreeMap<_, _> = match &set.usage {
+        Some(usage) => usage.iter().map(|(name, amount)| (&**name, *amount)).collect(),
+        None => requests.clone().collect(),
+    };
+    for (name, amount) in requests {
+        if let Some(unit) = plan.quota_unit(name).filter(|_| !queue.limits.contains_key(name)) {
+            // An old reservation counts in the old units, which this replaces.
+            demand.remove(name);
+            demand.insert(&unit.resource, amount * unit.each.get() as f64);
+        }
+    }
+    demand
+}
+
+fn lacking_quota(plan: &Plan, workload: &Workload, record: &Record) -> Vec<String> {
+    // A new queue is on Hold until it has been given its quota.
+    let Some(queue) = record.cluster_queue().filter(|queue| queue.has_quota) else {
+        return Vec::new();
+    };
+    let (name, mut found, mut amounts) =
+        (&record.key.name, Vec::new(), BTreeMap::<_, Vec<f64>>::new());
+    let units = || plan.drain_phases().flat_map(|phase| phase.quota_units.values());
+    for set in workload.pod_sets.iter().filter(|set| set.count > 0) {
+        let mut demand = demand(plan, set, queue);
+        // Without a reservation, nothing shows whether Kueue transforms or ignores a request.
+        let is_known = |resource: &str| {
+            set.usage.is_some()
+                || queue.limits.contains_key(resource)
+                || IGNORABLE.contains(&resource)
+                || units().any(|unit| unit.resource == resource)
+        };
+        if demand.keys().all(|resource| is_known(resource) && !queue.limits.contains_key(*resource))
+        {
             found.push(format!("has the pod set {}, of which {name} covers no resource", set.name));
         }
-        usage
-            .iter()
-            .for_each(|(resource, &amount)| amounts.entry(&**resource).or_default().push(amount));
+        demand.retain(|resource, _| is_known(resource));
+        demand
+            .into_iter()
+            .for_each(|(resource, amount)| amounts.entry(resource).or_default().push(amount));
     }
+
     let largest = |all: &[f64]| all.iter().copied().fold(0.0, f64::max);
     for (resource, amounts) in amounts {
         let total: f64 = amounts.iter().sum();
@@ -119,7 +200,7 @@ fn lacking_quota(workload: &Workload, queue: &ClusterQueue, name: &str) -> Vec<S
             Some(limits) if largest(&amounts) > largest(limits) || total > limits.iter().sum() => {
                 let most = largest(limits);
                 found.push(format!(
-                    "uses {total} of {resource}, and no flavor of {name} has more than {most}"
+                    "needs {total} of {resource}, and no flavor of {name} has more than {most}"
                 ));
             }
             Some(_) => {}

@@ -50,6 +50,19 @@ impl Pods {
         uids.filter_map(|uid| self.seen.get(uid)).collect()
     }
 
+    /// What the user has submitted: the controller of the Workload's Pods, or else its owner.
+    pub fn submitter_of(&self, record: &Record) -> Option<WorkOwner> {
+        let owner = record.workload()?.owner.as_ref()?;
+        let controller = self.of(record).into_iter().find_map(|pod| pod.controller.clone());
+        let own = WorkOwner { kind: owner.kind.clone(), name: owner.name.clone() };
+        Some(controller.filter(|_| &*owner.kind == "Pod").unwrap_or(own))
+    }
+
+    /// The same, if that runs until someone stops it.
+    pub fn service_of(&self, record: &Record) -> Option<WorkOwner> {
+        self.submitter_of(record).filter(|owner| WorkOwner::is_service_kind(&owner.kind))
+    }
+
     /// Notes a read that looked for the Pods in `wanted`.
     pub fn note_read(&mut self, wanted: &BTreeSet<&Uid>, found: impl Iterator<Item = (Uid, Pod)>) {
         let earlier = self.seen.iter_mut().filter(|(uid, _)| wanted.contains(uid));

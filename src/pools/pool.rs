@@ -51,6 +51,11 @@ impl Pool {
         self.running.iter().chain(&self.waiting)
     }
 
+    /// Each Workload, with the pool's name.
+    pub fn work_with_name(&self) -> impl Iterator<Item = (&Rc<Record>, &Rc<str>)> {
+        self.work().map(|workload| (workload, &self.name))
+    }
+
     /// The Workloads that hold this queue's quota.
     pub fn reservations(&self) -> impl Iterator<Item = &Rc<Record>> {
         self.running.iter().filter(|workload| workload.reserved_in() == Some(&self.name))
@@ -114,9 +119,13 @@ impl Pools {
         for queue in queues.all(KueueKind::ClusterQueue) {
             pools.entry(&queue.key.name).queue = Some(queue.clone());
         }
-        for record in queues.all(KueueKind::LocalQueue) {
+        let local_queues = queues.all(KueueKind::LocalQueue);
+        for record in
+            local_queues.filter(|own| own.placeholder().is_none() && !queues.is_recreated(own))
+        {
             record.pool().inspect(|name| pools.entry(name).local_queues.push(record.clone()));
         }
+
         for record in queues.work() {
             let Some(workload) = record.workload() else { continue };
             let queued_in = queues.local_queue_of(record).and_then(|queue| queue.pool());

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Queues;
 use crate::{
+    config::Busy,
     model::{
         Record,
         kueue::{KueueKind, StopPolicy},
@@ -31,27 +32,80 @@ pub enum NoSuccessor {
     Inactive(Rc<str>),
 }
 
+/// Why old work cannot be sent to a new queue now.
+#[derive(Debug, thiserror::Error)]
+pub enum NoRoute {
+    #[error("its pool has no successor: {0}")]
+    NoSuccessor(NoSuccessor),
+    #[error("its LocalQueue does not point at a new queue")]
+    NotForwarded,
+    #[error("its new queue admits nothing now: {0}")]
+    NotAdmitting(NoSuccessor),
+}
+
 impl NoSuccessor {
     /// Whether waiting could help.
     pub fn may_appear(&self) -> bool {
         !matches!(self, Self::NoRule | Self::BadRule(_))
     }
+
+    /// Whether the admin must choose, or has named a queue that is not there.
+    pub fn needs_a_choice(&self) -> bool {
+        matches!(self, Self::Several(_) | Self::NotLive(_))
+    }
 }
 
+/// The queue to which the pool's LocalQueues can be forwarded. One on `Hold` will do, since work
+/// only waits there. One that drains would evict the old work through the forwarders.
 pub fn successor<'s>(queues: Queues<'s>, old: &str) -> Result<&'s Rc<Record>, NoSuccessor> {
     let successor = candidate(queues, old)?;
-    let (name, queue) = (successor.key.name.clone(), successor.cluster_queue());
-    match queue.expect("every ClusterQueue has its facts") {
+    let is_on_hold = successor.cluster_queue().is_some_and(|own| own.policy() == StopPolicy::Hold);
+    if is_on_hold { Ok(successor) } else { admitting(successor) }
+}
+
+/// The same ClusterQueue, if it admits work now. Only then may work be evicted toward it.
+pub fn admitting(record: &Rc<Record>) -> Result<&Rc<Record>, NoSuccessor> {
+    let name = record.key.name.clone();
+    match record.cluster_queue().expect("every ClusterQueue has its facts") {
         queue if queue.policy() != StopPolicy::None => Err(NoSuccessor::Stopped(name)),
         queue if !queue.has_quota => Err(NoSuccessor::NoQuota(name)),
         queue if !queue.is_active => Err(NoSuccessor::Inactive(name)),
-        _ => Ok(successor),
+        _ => Ok(record),
     }
+}
+
+/// The successor, if it is good for what `SWEEP_BUSY` does with the pool's work.
+pub fn needed_successor<'s>(queues: Queues<'s>, old: &str) -> Result<&'s Rc<Record>, NoSuccessor> {
+    let successor = successor(queues, old)?;
+    if queues.settings.busy == Busy::Move { admitting(successor) } else { Ok(successor) }
+}
+
+/// Where work of the old pool would be admitted next: in the live queue that its LocalQueue points
+/// at already, or else in the successor.
+pub fn destination<'s>(
+    queues: Queues<'s>,
+    work: &Record,
+    old: &str,
+) -> Result<&'s Rc<Record>, NoSuccessor> {
+    let local_queue = queues.local_queue_of(work).filter(is_live);
+    let target = local_queue.and_then(|queue| queues.named(KueueKind::ClusterQueue, queue.pool()?));
+    target.filter(is_live).map_or_else(|| successor(queues, old), Ok)
+}
+
+/// The queue that would admit this work if it gave up its old reservation now. In a dry run, a
+/// LocalQueue that is still to be forwarded counts too.
+pub fn route<'s>(queues: Queues<'s>, work: &Record, old: &str) -> Result<&'s Rc<Record>, NoRoute> {
+    let queue = destination(queues, work, old).map_err(NoRoute::NoSuccessor)?;
+    let target = queues.local_queue_of(work).filter(is_live).and_then(|own| own.pool());
+    if target != Some(&queue.key.name) && !queues.pass.previewed_handovers.contains(old) {
+        return Err(NoRoute::NotForwarded);
+    }
+    admitting(queue).map_err(NoRoute::NotAdmitting)
 }
 
 /// Whether it has a successor, or a dry run before the upgrade assumes that it will get one.
 pub fn gets_successor(queues: Queues<'_>, old: &str) -> bool {
-    successor(queues, old)
+    needed_successor(queues, old)
         .err()
         .is_none_or(|why| queues.pass.assumes_successors && why.may_appear())
 }
@@ -62,11 +116,20 @@ pub fn knows_successors(queues: Queues<'_>) -> bool {
         || queues.plan.drain_phases().any(|phase| !phase.successors.is_empty())
 }
 
+fn is_live(queue: &&Rc<Record>) -> bool {
+    !queue.is_orphan() && !queue.is_terminating
+}
+
 fn candidate<'s>(queues: Queues<'s>, old: &str) -> Result<&'s Rc<Record>, NoSuccessor> {
-    let is_live = |queue: &&Rc<Record>| !queue.is_orphan() && !queue.is_terminating;
     if let Some(name) = queues.settings.successors.get(old) {
         let named = queues.named(KueueKind::ClusterQueue, name);
         return named.filter(is_live).ok_or_else(|| NoSuccessor::NotLive(name.clone()));
+    }
+    let chosen = queues.pass.chosen_successors.get(old);
+    if let Some(queue) =
+        chosen.and_then(|name| queues.named(KueueKind::ClusterQueue, name)).filter(is_live)
+    {
+        return Ok(queue);
     }
     let mut rules = queues.plan.drain_phases().flat_map(|phase| &phase.successors);
     let selector = rules.find_map(|rule| rule.selector(old)).ok_or(NoSuccessor::NoRule)?;

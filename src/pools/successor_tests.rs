@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{LabelsByName, MoveCheck, Pods, successor::NoSuccessor, world::KueueWorld};
+use super::{MoveCheck, Pods, successor::NoSuccessor, world::KueueWorld};
 use crate::{
     config::{Busy, Plan, Settings},
     model::StayReason,
@@ -57,7 +57,11 @@ fn a_successor_is_live_and_active_and_has_quota() {
         (queue(2.into()), None),
         (queue("0e3".into()), Some(NoSuccessor::NoQuota("new".into()))),
         (with("spec", json!({})), Some(NoSuccessor::NoQuota("new".into()))),
-        (with("spec", json!({"stopPolicy": "Hold"})), Some(NoSuccessor::Stopped("new".into()))),
+        (with("spec", json!({"stopPolicy": "Hold"})), None),
+        (
+            with("spec", json!({"stopPolicy": "HoldAndDrain"})),
+            Some(NoSuccessor::Stopped("new".into())),
+        ),
         (with("status", json!({})), Some(NoSuccessor::Inactive("new".into()))),
         (
             with("metadata", json!({"deletionTimestamp": "now"})),
@@ -88,10 +92,10 @@ fn only_a_need_for_a_stale_label_or_a_changed_resource_ties_work_to_the_old_vers
         let spec = json!({"queueName": "old-local", "podSets": [{"template": {"spec": pod}}]});
         world.put("Workload", "train", json!({"spec": spec}));
         let check = MoveCheck {
-            flavors: LabelsByName::new(),
+            flavors: Default::default(),
             queues: world.queues(),
             pods: &Pods::default(),
-            namespaces: LabelsByName::new(),
+            namespaces: Default::default(),
         };
         let reason = check.reason_to_stay(world.pools().get("old").unwrap());
         assert_eq!(

@@ -1,4 +1,5 @@
-//! For tests: Kueue's objects as JSON, decided on with no cluster. Orphans' names start with "old".
+//! For tests: Kueue's objects as JSON, decided on with no cluster. Orphans' names start with "old",
+//! and their work is evicted.
 
 use serde_json::{Value, json};
 
@@ -20,7 +21,11 @@ pub struct KueueWorld {
 
 impl KueueWorld {
     pub fn new() -> Self {
-        let settings = Settings::read([("SWEEP_MATCH".into(), "^old".into())]).0;
+        let settings = Settings::read([
+            ("SWEEP_MATCH".into(), "^old".into()),
+            ("SWEEP_BUSY".into(), "evict".into()),
+        ])
+        .0;
         Self { inner: world::World::new(Plan::load(&settings).unwrap(), settings, KINDS) }
     }
 

@@ -57,6 +57,12 @@ pub struct Report {
     pub run: String,
     #[serde(skip)]
     pub is_follow_up: bool,
+    /// A follow-up has something to do that no entry shows, such as a loan to take back.
+    #[serde(skip)]
+    pub is_left_to_follow: bool,
+    /// For a handover that no CronJob follows.
+    #[serde(skip)]
+    pub follow_up_command: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

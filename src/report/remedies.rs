@@ -104,13 +104,16 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
         Borrows => ("lends-quota", "is live and can borrow from an old queue or Cohort".into(),
             "Move it to current flavors and a Cohort of its own.", Some("edit")),
         NoSuccessor(why) => ("no-successor", format!("has work, and no successor to move it to: {why}"),
-            "Name one in SWEEP_SUCCESSORS (the chart's successors), or let the work finish.", None),
+            &format!("{NAME_A_SUCCESSOR} Or let the work finish."), None),
+        NoSuccessorForServices(services, why) => ("no-successor", format!("runs {services}, whose next Pod would have no queue: {why}"),
+            &format!("{NAME_A_SUCCESSOR} Or delete that work, which never finishes by itself."), None),
         CannotMove(_) => ("cannot-move", "has work that would not come back".into(),
             "Set SWEEP_BUSY=handover (the chart's busy), which lets running work finish where it is. Or change that work.", None),
     };
     Explanation { cause, state, remedy: remedy.into(), verb }
 }
 
+const NAME_A_SUCCESSOR: &str = "Name a live ClusterQueue for its work: SWEEP_SUCCESSORS=OLD=NEW, or successors.OLD=NEW in the chart.";
 const CHANGE_POLICY: &str = "To let it go, change the plan's inventory.policy.";
 
 pub fn command(holder: &ObjectName, reason: &StayReason, verb: Option<&str>) -> Option<String> {

@@ -89,7 +89,17 @@ impl Report {
                 key.name
             ));
         }
+        if let Some(command) =
+            self.follow_up_command.as_ref().filter(|_| self.calls_for_follow_up())
+        {
+            screen.heading(
+                "No CronJob follows this run. Repeat this until nothing is left to follow:",
+                None,
+            );
+            screen.line(format!("    {command}"));
+        }
         let colour = match self.outcome {
+            _ if self.needs_attention() => Color::Red,
             Outcome::Clean | Outcome::DryRun => Color::Green,
             Outcome::NotUpgraded => Color::Yellow,
             _ => Color::Red,
@@ -208,13 +218,13 @@ impl Report {
         remedies.sort_unstable();
         remedies.dedup();
         // Where they differ from one Workload to the next, each stands under its own.
-        let are_own = is_by_hand && remedies.len() > 1;
+        let are_own = (is_by_hand || concern == Concern::Waiting) && remedies.len() > 1;
         remedies.iter().filter(|_| !are_own).for_each(|remedy| screen.paragraph("", remedy));
         screen.list(&work, shown.len(), |screen, work| {
             screen.paragraph("- ", &work.headline());
             work.remedy
                 .iter()
-                .filter(|_| are_own && work.command.is_none())
+                .filter(|_| are_own)
                 .for_each(|remedy| screen.paragraph("  ", remedy));
             work.command.iter().for_each(|command| screen.line(format!("    {command}")));
         });

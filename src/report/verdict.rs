@@ -28,12 +28,29 @@ impl Report {
             }
         };
         let end = if self.has_nothing_to_follow() { "; nothing is left to follow" } else { "" };
-        text::printable(&format!("{}: {detail}{end}", text::word(self.outcome))).into_owned()
+        let start = if self.needs_attention() {
+            "needs attention".to_owned()
+        } else {
+            text::word(self.outcome)
+        };
+        text::printable(&format!("{start}: {detail}{end}")).into_owned()
+    }
+
+    /// No orphan is left, but someone's work cannot go on.
+    pub(super) fn needs_attention(&self) -> bool {
+        self.outcome == Outcome::Clean && self.workloads.iter().any(WorkEntry::is_stuck)
+    }
+
+    /// Whether a follow-up has anything to do after this run, now or when old names are used.
+    pub(super) fn calls_for_follow_up(&self) -> bool {
+        matches!(self.outcome, Outcome::Clean | Outcome::Residue)
+            && (!self.pools.is_empty() || self.is_left_to_follow || self.needs_attention())
     }
 
     fn has_nothing_to_follow(&self) -> bool {
         self.is_follow_up
             && self.outcome == Outcome::Clean
+            && !self.is_left_to_follow
             && self.holds.iter().all(|hold| hold.cause != remedies::FINISHING)
             && self.workloads.iter().all(|work| work.concern >= Concern::Waiting)
     }

@@ -22,7 +22,9 @@ impl WorkEntry {
                 format!("; it goes to {queue}{reason}")
             }
             (Concern::Moved, _) => format!("; admitted in {queue}"),
-            (Concern::Waiting, WorkState::Deleted) => "; no new Pod was seen".to_owned(),
+            (Concern::Waiting, WorkState::Deleted) if !self.result.is_foretold() => {
+                "; no new Pod was seen".to_owned()
+            }
             (Concern::Waiting, _) => format!("; queued in {queue}{reason}"),
             (Concern::Replaced, _) if self.moved_to.is_some() => {
                 format!("; its replacement is in {queue}")

@@ -1,7 +1,7 @@
 //! Turns records, and the relations between them, into the graph for `decide`.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     rc::Rc,
 };
 
@@ -10,7 +10,7 @@ use crate::{
     catalog::Catalog,
     config::{Plan, plan::Allowance},
     decide::{self, Fate, Graph, Group, Life, Node, NodeId, Relation, Role, Use},
-    model::{AlsoRemoves, Link, Record, StayReason, Uid},
+    model::{AlsoRemoves, Key, Link, Record, StayReason, Uid, WorkOwner},
 };
 
 /// What the run has settled so far, which no read can tell.
@@ -20,12 +20,18 @@ pub struct PassState {
     pub remaining: Option<HashSet<Uid>>,
     /// The pools that the present pass has stopped and seen empty. Only these may be deleted.
     pub cleared_pools: HashSet<Rc<str>>,
+    /// The LocalQueues of every pool that any pass has cleared, as they were then.
+    pub cleared_local_queues: BTreeMap<Key, Rc<Record>>,
     /// The pools that have lost an object or some work. They are finished before another is begun.
     pub begun_pools: HashSet<Rc<str>>,
     /// In a dry run: the pools whose queues would be deleted with work still running in them.
     pub previewed_handovers: HashSet<Rc<str>>,
     /// In a dry run: the worker is old, and has yet to make the successors.
     pub assumes_successors: bool,
+    /// By the old ClusterQueue, the successor that this run or an earlier one has chosen.
+    pub chosen_successors: HashMap<Rc<str>, Rc<str>>,
+    /// By LocalQueue, the CronJobs, Deployments and StatefulSets that name it.
+    pub templates: BTreeMap<Key, Vec<WorkOwner>>,
     /// Every orphan that a pass has set out to delete.
     pub planned: HashMap<Uid, Rc<Record>>,
     /// What goes along with each of those, if anything does.

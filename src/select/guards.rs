@@ -5,7 +5,7 @@ use std::{
     collections::{HashMap, HashSet},
 };
 
-use super::GraphBuilder;
+use super::{GraphBuilder, keep_markers::HELM_RELEASE};
 use crate::{
     config::{
         Plan,
@@ -32,7 +32,7 @@ pub fn is_helm_managed(plan: &Plan, phase: &Phase, metadata: &Metadata) -> bool 
                 .is_some_and(|own| phase.name_from.is_none() && !own.is_match(&name))
             || selectors.labels.is_some_and(|selector| !selector.matches(&labels))
     };
-    metadata.annotations.contains_key("meta.helm.sh/release-name") || (is_record && !is_asked_for())
+    metadata.annotations.contains_key(HELM_RELEASE) || (is_record && !is_asked_for())
 }
 
 pub fn helm_managed(plan: &Plan, phase: &Phase, metadata: &Metadata) -> Option<StayReason> {

@@ -6,8 +6,12 @@ use crate::model::{KeepMarker, Metadata, Resource};
 
 type Markers = &'static [(&'static str, &'static str)];
 
+/// Helm puts this annotation on each object that it applies.
+pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+pub const HELM_KEEP: (&str, &str) = ("helm.sh/resource-policy", "keep");
+
 const ANNOTATIONS: Markers = &[
-    ("helm.sh/resource-policy", "keep"),
+    HELM_KEEP,
     ("cli-utils.sigs.k8s.io/on-remove", "keep"),
     ("client.lifecycle.config.k8s.io/deletion", "detach"),
     ("kapp.k14s.io/delete-strategy", "orphan"),

@@ -18,7 +18,7 @@ use crate::{
     },
     model::{
         DuePatch, Key, KindId, Metadata, OWN_LABEL, Record, StayReason, Uid,
-        kueue::{FORWARDED_LABEL, Facts},
+        kueue::{FORWARDED_LABEL, Facts, KueueKind},
         shared,
     },
 };
@@ -98,7 +98,7 @@ impl Reducer<'_> {
         let guards_controller =
             phase.is_some_and(|phase| !plan.says_allow(phase, Allowance::Controlled));
         let parse_facts =
-            |kind| Facts::parse(kind, &metadata, json, self.settings.busy.needs_successors());
+            |kind| Facts::parse(kind, &metadata, json, self.settings.redirects_work());
         let mut record = Record {
             kind: id,
             key: Key {
@@ -116,6 +116,11 @@ impl Reducer<'_> {
                 .is_some_and(|phase| guards::is_helm_managed(plan, phase, &metadata)),
             goes_with_owner: self.goes_with_owner(id, &metadata),
             has_current_name,
+            is_excepted: phase.is_none()
+                && kind.kueue == Some(KueueKind::ClusterQueue)
+                && self.phases(id).any(|(_, own)| {
+                    own.deletes() && selectors::is_excepted(plan, own, &metadata, &object)
+                }),
             reason: self.reason(id, phase, &metadata, is_protected),
             is_terminating: metadata.deletion_timestamp.is_some(),
             finalizers: metadata.finalizers.as_slice().into(),

@@ -19,6 +19,12 @@ pub fn selects(plan: &Plan, phase: &Phase, metadata: &Metadata, object: &Value) 
         && !phase.except.as_ref().is_some_and(|except| passes(except.selectors(), metadata, object))
 }
 
+/// Whether only the phase's `except` keeps it from selecting the object.
+pub fn is_excepted(plan: &Plan, phase: &Phase, metadata: &Metadata, object: &Value) -> bool {
+    passes(plan.selectors(phase), metadata, object)
+        && phase.except.as_ref().is_some_and(|except| passes(except.selectors(), metadata, object))
+}
+
 fn passes(selectors: Selectors<'_>, metadata: &Metadata, object: &Value) -> bool {
     if !selectors.cover(metadata.namespace.as_deref()) {
         return false;

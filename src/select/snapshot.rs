@@ -8,7 +8,7 @@ use std::{
 use super::Listing;
 use crate::{
     catalog::{Catalog, Scope},
-    model::{Content, Key, KindId, Record},
+    model::{Content, Key, KindId, Record, kueue::KueueKind},
 };
 
 pub type Table = BTreeMap<Key, Rc<Record>>;
@@ -92,6 +92,21 @@ impl Snapshot {
 
     pub fn remove(&mut self, record: &Record) {
         self.tables[record.kind].remove(&record.key);
+    }
+
+    /// A LocalQueue is selected by the name of its ClusterQueue, which cannot tell that the plan
+    /// has excepted that queue. Its LocalQueues are as live as it is.
+    pub fn spare_excepted_pools(&mut self, catalog: &Catalog) {
+        let kinds =
+            [KueueKind::ClusterQueue, KueueKind::LocalQueue].map(|kind| catalog.find_kueue(kind));
+        let [Some(queues), Some(local_queues)] = kinds else { return };
+        let excepted = self.of_kind(queues).filter(|queue| queue.is_excepted);
+        let excepted: HashSet<_> = excepted.map(|queue| queue.key.name.clone()).collect();
+        for record in self.tables[local_queues].values_mut() {
+            if record.is_orphan() && record.pool().is_some_and(|pool| excepted.contains(pool)) {
+                Rc::make_mut(record).phase = None;
+            }
+        }
     }
 
     pub fn replace(&mut self, scope: &Scope, read: Table) {

@@ -12,7 +12,7 @@ const OLDEST_IN_READ_TIMES: u32 = 5;
 
 #[derive(Default)]
 pub struct Freshness {
-    /// How many writes the run had begun before each read, and when the read finished.
+    /// The cluster's count of writes before each read, and when the read finished.
     /// The count is `None` once `forget_all` has made the read stale.
     reads: HashMap<Scope, (Option<u64>, Instant)>,
     /// How long it takes to read everything.

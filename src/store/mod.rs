@@ -3,6 +3,7 @@
 mod contents;
 mod freshness;
 mod reader;
+mod workloads;
 
 use std::time::Duration;
 
@@ -10,14 +11,14 @@ use futures::future::try_join_all;
 use tokio::time::Instant;
 
 pub use self::reader::Reader;
-use self::{contents::ContentReads, freshness::Freshness};
+use self::{contents::ContentReads, freshness::Freshness, workloads::WorkloadReads};
 use crate::{
     budget::Budget,
     catalog::{Catalog, Scope},
     cluster::Cluster,
     config::{Plan, Settings},
     halt::Halt,
-    model::KindId,
+    model::{KindId, kueue::KueueKind},
     select::Snapshot,
 };
 
@@ -36,6 +37,7 @@ pub struct Store<'a> {
     pub snapshot: Snapshot,
     pub freshness: Freshness,
     content_reads: ContentReads,
+    workload_reads: WorkloadReads,
 }
 
 impl<'a> Store<'a> {
@@ -46,6 +48,7 @@ impl<'a> Store<'a> {
             snapshot,
             freshness: Freshness::default(),
             content_reads: ContentReads::default(),
+            workload_reads: WorkloadReads::default(),
         }
     }
 
@@ -89,17 +92,25 @@ impl<'a> Store<'a> {
         let (started, retries) = (Instant::now(), self.reader.context.cluster.retries());
         self.reader.read_inventory(self.snapshot.records().next().is_none()).await?;
         self.snapshot.inventory = self.reader.inventory.clone();
+        let catalog = self.reader.context.catalog;
         let reads = scopes.iter().map(async |&scope| {
-            let table = self.reader.list(scope, None, &self.snapshot).await?;
-            Ok::<_, Halt>((scope, table, Instant::now()))
+            let is_all_workloads = scope.namespace.is_none()
+                && catalog.kinds[scope.kind].kueue == Some(KueueKind::Workload);
+            let (table, progress) = match is_all_workloads {
+                true => self.workload_reads.read(&self.reader, scope.kind, &self.snapshot).await?,
+                false => (self.reader.list(scope, None, &self.snapshot).await?, None),
+            };
+            Ok::<_, Halt>((scope, table, progress, Instant::now()))
         });
-        for (scope, table, finished) in try_join_all(reads).await? {
+        for (scope, table, progress, finished) in try_join_all(reads).await? {
             self.snapshot.replace(scope, table);
+            self.workload_reads.accept(progress);
             self.freshness.note_read(scope, writes, finished);
         }
+        self.snapshot.spare_excepted_pools(catalog);
+
         if self.reader.context.cluster.retries() == retries {
-            let is_everything =
-                self.reader.context.catalog.everything().iter().eq(scopes.iter().copied());
+            let is_everything = catalog.everything().iter().eq(scopes.iter().copied());
             self.freshness.note_read_time(started.elapsed(), is_everything);
         }
         Ok(())

@@ -28,6 +28,7 @@ struct Listed {
     /// The objects that are not in the table, because their bodies are needed.
     bodiless: Vec<Key>,
     orphans: usize,
+    version: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -56,7 +57,7 @@ impl<'a> Reader<'a> {
         self.by_name(record.kind, &record.key).await
     }
 
-    async fn by_name(&self, kind: KindId, key: &Key) -> Result<Option<Record>, cluster::Error> {
+    pub async fn by_name(&self, kind: KindId, key: &Key) -> Result<Option<Record>, cluster::Error> {
         let metadata_only = self.reducer().bodies(kind) == Bodies::None;
         let (namespace, name) = (key.namespace(), Some(&*key.name));
         let query = Query { namespace, name, metadata_only, ..self.query(kind) };
@@ -140,6 +141,16 @@ impl<'a> Reader<'a> {
         Ok(tables.reduce(|all, more| all.into_iter().chain(more).collect()).unwrap_or_default())
     }
 
+    /// Every whole object of a kind, and the version of that list.
+    pub(super) async fn list_with_version(
+        &self,
+        kind: KindId,
+        known: &Snapshot,
+    ) -> Result<(Table, Option<u64>), Halt> {
+        let Listed { table, version, .. } = self.fold(kind, self.query(kind), known).await?;
+        Ok((table, version))
+    }
+
     /// Reads the metadata first where that tells which bodies are needed.
     async fn list_once(
         &self,
@@ -197,7 +208,9 @@ impl<'a> Reader<'a> {
                 _ => Ok(()),
             }
         };
-        self.context.cluster.fold(query, add_unless_full).await
+        let (listed, version) =
+            self.context.cluster.fold_with_version(query, add_unless_full).await?;
+        Ok(Listed { version, ..listed })
     }
 
     fn reduce(&self, kind: KindId, metadata: Metadata, json: &str) -> serde_json::Result<Record> {

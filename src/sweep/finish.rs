@@ -9,7 +9,7 @@ use crate::{
     budget::Stage,
     config::Settings,
     engine::{Context, Ending, Halt, Signals},
-    kueue::{self, QUEUES_AND_WORK, WorkReport},
+    kueue::{self, Leavings, QUEUES_AND_WORK, WorkReport},
     terminal::Waiting,
 };
 
@@ -45,6 +45,12 @@ impl Sweep<'_> {
         if let Some(warning) = node_labels::flavors_without_nodes(&self.engine).await {
             self.engine.warn(warning);
         }
+        if matches!(ending, Ending::Verified { .. })
+            && let Some(warning) =
+                kueue::tell_owners(&self.engine, &self.work_report().stuck_work(ending)).await
+        {
+            self.engine.warn(warning);
+        }
         forwarded
     }
 
@@ -70,7 +76,7 @@ impl Sweep<'_> {
     /// Resumes what was stopped and stays, however the run has ended. The ending may change:
     /// a signal can still come, and a stop that remains is no success.
     pub(super) async fn shut_down(&mut self, signals: &mut Signals, ending: Ending) -> Ending {
-        let (gate, Self { engine, drainer, handover, .. }) = (self.engine.gate, self);
+        let (gate, Self { engine, drainer, forwarding, handover, .. }) = (self.engine.gate, self);
         let context @ Context { settings, plan, budget, .. } = engine.context;
         budget.enter(Stage::Shutdown);
         engine.forget_failed_writes();
@@ -78,10 +84,13 @@ impl Sweep<'_> {
         let is_upgraded = matches!(ending, Ending::Verified { .. } | Ending::Previewed);
         let stale_labels = plan.stale_node_labels.as_ref().filter(|_| is_upgraded);
 
-        let has_deactivated = drainer.has_deactivated || !handover.sent.is_empty();
+        let leavings = Leavings {
+            deactivated_workloads: drainer.has_deactivated || !handover.sent.is_empty(),
+            placeholders: forwarding.has_made_placeholders,
+        };
         let resuming = async {
             match may_write(settings, &ending) {
-                true => kueue::resume_everything(engine, has_deactivated).await,
+                true => kueue::resume_everything(engine, leavings).await,
                 false => Vec::new(),
             }
         };

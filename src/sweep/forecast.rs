@@ -14,9 +14,10 @@ use super::{
 };
 use crate::{
     config::plan::{Phase, Propagation},
-    engine::{Context, Engine},
+    engine::{Context, Engine, Halt},
+    kueue::move_check,
     model::{FieldChange, Metadata, Record, Uid},
-    pools::Queues,
+    pools::{MoveCheck, Pods, Pool, Queues},
     select::{Decisions, MergePatch, PassState, Snapshot, Writes, drop_managers},
 };
 
@@ -33,16 +34,37 @@ pub struct Forecast {
 impl Forecast {
     /// `None` if the plan only deletes, so that the first decisions say it all.
     pub fn of(engine: &Engine<'_>) -> Option<Self> {
+        Self::is_needed(engine).then(|| Self::rehearse(engine, None))
+    }
+
+    /// As [`Self::of`], but a pool that a patch turns into an orphan stays if its work cannot move.
+    pub async fn with_work(engine: &Engine<'_>, pods: &mut Pods) -> Result<Option<Self>, Halt> {
+        if !Self::is_needed(engine) {
+            return Ok(None);
+        }
+        let pools = engine.queues().pools();
+        let work: Vec<_> = pools.iter().flat_map(Pool::work_with_name).collect();
+        let check = match engine.context.settings.busy.needs_successors() && !work.is_empty() {
+            true => Some(move_check(engine, pods, &work).await?),
+            false => None,
+        };
+        Ok(Some(Self::rehearse(engine, check)))
+    }
+
+    fn is_needed(engine: &Engine<'_>) -> bool {
         let affects_others = |phase: &Phase| {
             !phase.deletes()
                 || phase.propagation == Propagation::Orphan
                 || phase.wide_effect().is_some()
         };
-        engine.context.plan.phases.iter().find(|phase| affects_others(phase))?;
+        engine.context.plan.phases.iter().any(affects_others)
+    }
+
+    fn rehearse<'e>(engine: &'e Engine<'_>, check: Option<MoveCheck<'e>>) -> Self {
         let (snapshot, pass) = (engine.last_seen().clone(), engine.pass.clone());
         let state = Self { snapshot, pass, changed: HashMap::new(), fields: Vec::new() };
         let decisions = engine.next_decisions();
-        Some(Rehearsal { engine, state, decisions }.run())
+        Rehearsal { engine, check, state, decisions }.run()
     }
 
     fn note_contents<'r>(
@@ -66,6 +88,7 @@ impl Forecast {
 
 struct Rehearsal<'e, 'a> {
     engine: &'e Engine<'a>,
+    check: Option<MoveCheck<'e>>,
     state: Forecast,
     /// Those with which a new pass would begin on `state`.
     decisions: Decisions,
@@ -77,6 +100,7 @@ impl Rehearsal<'_, '_> {
         while schedule.has_a_pass_left()
             && (self.decisions.has_writes() || self.decisions.unexpected().next().is_some())
         {
+            self.hold_back_pools();
             schedule.begin_pass(false);
             self.state.note_contents(self.engine, self.decisions.to_remove());
             self.state.pass.begin(&self.decisions);
@@ -100,6 +124,19 @@ impl Rehearsal<'_, '_> {
 
     fn decide(&mut self) {
         self.decisions = self.engine.decide(&self.state.snapshot, &self.state.pass, false);
+    }
+
+    fn hold_back_pools(&mut self) {
+        let Some(check) = self.check.clone() else { return };
+        let Forecast { snapshot, pass, .. } = &self.state;
+        let queues = Queues { snapshot, pass, ..self.engine.queues() };
+        let pools = queues.pools().with(&self.decisions);
+        let staying = MoveCheck { queues, ..check }.pools_that_stay(&Vec::from_iter(pools.going()));
+        self.state
+            .pass
+            .given_up
+            .extend(staying.into_iter().map(|(part, why)| (part.uid.clone(), why)));
+        self.decide();
     }
 
     fn remove_pools(&mut self, last_phase: usize) {

@@ -22,7 +22,7 @@ use crate::{
     cluster::Cause,
     engine::{
         Context, Ending, Engine, GateStatus, Halt, PhasePatch, PhaseRemoval, Saver, Signals,
-        WorkerGate, await_none, permissions,
+        WorkerGate, await_none, keep_crds, permissions,
     },
     kueue::{self, Drainer, Forwarding, Handover, HoldBack},
     model::StayReason,
@@ -84,6 +84,7 @@ pub async fn run(context: Context<'_>, signals: &mut Signals) -> Report {
 impl Sweep<'_> {
     async fn steps(&mut self) -> Result<Ending, Halt> {
         let Context { settings, budget, .. } = self.engine.context;
+        keep_crds(&mut self.engine).await?;
         self.engine.survey().await?;
         let has_forwarders_to_make = self.forwarding.start(&mut self.engine).await?;
         let mut is_past_the_gate = false;
@@ -101,6 +102,7 @@ impl Sweep<'_> {
             self.handover.note_finishing(&self.engine);
             if leftover != StayReason::NoTime && !budget.left().is_zero() {
                 self.forwarding.make_forwarders(&mut self.engine).await?;
+                self.handover.loans.settle(&mut self.engine).await?;
                 self.handover.send_stalled(&mut self.engine, &mut self.pods).await?;
             }
             Ending::Verified { leftover }
@@ -114,21 +116,35 @@ impl Sweep<'_> {
         if self.engine.context.settings.previews_removal() {
             preview::look_at_gate(&mut self.engine).await;
             self.hold_back.before_pass(&mut self.engine, &mut self.pods).await?;
-            self.forecast = Forecast::of(&self.engine);
+            self.forecast = Forecast::with_work(&self.engine, &mut self.pods).await?;
+
             let Self { engine, saver, drainer, forecast, .. } = self;
             self.previewed_backup =
                 preview::foresee(engine, saver, drainer, forecast.as_ref()).await;
             preview::hand_over(&mut self.engine);
         }
+        if self.has_old_work() {
+            self.handover.loans.are_due(&mut self.engine).await?;
+        }
         Ok(())
     }
 
-    /// Whether nothing is left but what is kept, and no stalled work can be sent on.
+    fn has_old_work(&self) -> bool {
+        let pools = self.engine.queues().pools();
+        pools.iter().any(|pool| pool.is_handed_over && pool.reservations().next().is_some())
+    }
+
+    /// Whether nothing is left but what is kept, and old work needs nothing.
     async fn is_done(&mut self) -> Result<bool, Halt> {
         if !self.engine.decisions().is_clean() {
             return Ok(false);
         }
         self.handover.note_finishing(&self.engine);
+        let may_have_loans =
+            self.has_old_work() || self.forwarding.has_work_to_watch(self.engine.queues());
+        if may_have_loans && self.handover.loans.are_due(&mut self.engine).await? {
+            return Ok(false);
+        }
         self.handover.review(&mut self.engine, &mut self.pods).await?;
         Ok(self.handover.due.is_empty())
     }
@@ -154,6 +170,10 @@ impl Sweep<'_> {
     async fn passes(&mut self) -> Result<StayReason, Halt> {
         let budget = self.engine.context.budget;
         self.engine.survey().await?;
+        // This comes first, since the wait for a successor can be long.
+        if self.has_old_work() {
+            self.handover.loans.settle(&mut self.engine).await?;
+        }
         while self.schedule.has_a_pass_left() {
             let has_released_pools =
                 self.hold_back.before_pass(&mut self.engine, &mut self.pods).await?;

@@ -10,7 +10,6 @@ use serde_json::Value;
 use super::{Forecast, warnings};
 use crate::{
     backup,
-    config::Forward,
     engine::{Context, Engine, GateStatus, Saver},
     kueue::Drainer,
     model::FieldChange,
@@ -47,6 +46,7 @@ pub async fn foresee(
         log_patches(engine, forecast);
         // What is said of pools and of work goes by the objects as the patches leave them.
         forecast.changed.values().for_each(|record| engine.store.snapshot.put(record.clone()));
+        engine.pass.given_up.extend(forecast.pass.given_up.clone());
         decisions = engine.decisions();
     }
     engine.announce_contents(decisions.to_remove());
@@ -102,9 +102,7 @@ pub async fn look_at_gate(engine: &mut Engine<'_>) {
     let warning = match engine.context.budget.optional(gate.look(engine)).await {
         Some(Ok(GateStatus::Open)) => return,
         Some(Ok(GateStatus::OldWorker(why))) => {
-            if engine.context.settings.forward() != Forward::None
-                && knows_successors(engine.queues())
-            {
+            if engine.context.settings.forwards() && knows_successors(engine.queues()) {
                 engine.pass.assumes_successors = true;
                 engine.warn(ASSUMES_SUCCESSORS.to_owned());
             }

@@ -94,7 +94,7 @@ fn for_every_shipped_plan() {
             json!({}),
             json!({"dryRun": true}),
             json!({"busy": "move", "stripFinalizers": false}),
-            json!({"busy": "handover"}),
+            json!({"busy": "evict", "forward": "none"}),
         ] {
             assert_agrees(with(&plan, values));
         }

@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::render::{assert_refused, render, with};
+use crate::render::{assert_refused, render};
 use crate::support::api::items;
 
 #[test]
 fn a_handover_has_one_unless_it_could_do_nothing() {
-    let handover = json!({"busy": "handover"});
     for (values, schedule) in [
         (json!({}), Some("*/10 * * * *")),
         (json!({"followUp": "@hourly"}), Some("@hourly")),
@@ -19,7 +18,7 @@ fn a_handover_has_one_unless_it_could_do_nothing() {
         (json!({"hook": ["pre-upgrade", "post-upgrade"]}), None),
         (json!({"plan": "karmada"}), None),
     ] {
-        let rendered = render(with(&handover, values.clone()));
+        let rendered = render(values.clone());
         let found = rendered.all("CronJob").first().map(|cron| cron["spec"]["schedule"].clone());
         assert_eq!(found, schedule.map(Value::from), "{values}");
     }
@@ -44,13 +43,13 @@ fn it_is_the_hooks_pod_with_one_more_setting() {
 #[test]
 fn beside_any_mode_it_gets_the_rights_of_a_handover() {
     assert_eq!(
-        render(json!({"followUp": "@hourly"})).rules(),
-        render(json!({"busy": "handover"})).rules()
+        render(json!({"busy": "evict", "followUp": "@hourly"})).rules(),
+        render(json!({})).rules()
     );
 }
 
 #[test]
 fn what_cannot_work_is_refused() {
-    assert_refused(json!({"busy": "handover", "forward": "none"}), "busy: handover moves work");
+    assert_refused(json!({"forward": "none"}), "set busy to evict, wait or skip");
     assert_refused(json!({"followUp": "10m"}), "followUp");
 }

@@ -44,7 +44,7 @@ pub fn write_parent(folder: &Scratch, aliases: &[&str]) {
         .map(|alias| json!({"name": "upgrade-sweep", "version": "*", "alias": alias}))
         .collect();
     let metadata = json!({
-        "apiVersion": "v2", "name": "operator", "version": "1.0.0", "dependencies": dependencies,
+        "apiVersion": "v2", "name": "gpustack-operator", "version": "1.0.0", "dependencies": dependencies,
     });
     folder.write("Chart.yaml", metadata.to_string());
     if !aliases.is_empty() {

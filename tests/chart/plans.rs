@@ -138,3 +138,24 @@ finalizers:
     let misindented = format!("{plan}resource: pods");
     assert_refused(values(&misindented, false), "inlinePlan has the unknown key \"resource\"");
 }
+
+#[test]
+fn gpustacks_plan_is_the_default_only_by_itself_or_under_its_operator() {
+    let under = |name: &str, values: serde_json::Value| {
+        let parent = crate::support::plane::process::Scratch::new();
+        crate::helm::write_parent(&parent, &["cleanup"]);
+        let metadata = std::fs::read_to_string(parent.join("Chart.yaml")).unwrap();
+        parent.write("Chart.yaml", metadata.replace("gpustack-operator", name));
+        crate::render::render_with(
+            parent.path(),
+            &crate::render::RELEASE,
+            json!({"cleanup": values}),
+        )
+    };
+    let gpustacks = render(json!({})).plan().to_owned();
+
+    assert!(gpustacks.contains("name: gpustack-v0.5"));
+    assert_eq!(under("gpustack-operator", json!({})).plan(), gpustacks);
+    assert!(under("my-gpustack-operator", json!({})).0.is_empty());
+    assert_eq!(under("shop", json!({"plan": "gpustack-v0.5"})).plan(), gpustacks);
+}

@@ -5,7 +5,17 @@ use serde_json::{Value, json};
 use crate::render::{inline, render, with};
 
 const RECORD: &str = "ops: delete,list,patch configmaps upgrade-sweep-forwarding-1baeac9ec8";
+const NAMES_RECORD: &str = "upgrade-sweep-names-1baeac9ec8";
 const CREATE: &str = "ops: create configmaps";
+/// What the default plan reads, and never writes to as a whole kind.
+const ONLY_LISTED: [&str; 6] = [
+    "cluster: list cronjobs.batch",
+    "cluster: list customresourcedefinitions.apiextensions.k8s.io",
+    "cluster: list deployments.apps",
+    "cluster: list namespaces",
+    "cluster: list pods",
+    "cluster: list statefulsets.apps",
+];
 
 #[track_caller]
 fn assert_rules(values: Value, expected: &[&str]) {
@@ -14,67 +24,56 @@ fn assert_rules(values: Value, expected: &[&str]) {
 
 #[test]
 fn the_default_plan() {
-    assert_rules(
-        json!({}),
-        &[
-            "cluster: delete,list,patch localqueues.kueue.x-k8s.io",
-            "cluster: delete,list,patch clusterqueues.kueue.x-k8s.io",
-            "cluster: delete,list,patch cohorts.kueue.x-k8s.io",
-            "cluster: delete,list,patch resourceflavors.kueue.x-k8s.io",
-            "cluster: list,patch workloads.kueue.x-k8s.io",
-            "cluster: list nodes",
-            "gpustack-system: list deployments.apps",
-            CREATE,
-            RECORD,
-        ],
-    );
-}
-
-#[test]
-fn forwarding_may_create_local_queues_and_only_move_reads_pods() {
-    let more_than_the_default = |values| &render(values).rules() - &render(json!({})).rules();
-    let forwards = "cluster: create,delete,list,patch localqueues.kueue.x-k8s.io";
-    let records = format!(
-        "{RECORD},{}",
-        RECORD.split(' ').next_back().unwrap().replace("forwarding", "names")
-    );
-    assert!(more_than_the_default(json!({"forward": "used"})).iter().eq([forwards, &records]));
-    let moves = [forwards, "cluster: list namespaces", "cluster: list pods", &records];
-    assert!(more_than_the_default(json!({"busy": "move"})).iter().eq(moves));
+    let crds = "admissionchecks clusterqueues cohorts localqueues multikueueclusters multikueueconfigs \
+        provisioningrequestconfigs resourceflavors topologies workloadpriorityclasses workloads";
+    let crds =
+        Vec::from_iter(crds.split(' ').map(|plural| format!("{plural}.kueue.x-k8s.io"))).join(",");
+    let others = [
+        "cluster: create,delete,list,patch localqueues.kueue.x-k8s.io",
+        "cluster: delete,list,patch clusterqueues.kueue.x-k8s.io",
+        "cluster: delete,list,patch cohorts.kueue.x-k8s.io",
+        "cluster: delete,list,patch resourceflavors.kueue.x-k8s.io",
+        "cluster: list,patch,watch workloads.kueue.x-k8s.io",
+        "cluster: list,patch nodes",
+        "cluster: create events",
+        &format!("cluster: patch customresourcedefinitions.apiextensions.k8s.io {crds}"),
+        CREATE,
+        &format!("{RECORD},{NAMES_RECORD}"),
+    ];
+    assert_rules(json!({}), &[&ONLY_LISTED[..], &others].concat());
 }
 
 #[test]
 fn a_dry_run_can_only_list() {
-    assert_rules(
-        json!({"dryRun": true}),
-        &[
-            "cluster: list localqueues.kueue.x-k8s.io",
-            "cluster: list clusterqueues.kueue.x-k8s.io",
-            "cluster: list cohorts.kueue.x-k8s.io",
-            "cluster: list resourceflavors.kueue.x-k8s.io",
-            "cluster: list workloads.kueue.x-k8s.io",
-            "cluster: list nodes",
-            "gpustack-system: list deployments.apps",
-            &RECORD.replace("delete,list,patch", "list"),
-        ],
-    );
+    let others = [
+        "cluster: list localqueues.kueue.x-k8s.io",
+        "cluster: list clusterqueues.kueue.x-k8s.io",
+        "cluster: list cohorts.kueue.x-k8s.io",
+        "cluster: list resourceflavors.kueue.x-k8s.io",
+        "cluster: list workloads.kueue.x-k8s.io",
+        "cluster: list nodes",
+        &format!("{},{NAMES_RECORD}", RECORD.replace("delete,list,patch", "list")),
+    ];
+    assert_rules(json!({"dryRun": true}), &[&ONLY_LISTED[..], &others].concat());
 }
 
 #[test]
 fn what_is_switched_off_is_not_granted_but_queues_can_still_be_given_back() {
-    assert_rules(
-        json!({"stripFinalizers": false, "backup": false, "waitForWorker": false, "busy": "skip"}),
-        &[
-            "cluster: delete,list localqueues.kueue.x-k8s.io",
-            "cluster: delete,list,patch clusterqueues.kueue.x-k8s.io",
-            "cluster: delete,list cohorts.kueue.x-k8s.io",
-            "cluster: delete,list resourceflavors.kueue.x-k8s.io",
-            "cluster: list,patch workloads.kueue.x-k8s.io",
-            "cluster: list nodes",
-            CREATE,
-            RECORD,
-        ],
-    );
+    let values = json!({"stripFinalizers": false, "backup": false, "waitForWorker": false, "busy": "skip", "forward": "none"});
+    let mut rules = render(values).rules();
+    rules.retain(|rule| !rule.contains("customresourcedefinitions"));
+    let expected = [
+        "cluster: delete,list localqueues.kueue.x-k8s.io",
+        "cluster: delete,list,patch clusterqueues.kueue.x-k8s.io",
+        "cluster: delete,list cohorts.kueue.x-k8s.io",
+        "cluster: delete,list resourceflavors.kueue.x-k8s.io",
+        "cluster: list,patch,watch workloads.kueue.x-k8s.io",
+        "cluster: list nodes",
+        "cluster: create events",
+        CREATE,
+        RECORD,
+    ];
+    assert_eq!(rules, expected.map(str::to_owned).into());
 }
 
 #[test]

@@ -8,7 +8,7 @@ fn skip_leaves_a_pool_with_running_or_pending_work_untouched() {
     let [running, pending, idle] = [0, 1, 2].map(|n| cluster.old_pool(n).create());
     let jobs = [cluster.running_job(&running, "train"), cluster.pending_job(&pending, "huge")];
 
-    let run = cluster.sweep().env("SWEEP_BUSY", "skip").run();
+    let run = cluster.evicting().env("SWEEP_BUSY", "skip").run();
 
     run.assert_outcome("clean").assert_untouched(&running.ids()).assert_untouched(&pending.ids());
     run.assert_stays(&running.flavor, "kept", "skipped")
@@ -23,7 +23,7 @@ fn wait_lets_the_work_finish() {
     let pool = cluster.old_pool(0).create();
     let job = cluster.running_job(&pool, "train");
 
-    let waiting = cluster.sweep().env("SWEEP_BUSY", "wait").spawn();
+    let waiting = cluster.evicting().env("SWEEP_BUSY", "wait").spawn();
     waiting.wait_for_log("1 Workload to finish");
     assert!(cluster.is_running(&job));
     cluster.finish(&job);
@@ -42,7 +42,7 @@ fn pending_work_is_named_and_the_printed_command_moves_it() {
     let running = cluster.running_job(&pool, "train");
     let pending = cluster.submit_job(&pool.local_queues[0], "next");
 
-    let run = cluster.sweep().run();
+    let run = cluster.evicting().run();
 
     run.assert_outcome("clean").assert_work(&running, "evicted").assert_work(&pending, "pending");
     let commands = run
@@ -69,7 +69,7 @@ fn an_admission_that_lands_after_the_stop_is_seen() {
         let job = cluster.pending_workload(&pool, "late");
         cluster.write_queue_status(&pool.queue, 0);
 
-        let running = cluster.sweep().env("SWEEP_BUSY", busy).spawn();
+        let running = cluster.evicting().env("SWEEP_BUSY", busy).spawn();
         running.wait_for_log("Kueue to confirm the stop");
         cluster.admit(&job, &pool);
         cluster.write_queue_status(&pool.queue, 1);
@@ -102,7 +102,7 @@ fn under_skip_work_that_arrives_with_the_stop_gets_its_pool_back() {
         },
     );
 
-    let run = cluster.sweep().via(&proxy).env("SWEEP_BUSY", "skip").run();
+    let run = cluster.evicting().via(&proxy).env("SWEEP_BUSY", "skip").run();
 
     run.assert_outcome("clean").assert_stays(&pool.queue, "kept", "skipped");
     cluster.assert_given_back(&pool, "None");
@@ -121,7 +121,7 @@ fn a_drain_that_does_not_finish_leaves_each_pool_with_its_own_policy() {
         .for_each(|(pool, policy)| cluster.set_stop_policy(&pool.queue, policy));
     let before = cluster.state();
 
-    let run = cluster.sweep().env("SWEEP_DRAIN_TIMEOUT", "2s").run();
+    let run = cluster.evicting().env("SWEEP_DRAIN_TIMEOUT", "2s").run();
 
     run.assert_outcome("residue")
         .assert_stays(&stuck[0].flavor, "residue", "still-busy")
@@ -141,7 +141,7 @@ fn a_policy_that_an_admin_has_changed_since_is_left_alone() {
     cluster.admitted_workload(&pool, "train");
 
     let running =
-        cluster.sweep().env("SWEEP_BUSY", "wait").env("SWEEP_DRAIN_TIMEOUT", "10s").spawn();
+        cluster.evicting().env("SWEEP_BUSY", "wait").env("SWEEP_DRAIN_TIMEOUT", "10s").spawn();
     running.wait_for_log("1 Workload to finish");
     cluster.set_stop_policy(&pool.queue, "HoldAndDrain");
 
@@ -164,7 +164,7 @@ fn a_queue_whose_stop_is_lifted_is_not_drained() {
         }
     });
 
-    let run = cluster.sweep().via(&proxy).run();
+    let run = cluster.evicting().via(&proxy).run();
 
     run.assert_outcome("residue");
     assert!(!run.policies_set(&pool.queue).contains(&"HoldAndDrain"), "{run}");
@@ -177,7 +177,7 @@ fn a_pool_that_is_marked_in_mid_drain_is_given_back() {
     let pool = cluster.old_pool(0).create();
     cluster.admitted_workload(&pool, "train");
 
-    let running = cluster.sweep().spawn();
+    let running = cluster.evicting().spawn();
     running.wait_for_log("1 Workload to leave");
     cluster.keep(&pool.local_queues[1]);
 
@@ -193,7 +193,7 @@ fn evictions_count_as_progress_before_any_workload_lets_go() {
     let jobs = ["a", "b", "c", "d", "e", "f"].map(|name| cluster.admitted_workload(&pool, name));
 
     // Together the evictions take longer than the timeout. Each alone is far within it.
-    let running = cluster.sweep().env("SWEEP_DRAIN_TIMEOUT", "9s").spawn();
+    let running = cluster.evicting().env("SWEEP_DRAIN_TIMEOUT", "9s").spawn();
     running.wait_for_log("6 Workloads to leave");
     for job in &jobs {
         let evicted = kueue::new_condition(&cluster.get(&job.workload), "Evicted", true, "Stopped");
@@ -221,7 +221,7 @@ fn work_that_the_drain_cannot_reach_is_deactivated_and_then_reactivated() {
     cluster.local_queue(&moved.namespace, &moved.name, &current.queue.name);
     cluster.wait_for_kueue();
 
-    let run = cluster.sweep().run();
+    let run = cluster.evicting().run();
 
     run.assert_outcome("clean").assert_untouched(std::slice::from_ref(&jobs[3].workload));
     for job in &jobs[..3] {
@@ -250,16 +250,12 @@ fn what_the_old_script_left_halfway_is_finished() {
         cluster.wait_for_kueue();
         cluster.delete(&pool.queue);
         if local_queue_is_back {
-            // Nothing shows when Kueue has tried to drain the Workload and missed it.
-            std::thread::sleep(Duration::from_millis(1500));
+            // By then Kueue has tried to drain the Workload, and missed it.
+            cluster.wait_for_kueue_to_act();
             cluster.local_queue(&job.job.namespace, &pool.local_queues[0].name, &pool.queue.name);
         }
 
-        let run = cluster
-            .sweep()
-            .env("SWEEP_DRAIN_TIMEOUT", "12s")
-            .env("SWEEP_FINALIZER_GRACE", "2s")
-            .run();
+        let run = cluster.evicting().env("SWEEP_FINALIZER_GRACE", "2s").run();
 
         run.assert_outcome("clean").assert_work(&job, "evicted");
         cluster.assert_gone(&pool);
@@ -281,7 +277,7 @@ fn stale_counters_cause_no_wrong_delete_and_no_endless_wait() {
     cluster.write_queue_status(&unconfirmed.queue, 1);
     cluster.pending_workload(&no_status, "waits-too");
 
-    let run = cluster.sweep().env("SWEEP_DRAIN_TIMEOUT", "2s").run();
+    let run = cluster.evicting().env("SWEEP_DRAIN_TIMEOUT", "2s").run();
 
     run.assert_outcome("residue").assert_stays(&says_idle.queue, "residue", "still-busy");
     run.assert_stays(&unconfirmed.queue, "residue", "stop-unconfirmed");

@@ -33,7 +33,7 @@ fn survives_among(chosen: fn(&Seen) -> bool, fault: fn() -> Action) {
         if is_first && chosen(seen) { fault() } else { Action::Pass }
     });
 
-    let run = cluster.sweep().via(&proxy).env("SWEEP_FINALIZER_GRACE", "0").run();
+    let run = cluster.evicting().via(&proxy).env("SWEEP_FINALIZER_GRACE", "0").run();
 
     run.assert_outcome("clean").assert_work(&job, "evicted");
     cluster.assert_gone(&pool);

@@ -68,7 +68,7 @@ fn a_pool_with_a_local_queue_that_is_stuck_already_is_not_touched() {
     cluster.set_finalizers(&pool.local_queues[1], &[FOREIGN]);
     cluster.delete(&pool.local_queues[1]);
 
-    let run = cluster.sweep().env("SWEEP_FINALIZER_GRACE", "0").run();
+    let run = cluster.evicting().env("SWEEP_FINALIZER_GRACE", "0").run();
 
     run.assert_outcome("residue").assert_untouched(&pool.ids()).assert_stays(
         &pool.queue,

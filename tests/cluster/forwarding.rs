@@ -18,8 +18,8 @@ fn used_local_queues_are_forwarded_and_the_others_just_go() {
         let own = json!({"metadata": {"labels": {"team": "a"}, "annotations": {"note": "yes"}}, "spec": {"stopPolicy": "Hold"}});
         cluster.patch(&by_hand, own);
 
-        let preview = cluster.sweep().env("SWEEP_FORWARD", forward).arg("--dry-run").run();
-        let run = cluster.sweep().env("SWEEP_FORWARD", forward).run();
+        let preview = cluster.evicting().env("SWEEP_FORWARD", forward).arg("--dry-run").run();
+        let run = cluster.evicting().env("SWEEP_FORWARD", forward).run();
 
         run.assert_outcome("clean").assert_says("such as a chart or Git: research/by-hand");
         assert_eq!(items(&run.report["warnings"]).len(), 1, "{run}");
@@ -181,7 +181,7 @@ fn an_entry_is_dropped_once_its_name_is_taken_or_its_namespace_is_going() {
     let going = format!("going-{:x}", fastrand::u32(..));
     let [taken, without_namespace] = ["team-0", &going]
         .map(|namespace| cluster.local_queue(namespace, "by-hand", &old.queue.name));
-    let forwarding = || cluster.sweep().env("SWEEP_FORWARD", "used").run();
+    let forwarding = || cluster.evicting().env("SWEEP_FORWARD", "used").run();
     forwarding().assert_outcome("clean");
     assert_eq!(cluster.left_by_runs("forwarding").len(), 1);
     forwarding().assert_outcome("clean").assert_no_writes();
@@ -204,7 +204,7 @@ fn the_restore_replaces_forwarders_and_nothing_is_forwarded_after_it() {
     let (old, ..) = fill(&cluster);
     let other = cluster.old_pool(1).named("gpustack--generic-ln-x64-1c-2g").create();
     let waiting = cluster.pending_job(&other, "waiting");
-    let run = cluster.sweep().env("SWEEP_FORWARD", "used").run();
+    let run = cluster.evicting().env("SWEEP_FORWARD", "used").run();
     run.assert_outcome("clean").assert_work(&waiting, "pending");
 
     cluster.worker("v0.5.3", Rollout::Complete);

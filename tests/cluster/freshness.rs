@@ -17,7 +17,7 @@ phases:
   - {resource: clusterqueues.kueue.x-k8s.io, match: ^gpustack--, drain: kueue}";
 
     let run =
-        cluster.sweep().plan(plan).env("SWEEP_BUSY", "skip").env("SWEEP_BACKUP", "false").run();
+        cluster.evicting().plan(plan).env("SWEEP_BUSY", "skip").env("SWEEP_BACKUP", "false").run();
 
     run.assert_outcome("clean").assert_no_writes().assert_stays(&pool.queue, "kept", "skipped");
     cluster.assert_whole(&pool);

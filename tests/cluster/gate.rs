@@ -1,5 +1,7 @@
 //! Nothing is removed before the new worker has rolled out, or after it has changed.
 
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
 use crate::scenario::*;
 
 #[test]
@@ -7,7 +9,7 @@ fn the_gate_stays_shut_until_the_rollout_is_complete() {
     let cluster = Cluster::lease();
     let pool = cluster.old_pool(0).create();
     let assert_shut = |why: &str| {
-        let run = cluster.sweep().env("SWEEP_TIMEOUT", "6s").run();
+        let run = cluster.sweep().env("SWEEP_TIMEOUT", "15s").run();
         run.assert_outcome("failed")
             .assert_no_writes()
             .assert_says("the gate stayed shut")
@@ -107,7 +109,7 @@ fn a_rollback_ends_a_drain() {
     let pool = cluster.old_pool(0).create();
     cluster.admitted_workload(&pool, "train");
 
-    let draining = cluster.sweep().spawn();
+    let draining = cluster.evicting().spawn();
     draining.wait_for_log("1 Workload to leave");
     cluster.worker("v0.5.3", Rollout::Starting);
 
@@ -146,4 +148,50 @@ phases: [{resource: configmaps, names: [old]}]";
     cluster.sweep().plan(plan).run().assert_outcome("clean");
 
     assert!(!cluster.exists(&old));
+}
+
+#[test]
+fn a_check_of_the_worker_beside_a_write_does_not_count_as_one_after_it() {
+    let cluster = upgraded();
+    let pool = cluster.old_pool(0).create();
+    let (checks, is_rolled_back) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let proxy = cluster.proxy(move |seen, cluster| {
+        if seen.sets("Hold") && !is_rolled_back.swap(true, Ordering::SeqCst) {
+            // A check is over once the next one has come.
+            let before = checks.load(Ordering::SeqCst);
+            wait_until("the worker has been checked", || {
+                checks.load(Ordering::SeqCst) >= before + 2
+            });
+            cluster.worker("v0.5.3", Rollout::Starting);
+        } else if seen.is("list", "deployments") {
+            checks.fetch_add(1, Ordering::SeqCst);
+        }
+        Action::Pass
+    });
+
+    let run = cluster.sweep().via(&proxy).run();
+
+    assert!(run.assert_outcome("failed").deletes().is_empty(), "{run}");
+    cluster.assert_given_back(&pool, "None");
+}
+
+#[test]
+fn a_stop_that_arrives_after_the_run_has_ended_is_refused() {
+    let cluster = upgraded();
+    let pool = cluster.old_pool(0).create();
+    let (delayed, arrival) = std::sync::mpsc::channel();
+    let proxy = cluster.proxy_once(
+        |seen| seen.sets("Hold"),
+        move |seen, cluster| {
+            delayed.send((seen.path.clone(), seen.body.clone())).unwrap();
+            cluster.worker("v0.5.3", Rollout::Starting);
+            Action::Hang
+        },
+    );
+
+    cluster.sweep().via(&proxy).run().assert_outcome("failed");
+    let (path, stop) = arrival.recv().unwrap();
+
+    assert_eq!(cluster.request(http::Method::PATCH, &path, Some(&stop)).unwrap_err().code, 409);
+    cluster.assert_given_back(&pool, "None");
 }

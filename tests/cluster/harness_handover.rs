@@ -124,6 +124,7 @@ fn a_reset_gives_the_same_state_with_running_pods() {
         wait_until("every Pod runs", || {
             cluster.list("Pod").iter().all(|pod| pod["status"]["phase"] == "Running")
         });
+        cluster.wait_for_kueue_to_act();
         cluster.state()
     };
 

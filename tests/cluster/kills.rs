@@ -21,7 +21,7 @@ fn fill(cluster: &Cluster) {
 fn survives_a_kill_after_each_write(twins: bool) {
     let cluster = Cluster::lease();
     fill(&cluster);
-    let undisturbed = cluster.sweep().run();
+    let undisturbed = cluster.evicting().run();
     undisturbed.assert_outcome("clean");
     let expected = cluster.state();
 
@@ -30,15 +30,15 @@ fn survives_a_kill_after_each_write(twins: bool) {
     for nth in 1..=writes {
         fill(&cluster);
         let proxy = cluster.kill_after_write(nth);
-        let twin = twins.then(|| cluster.sweep().spawn());
+        let twin = twins.then(|| cluster.evicting().spawn());
 
-        let first = cluster.sweep().via(&proxy).env("SWEEP_CONCURRENCY", "1").run();
+        let first = cluster.evicting().via(&proxy).env("SWEEP_CONCURRENCY", "1").run();
         // With a twin that does some of the work, the nth write may never come.
         assert!(first.killed || (twins && first.code == 0), "write {nth}: {first}");
         if let Some(twin) = twin {
             twin.wait().assert_outcome("clean");
         }
-        cluster.sweep().run().assert_outcome("clean");
+        cluster.evicting().run().assert_outcome("clean");
 
         cluster.state().assert_same_as(&expected);
     }
@@ -58,12 +58,12 @@ fn so_can_one_of_two_runs_at_once() {
 fn two_runs_at_once_end_like_one() {
     let cluster = Cluster::lease();
     fill(&cluster);
-    cluster.sweep().run().assert_outcome("clean");
+    cluster.evicting().run().assert_outcome("clean");
     let expected = cluster.state();
     for _ in 0..3 {
         fill(&cluster);
 
-        for run in [cluster.sweep().spawn(), cluster.sweep().spawn()] {
+        for run in [cluster.evicting().spawn(), cluster.evicting().spawn()] {
             run.wait().assert_outcome("clean");
         }
 
@@ -98,7 +98,7 @@ fn sigterm_gives_everything_back_even_if_the_last_reply_never_came() {
             })
         });
 
-        cluster.sweep().via(&proxy).run().assert_outcome("interrupted");
+        cluster.evicting().via(&proxy).run().assert_outcome("interrupted");
 
         cluster.assert_given_back(&pool, "None");
         cluster.state().assert_same_as(&before);
@@ -112,7 +112,7 @@ fn the_way_out_ends_even_if_the_server_is_silent() {
     let proxy =
         cluster.proxy(|seen, _| if seen.sets("None") { Action::Hang } else { Action::Pass });
 
-    let running = cluster.sweep().via(&proxy).spawn();
+    let running = cluster.evicting().via(&proxy).spawn();
     running.wait_for_log("1 Workload to leave");
     running.signal(Signal::INT);
 
@@ -132,7 +132,7 @@ fn after_sigkill_the_next_run_gives_back_whatever_its_outcome() {
             |seen| seen.is("patch", "workloads"),
             |seen, _| seen.pass_then_signal(Signal::KILL),
         );
-        assert!(cluster.sweep().via(&proxy).run().killed);
+        assert!(cluster.evicting().via(&proxy).run().killed);
         assert_eq!(cluster.get(&pool.queue)["spec"]["stopPolicy"], "HoldAndDrain");
         assert_eq!(cluster.get(&job.workload)["spec"]["active"], false);
     };
@@ -142,16 +142,16 @@ fn after_sigkill_the_next_run_gives_back_whatever_its_outcome() {
     };
 
     kill();
-    cluster.sweep().arg("--dry-run").run().assert_outcome("dry-run").assert_no_writes();
-    cluster.sweep().env("SWEEP_MATCH", "^nothing$").run().assert_outcome("clean");
+    cluster.evicting().arg("--dry-run").run().assert_outcome("dry-run").assert_no_writes();
+    cluster.evicting().env("SWEEP_MATCH", "^nothing$").run().assert_outcome("clean");
     assert_given_back();
 
     kill();
-    cluster.sweep().env("SWEEP_DRAIN_TIMEOUT", "2s").run().assert_outcome("residue");
+    cluster.evicting().env("SWEEP_DRAIN_TIMEOUT", "2s").run().assert_outcome("residue");
     assert_given_back();
 
     kill();
     cluster.worker("v0.5.3", Rollout::Complete);
-    cluster.sweep().run().assert_outcome("not-upgraded");
+    cluster.evicting().run().assert_outcome("not-upgraded");
     assert_given_back();
 }

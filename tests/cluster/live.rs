@@ -11,7 +11,7 @@ fn what_a_users_queue_needs_stays_and_the_rest_goes() {
     let borrower = cluster.user_queue("borrower").borrowing_from(&lender).create();
     let job = cluster.running_job(&borrower, "train");
 
-    let run = cluster.sweep().run();
+    let run = cluster.evicting().run();
 
     run.assert_outcome("residue").assert_untouched(&lender.ids()).assert_untouched(&borrower.ids());
     assert_eq!(cluster.left_of(&flavored), std::slice::from_ref(&flavored.flavor));
@@ -29,7 +29,7 @@ fn what_a_users_queue_needs_stays_and_the_rest_goes() {
     ));
     run.assert_says("kubectl edit clusterqueues.kueue.x-k8s.io/in-old-cohort");
 
-    let lenient = cluster.sweep().env("SWEEP_FAIL_ON_RESIDUE", "false").run();
+    let lenient = cluster.evicting().env("SWEEP_FAIL_ON_RESIDUE", "false").run();
     lenient.assert_exit(0).assert_no_writes();
     assert_eq!(lenient.report["outcome"], "residue");
 }
@@ -124,7 +124,7 @@ fn protect_matches_a_queues_name_or_a_local_queues() {
     let by_field = cluster.local_queue("team-0", "dangling", "gpustack--gone-1c-2g");
 
     let run = cluster
-        .sweep()
+        .evicting()
         .env("SWEEP_PROTECT", format!("^({}|precious|gpustack--gone.*)$", by_queue.queue.name))
         .run();
 
@@ -144,7 +144,7 @@ fn names_that_only_look_old_are_never_written_to() {
     let old = cluster.old_pool(0).create();
 
     cluster
-        .sweep()
+        .evicting()
         .run()
         .assert_outcome("clean")
         .assert_untouched(&lookalike.ids())
@@ -179,14 +179,14 @@ fn a_reservation_elsewhere_holds_its_old_flavor_until_it_finishes() {
     let (old, current) = (cluster.old_pool(0).create(), cluster.current_pool().create());
     let job = cluster.admitted_workload(&Pool { flavor: old.flavor.clone(), ..current }, "train");
 
-    let run = cluster.sweep().run();
+    let run = cluster.evicting().run();
     run.assert_outcome("residue")
         .assert_stays(&old.flavor, "residue", "reservation")
         .assert_work(&job, "holding");
     run.assert_untouched(std::slice::from_ref(&job.workload));
 
     cluster.finish(&job);
-    cluster.sweep().run().assert_outcome("clean");
+    cluster.evicting().run().assert_outcome("clean");
     cluster.assert_gone(&old);
 }
 

@@ -14,7 +14,7 @@ fn the_summary_fits_a_screen_and_the_log_names_every_object() {
         }
     }
 
-    let run = cluster.sweep().arg("--dry-run").run();
+    let run = cluster.evicting().arg("--dry-run").run();
 
     run.assert_outcome("dry-run");
     assert_eq!(items(&run.report["objects"]).len(), 2120);
@@ -38,7 +38,7 @@ fn text_from_the_cluster_stays_text() {
         }
     });
 
-    let run = cluster.sweep().via(&proxy).run();
+    let run = cluster.evicting().via(&proxy).run();
 
     run.assert_outcome("residue");
     for output in [&run.stdout, &run.stderr] {
@@ -62,7 +62,7 @@ fn in_json_every_line_is_one_object() {
     cluster.user_queue("mine").flavor_of(&cluster.old_pool(0).create()).create();
 
     for (busy, code, outcome) in [("evict", 1, "residue"), ("nonsense", 2, "invalid")] {
-        let run = cluster.sweep().env("SWEEP_LOG_FORMAT", "json").env("SWEEP_BUSY", busy).run();
+        let run = cluster.evicting().env("SWEEP_LOG_FORMAT", "json").env("SWEEP_BUSY", busy).run();
 
         run.assert_exit(code);
         let lines: Vec<Value> = run
@@ -158,7 +158,8 @@ fn a_run_whose_output_nobody_reads_ends_and_gives_its_queues_back() {
     // The shell fills a named pipe that it holds open, and then becomes the binary.
     let script = r#"mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=1 2>/dev/null; exec "$0" >pipe 2>&1"#;
     let start = |timeout| {
-        let shell = cluster.sweep().program("/bin/sh").arg("-c").arg(script).arg(product::BINARY);
+        let shell =
+            cluster.evicting().program("/bin/sh").arg("-c").arg(script).arg(product::BINARY);
         shell
             .env("PATH", "/usr/bin:/bin")
             .env("SWEEP_BUSY", "wait")

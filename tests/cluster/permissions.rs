@@ -29,7 +29,7 @@ fn every_missing_write_is_named_before_any_is_made() {
     );
     user.grant_in("team-0", &[rule(KUEUE, &["localqueues"], &["delete"])]);
 
-    let run = cluster.sweep().as_user(&user).run();
+    let run = cluster.evicting().as_user(&user).run();
 
     run.assert_outcome("failed").assert_no_writes().assert_says(
         "missing permissions: create configmaps in default; delete cohorts.kueue.x-k8s.io; \

@@ -15,8 +15,8 @@ fn the_preview_and_the_real_run_agree_object_for_object() {
     cluster.user_queue("mine").flavor_of(&flavored).create();
     cluster.delete(&busy.flavor);
 
-    let preview = cluster.sweep().env("SWEEP_DRY_RUN", "Yes").run();
-    let real = cluster.sweep().run();
+    let preview = cluster.evicting().env("SWEEP_DRY_RUN", "Yes").run();
+    let real = cluster.evicting().run();
 
     preview
         .assert_outcome("dry-run")
@@ -38,7 +38,7 @@ fn the_preview_and_the_real_run_agree_object_for_object() {
 fn a_dry_run_warns_of_what_would_stop_the_real_one() {
     let cluster = Cluster::lease();
     let pool = cluster.old_pool(0).create();
-    let preview = || cluster.sweep().arg("--dry-run");
+    let preview = || cluster.evicting().arg("--dry-run");
     let assert_warns = |run: Outcome, warning: &str| {
         run.assert_outcome("dry-run").assert_no_writes().assert_says(warning);
         assert_eq!(run.reported(&pool.queue)["result"], "would-delete");
@@ -60,7 +60,7 @@ fn losing_the_default_local_queue_is_a_warning() {
     cluster.local_queue("research", "default", &cluster.old_pool(0).create().queue.name);
 
     for dry_run in ["true", "false"] {
-        let run = cluster.sweep().env("SWEEP_DRY_RUN", dry_run).run();
+        let run = cluster.evicting().env("SWEEP_DRY_RUN", dry_run).run();
 
         run.assert_exit(0).assert_says(
             "`default` LocalQueue, unlabelled Jobs run outside any quota in: research",

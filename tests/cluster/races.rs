@@ -57,7 +57,7 @@ fn an_object_that_is_made_again_as_a_live_one_survives() {
         cluster.local_queue(&id.namespace, &id.name, &current.queue.name);
     });
 
-    cluster.sweep().via(&proxy).run().assert_outcome("clean");
+    cluster.evicting().via(&proxy).run().assert_outcome("clean");
 
     assert_eq!(cluster.left_of(&pool), pool.local_queues[..1]);
 }
@@ -121,7 +121,7 @@ fn a_local_queue_that_comes_back_goes_in_the_next_pass() {
         cluster.local_queue("new-team", &id.name, &queue);
     });
 
-    let run = cluster.sweep().via(&proxy).run();
+    let run = cluster.evicting().via(&proxy).run();
 
     let returned = Id::namespaced("LocalQueue", "new-team", &pool.local_queues[0].name);
     run.assert_outcome("clean").assert_deleted_in_order(&[&returned, &pool.queue]);
@@ -143,7 +143,7 @@ fn one_that_always_comes_back_is_residue_after_three_passes() {
         }
     });
 
-    let run = cluster.sweep().via(&proxy).run();
+    let run = cluster.evicting().via(&proxy).run();
 
     run.assert_outcome("residue").assert_stays(&pool.queue, "residue", "keeps-changing");
     assert_eq!(run.deletes().len(), 3);

@@ -27,7 +27,7 @@ pub fn documents(yaml: &str) -> Vec<Value> {
 }
 
 fn run_plan(cluster: &Cluster, name: &str) -> Outcome {
-    cluster.sweep().plan(released(&format!("plans/{name}.yaml"))).run()
+    cluster.evicting().plan(released(&format!("plans/{name}.yaml"))).run()
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn the_values_file_works_without_the_keys_that_were_added_since() {
 }
 
 /// A run with the rights and the settings of the Job in a rendered chart.
-pub fn as_the_job<'a>(cluster: &'a Cluster, rendered: &str) -> product::Sweep<'a> {
+fn as_the_job<'a>(cluster: &'a Cluster, rendered: &str) -> product::Sweep<'a> {
     let user = cluster.user(&[]);
     for role in documents(rendered).iter().filter(|object| object["rules"].is_array()) {
         user.grant_in(text(&role["metadata"]["namespace"]), items(&role["rules"]));
@@ -184,7 +184,7 @@ pub fn as_the_job<'a>(cluster: &'a Cluster, rendered: &str) -> product::Sweep<'a
 }
 
 #[test]
-fn the_main_job_needs_no_more_than_the_released_rbac() {
+fn an_eviction_that_forwards_nothing_needs_no_more_than_the_released_rbac() {
     let cluster = upgraded();
     cluster.start_stand_in(StandIn { never_release_finalizers: true, ..StandIn::default() });
     let pool = cluster.old_pool(0).create();
@@ -194,8 +194,10 @@ fn the_main_job_needs_no_more_than_the_released_rbac() {
     wait_until("both Jobs run", || cluster.is_running(&unreachable));
     cluster.delete(&pool.local_queues[1]);
 
-    let run =
-        as_the_job(&cluster, &released("rendered.yaml")).env("SWEEP_FINALIZER_GRACE", "0").run();
+    let run = as_the_job(&cluster, &released("rendered.yaml"))
+        .env("SWEEP_FORWARD", "none")
+        .env("SWEEP_FINALIZER_GRACE", "0")
+        .run();
 
     run.assert_outcome("clean").assert_work(&job, "evicted").assert_work(&unreachable, "evicted");
     cluster.assert_gone(&pool);
@@ -265,7 +267,7 @@ fn a_new_run_spares_the_backup_and_writes_one_that_the_released_loop_restores() 
     let pool = cluster.old_pool(7).create();
     cluster.running_job(&pool, "train");
 
-    let run = cluster.sweep().run();
+    let run = cluster.evicting().run();
 
     run.assert_outcome("clean");
     cluster.assert_gone(&pool);
@@ -292,7 +294,7 @@ fn what_a_killed_release_had_stopped_is_given_back() {
     cluster.patch(&pool.queue, left["ClusterQueue"].clone());
     cluster.patch(&job.workload, left["Workload"].clone());
 
-    cluster.sweep().run().assert_outcome("clean");
+    cluster.evicting().run().assert_outcome("clean");
 
     cluster.assert_given_back(&pool, "Hold");
     cluster.state().assert_same_as(&before);
@@ -338,7 +340,7 @@ fn covers(new: &Value, old: &Value, path: &str) -> bool {
 fn a_new_report_has_every_released_field_and_the_same_results() {
     let cluster = mixed_cluster();
 
-    let run = cluster.sweep().run();
+    let run = cluster.evicting().run();
 
     assert_covers(&run.report, "report.json");
 }

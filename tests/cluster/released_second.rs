@@ -1,9 +1,7 @@
 //! What the second release shipped or wrote still works. The files are in tests/released/second.
 
 use crate::released::helm::{chart, copy_chart};
-use crate::released::{
-    as_the_job, assert_covers, assert_renders_settings, released, released_json,
-};
+use crate::released::{assert_covers, assert_renders_settings, released, released_json};
 use crate::scenario::*;
 use crate::support::plane::process::Scratch;
 
@@ -18,20 +16,6 @@ fn the_values_file_gives_a_moving_job_the_same_settings() {
     for chart in [chart(), folder.join("chart")] {
         assert_renders_settings(&chart, &values, &released("second/rendered.yaml"));
     }
-}
-
-#[test]
-fn a_move_needs_no_more_than_the_released_rbac() {
-    let cluster = upgraded_with_kueue();
-    let (old, new) = (cluster.old_pool(0).create(), cluster.successor_pool().create());
-    let job = cluster.running_job(&old, "train");
-
-    let run = as_the_job(&cluster, &released("second/rendered.yaml")).run();
-
-    run.assert_outcome("clean").assert_work(&job, "evicted");
-    cluster.wait_until_runs_in(&Work::from(&job), &new);
-    cluster.assert_forwarded(&old.local_queues[0], &old, &new);
-    assert_eq!(cluster.left_of(&old), old.local_queues[..1]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ references: [{{from: podgroups.scheduling.run.ai, to: configmaps, paths: [spec.c
         cluster.kill_api_server();
 
         // Each run retries at its own moments, so that together they hit the short window.
-        let sweep = || cluster.sweep().env("SWEEP_TIMEOUT", "4m");
+        let sweep = || cluster.evicting().env("SWEEP_TIMEOUT", "4m");
         let runs = [0, 1, 2, 3, 4, 5].map(|n| sweep().plan(plan(n)).spawn());
         let built_in = [(); 3].map(|()| sweep().spawn());
         built_in[2].wait_for_log("trying again");
@@ -69,7 +69,7 @@ fn a_restart_in_mid_delete_or_mid_drain_ends_clean() {
             })
         });
 
-        let run = cluster.sweep().via(&proxy).env("SWEEP_TIMEOUT", "4m").run();
+        let run = cluster.evicting().via(&proxy).env("SWEEP_TIMEOUT", "4m").run();
 
         run.assert_outcome("clean").assert_work(&job, "evicted").assert_says("trying again");
         pools.iter().for_each(|pool| cluster.assert_gone(pool));

@@ -176,8 +176,19 @@ impl Cluster {
         self.sweep().env("SWEEP_BUSY", "move")
     }
 
-    pub fn handing_over(&self) -> product::Sweep<'_> {
-        self.sweep().env("SWEEP_BUSY", "handover")
+    /// Evicts running work, and forwards nothing.
+    pub fn evicting(&self) -> product::Sweep<'_> {
+        self.sweep().env("SWEEP_BUSY", "evict").env("SWEEP_FORWARD", "none")
+    }
+
+    /// A handover that soon stops waiting for a successor, or for a Pod to be scheduled.
+    pub fn impatient(&self) -> product::Sweep<'_> {
+        self.sweep().env("SWEEP_DRAIN_TIMEOUT", "8s")
+    }
+
+    /// `upgrade-sweep move`, with these arguments.
+    pub fn move_command(&self, args: &str) -> product::Sweep<'_> {
+        args.split_whitespace().fold(self.sweep().arg("move"), product::Sweep::arg)
     }
 
     pub fn following_up(&self) -> product::Sweep<'_> {
@@ -200,9 +211,10 @@ impl Cluster {
         self.shell(command, &[]).assert_exit(0);
     }
 
-    /// Runs a shell script as an admin would, with kubectl at hand.
+    /// Runs a shell script as an admin would, with kubectl and the binary at hand.
     pub fn shell(&self, script: &str, variables: &[(&str, &str)]) -> Outcome {
-        let path = format!("{}:/usr/bin:/bin", plane::tools::cluster_tools().display());
+        let own = std::path::Path::new(product::BINARY).parent().unwrap().display();
+        let path = format!("{own}:{}:/usr/bin:/bin", plane::tools::cluster_tools().display());
         let shell = self.sweep().program("/bin/sh").arg("-ec").arg(script).env("PATH", path);
         variables.iter().fold(shell, |shell, (name, value)| shell.env(name, value)).run()
     }
@@ -220,7 +232,11 @@ impl Outcome {
             _ => 0,
         });
         assert_eq!(self.report["outcome"], outcome, "{self}");
-        assert!(self.stdout.lines().last().unwrap().starts_with(outcome), "{self}");
+        let start =
+            if outcome == "clean" && self.has_stuck_work() { "needs attention" } else { outcome };
+        assert!(self.stdout.lines().last().unwrap().starts_with(start), "{self}");
+        let has_told = self.requests.iter().any(|request| request.is("create", "events"));
+        assert!(!(has_told && outcome == "dry-run"), "a dry run has made an Event: {self}");
         let unguarded = self.unguarded_writes();
         assert!(unguarded.is_empty(), "these writes lack their preconditions: {unguarded:#?}");
         self

@@ -8,14 +8,14 @@ fn every_later_run_names_stranded_work_until_one_forwards_it() {
     let old = cluster.old_pool(0).create();
     let job = cluster.running_job(&old, "train");
 
-    let first = cluster.sweep().run();
+    let first = cluster.evicting().run();
     first.assert_outcome("clean").assert_says("1 Workload evicted, 1 Workload stranded");
     first.assert_says("once the pool has a successor");
     let too_early = cluster.moving().run();
     too_early.assert_outcome("clean").assert_no_writes().assert_says("1 Workload stranded");
 
     let new = cluster.successor_pool().create();
-    let later = cluster.sweep().run();
+    let later = cluster.evicting().run();
     later.assert_outcome("clean").assert_no_writes().assert_work(&job, "pending");
     later.assert_says("clean: no orphans found, 1 Workload stranded");
     assert!(text(&later.work("train")["remedy"]).starts_with("Run again with SWEEP_FORWARD=used"));
@@ -24,7 +24,7 @@ fn every_later_run_names_stranded_work_until_one_forwards_it() {
         (&json!("stranded"), &Value::Null)
     );
 
-    let forwarding = || cluster.sweep().env("SWEEP_FORWARD", "used");
+    let forwarding = || cluster.evicting().env("SWEEP_FORWARD", "used");
     forwarding()
         .arg("--dry-run")
         .run()
@@ -35,7 +35,7 @@ fn every_later_run_names_stranded_work_until_one_forwards_it() {
     cluster.upgraded_worker();
     forwarding().run().assert_outcome("clean").assert_says("1 Workload moved");
     cluster.wait_until_runs_in(&Work::from(&job), &new);
-    cluster.sweep().run().assert_no_writes().assert_says("clean: no orphans found\n");
+    cluster.evicting().run().assert_no_writes().assert_says("clean: no orphans found\n");
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn the_summary_puts_the_worst_first_and_fits_a_terminal() {
     cluster.keep(&kept.queue);
     cluster.wait_until_runs_in(&cluster.work(&moved.local_queues[0], "solo").pod(), &moved);
 
-    let run = cluster.sweep().env("SWEEP_FORWARD", "used").run();
+    let run = cluster.evicting().env("SWEEP_FORWARD", "used").run();
 
     run.assert_outcome("clean");
     let places = [
@@ -112,10 +112,10 @@ fn every_printed_command_works_as_printed() {
         big("big-group").pod_group(),
         big("big-web").deployment(),
     ];
-    cluster.sweep().run().assert_outcome("clean");
+    cluster.evicting().run().assert_outcome("clean");
     wait_until("the new Pod waits", || !cluster.workloads_of(&running[1]).is_empty());
 
-    let run = cluster.sweep().run();
+    let run = cluster.evicting().run();
     let commands: Vec<_> = items(&run.report["workloads"])
         .iter()
         .filter_map(|entry| entry["command"].as_str())
@@ -133,7 +133,7 @@ fn an_elastic_job_that_is_reported_as_evicted_has_stopped() {
     let (old, new) = (cluster.old_pool(0).quota(1).create(), cluster.successor_pool().create());
     let job = cluster.elastic_job(&old, "elastic");
 
-    let run = cluster.sweep().env("SWEEP_FORWARD", "used").run();
+    let run = cluster.evicting().env("SWEEP_FORWARD", "used").run();
 
     run.assert_outcome("clean").assert_says("1 Workload evicted, 1 Workload stranded");
     wait_until("the Job is suspended", || cluster.is_stopped(&job));
@@ -150,7 +150,7 @@ fn an_elastic_job_that_does_not_stop_keeps_its_pool() {
         if seen.is("patch", "workloads") { Action::status(422, "no") } else { Action::Pass }
     });
 
-    let run = cluster.sweep().via(&proxy).run();
+    let run = cluster.evicting().via(&proxy).run();
 
     run.assert_outcome("residue");
     assert!(!run.stdout.lines().last().unwrap().contains("evicted"), "{run}");
@@ -167,7 +167,7 @@ fn a_pool_that_stays_is_a_warning_if_its_flavor_matches_no_node() {
     }
     cluster.node("gpu-0", &["example.com/here"]);
 
-    let run = cluster.sweep().run();
+    let run = cluster.evicting().run();
 
     run.assert_outcome("clean");
     let [warning] = items(&run.report["warnings"]) else { panic!("{run}") };
@@ -188,7 +188,7 @@ fn node_labels_are_not_called_stale_under_an_old_worker() {
     ] {
         cluster.worker(tag, rollout);
         for dry_run in ["true", "false"] {
-            let run = cluster.sweep().env("SWEEP_DRY_RUN", dry_run).run();
+            let run = cluster.evicting().env("SWEEP_DRY_RUN", dry_run).run();
             assert_eq!(
                 run.assert_exit(0).stdout.contains("stale node labels"),
                 are_stale,

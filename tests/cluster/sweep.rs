@@ -12,7 +12,7 @@ fn an_upgrade_is_cleaned_up_and_a_second_run_changes_nothing() {
     // The new worker has deleted the old flavors already.
     [&idle, &busy].iter().for_each(|pool| cluster.delete(&pool.flavor));
 
-    let run = cluster.sweep().run();
+    let run = cluster.evicting().run();
 
     run.assert_outcome("clean").assert_untouched(&current.ids()).assert_work(&job, "evicted");
     [&idle, &busy].iter().for_each(|pool| cluster.assert_gone(pool));
@@ -25,7 +25,7 @@ fn an_upgrade_is_cleaned_up_and_a_second_run_changes_nothing() {
         &busy.local_queues[0],
         &busy.queue,
     ]);
-    cluster.sweep().run().assert_outcome("clean").assert_no_writes();
+    cluster.evicting().run().assert_outcome("clean").assert_no_writes();
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_local_queue_is_an_orphan_even_if_its_queue_is_gone() {
     let cluster = upgraded();
     let dangling = cluster.local_queue("team-0", "mine", "gpustack--generic-ln-x64-1c-2g");
 
-    cluster.sweep().run().assert_outcome("clean");
+    cluster.evicting().run().assert_outcome("clean");
 
     assert!(!cluster.exists(&dangling));
 }

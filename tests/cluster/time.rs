@@ -41,12 +41,12 @@ fn no_job_is_evicted_from_a_pool_that_there_is_no_time_to_finish() {
         items(&run.report["workloads"]).iter().filter(|entry| entry["result"] == "evicted").count()
     };
 
-    let first = cluster.sweep().env("SWEEP_TIMEOUT", "60s").run();
+    let first = cluster.evicting().env("SWEEP_TIMEOUT", "60s").run();
 
     first.assert_outcome("residue");
     assert_eq!((gone_of(&cluster, &first, &pools), evicted(&first)), (2, 3), "{first}");
 
-    let second = cluster.sweep().env("SWEEP_TIMEOUT", suggested_timeout(&first)).run();
+    let second = cluster.evicting().env("SWEEP_TIMEOUT", suggested_timeout(&first)).run();
 
     second.assert_outcome("clean");
     assert_eq!((gone_of(&cluster, &second, &pools), evicted(&second)), (3, 200));
@@ -69,7 +69,7 @@ fn time_spent_at_the_gate_counts() {
         move |_, _| Action::then(move || at_the_gate.send(()).unwrap()),
     );
 
-    let waiting = cluster.sweep().via(&proxy).env("SWEEP_TIMEOUT", "60s").spawn();
+    let waiting = cluster.evicting().via(&proxy).env("SWEEP_TIMEOUT", "60s").spawn();
     arrival.recv_timeout(Duration::from_secs(60)).expect("the run looks for the worker");
     std::thread::sleep(Duration::from_secs(27));
     cluster.set_rollout(&worker, Rollout::Complete);
@@ -87,11 +87,11 @@ fn queues_that_borrow_from_each_other_go_in_one_wave_or_not_at_all() {
     let pools = [fill(&cluster, first, 22), fill(&cluster, second, 22)];
 
     // There is time for either, but not for both.
-    let run = cluster.sweep().env("SWEEP_TIMEOUT", "30s").run();
+    let run = cluster.evicting().env("SWEEP_TIMEOUT", "30s").run();
     run.assert_outcome("residue");
     assert_eq!(gone_of(&cluster, &run, &pools), 0);
 
-    let run = cluster.sweep().env("SWEEP_TIMEOUT", suggested_timeout(&run)).run();
+    let run = cluster.evicting().env("SWEEP_TIMEOUT", suggested_timeout(&run)).run();
     run.assert_outcome("clean");
     let last_drain = run
         .requests
@@ -108,7 +108,7 @@ fn a_wait_longer_than_the_run_is_clipped_and_the_other_pools_go() {
     let job = cluster.admitted_workload(&finishing, "short");
 
     let waiting = cluster
-        .sweep()
+        .evicting()
         .env("SWEEP_BUSY", "wait")
         .env("SWEEP_TIMEOUT", "40s")
         .env("SWEEP_DRAIN_TIMEOUT", "1h")
@@ -131,7 +131,7 @@ fn a_pool_that_the_rate_limit_leaves_no_time_for_is_not_begun() {
     })));
 
     // At this rate the small pool takes five seconds, and the large one a hundred.
-    let run = cluster.sweep().env("SWEEP_QPS", "10").env("SWEEP_TIMEOUT", "60s").run();
+    let run = cluster.evicting().env("SWEEP_QPS", "10").env("SWEEP_TIMEOUT", "60s").run();
 
     run.assert_outcome("residue").assert_untouched(&large.ids()).assert_stays(
         &large.queue,

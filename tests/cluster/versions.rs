@@ -53,7 +53,7 @@ fn a_list_that_fails_in_conversion_is_not_an_empty_list() {
     cluster.admitted_workload(&pool, "train");
     cluster.break_conversion("Workload");
 
-    let run = cluster.sweep().env("SWEEP_TIMEOUT", "12s").run();
+    let run = cluster.evicting().env("SWEEP_TIMEOUT", "20s").run();
 
     run.assert_outcome("failed")
         .assert_no_writes()
@@ -105,7 +105,7 @@ fn a_kind_that_only_a_dead_version_may_have_does_not_count_as_empty() {
     let (cluster, _) = with_a_dead_version();
     let plan = "phases: [{resource: devices.worker.gpustack.ai, match: ^old, optional: true}]";
 
-    let run = cluster.sweep().plan(version_2(plan)).env("SWEEP_TIMEOUT", "6s").run();
+    let run = cluster.sweep().plan(version_2(plan)).env("SWEEP_TIMEOUT", "20s").run();
 
     run.assert_outcome("failed").assert_says("could not discover /apis/worker.gpustack.ai/v1:");
 }

@@ -55,7 +55,7 @@ fn assert_does_the_main_job(binary: &Path) {
     let (old, current) = (cluster.old_pool(0).create(), cluster.current_pool().create());
     let work = cluster.running_job(&old, "training");
 
-    cluster.sweep().program(binary).run().assert_exit(0);
+    cluster.sweep().env("SWEEP_BUSY", "evict").program(binary).run().assert_exit(0);
 
     cluster.assert_gone(&old);
     cluster.assert_whole(&current);

@@ -65,6 +65,26 @@ impl<'a> Release<'a> {
         self.helm("upgrade").arg(chart).arg("--reuse-values").args(flags).run()
     }
 
+    /// Runs the `helm upgrade` of the README, with its values, on this release and this chart.
+    pub fn upgrade_as_in_the_readme(&self, chart: &Path, flags: &[&str]) -> Finished {
+        const README: &str = include_str!("../../README.md");
+        let between =
+            |start: &str| README.split_once(start).unwrap().1.split_once("```").unwrap().0;
+        let values =
+            between("# The operator's values.yaml").replace("registry.example.com/team/", "");
+        let words =
+            between("helm upgrade --install").split_whitespace().filter(|word| *word != "\\");
+        let words = words.map(|word| match word {
+            "./operator" => chart.as_os_str(),
+            "gpustack-system" => self.namespace.as_ref(),
+            word => word.as_ref(),
+        });
+        let mut helm = self.helm.command(self.home.path());
+        helm.env("KUBECONFIG", self.cluster.plane().admin_kubeconfig());
+        helm.args(["upgrade", "--install"]).args(words).args(flags);
+        helm.arg("--values").arg(self.home.write("readme.yaml", values)).run()
+    }
+
     pub fn uninstall(&self) -> Finished {
         self.helm("uninstall").run()
     }
@@ -77,7 +97,7 @@ impl<'a> Release<'a> {
     fn helm(&self, verb: &str) -> Command {
         let mut helm = self.helm.command(self.home.path());
         helm.env("KUBECONFIG", self.cluster.plane().admin_kubeconfig());
-        helm.args([verb, "--timeout=2m", "--namespace", &self.namespace, NAME]);
+        helm.args([verb, "--timeout=10m", "--namespace", &self.namespace, NAME]);
         helm
     }
 

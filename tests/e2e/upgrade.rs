@@ -57,7 +57,11 @@ impl Story<'_> {
         let before: Vec<_> = current_versions().collect();
 
         // The new worker cannot be scheduled until the node gets this label.
-        let flags = ["--set=tag=v0.7.0", "--set=nodeSelector.worker=welcome"];
+        let flags = [
+            "--set=tag=v0.7.0",
+            "--set=nodeSelector.worker=welcome",
+            "--set=upgrade-sweep.busy=evict",
+        ];
         std::thread::scope(|scope| {
             let upgrade = scope.spawn(|| release.upgrade(chart, &flags));
             let worker = format!("{NAME}-worker");

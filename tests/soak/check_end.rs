@@ -6,6 +6,7 @@ use base64::prelude::*;
 use flate2::read::MultiGzDecoder;
 
 use crate::fill::{self, Objects};
+use crate::oracle;
 use crate::scenario::{Job, JobState};
 use crate::support::kueue::reserved_queue;
 use crate::support::*;
@@ -55,6 +56,8 @@ fn whole(object: &Value) -> Value {
 }
 
 fn check_forwarders(trial: &Trial, now: &Objects) {
+    let placeholder = now.values().find(|object| is_placeholder(object));
+    assert!(placeholder.is_none(), "a placeholder has outlived the old work: {placeholder:?}");
     for (id, successor) in &trial.expected.forwarders {
         let Some(forwarder) = now.get(id) else { panic!("{id} must be forwarded") };
         let mut spec = trial.before[id]["spec"].clone();
@@ -108,7 +111,8 @@ fn check_job(trial: &Trial, job: &Job, now: &Objects) {
     let Trial { cluster, scenario, expected, .. } = trial;
     let (Job { name, local_queue, state }, workload) = (job, workload_of(job, now));
     let old = scenario.queue_of(local_queue).id.name.as_str();
-    if scenario.needs_successors() && *state != JobState::Finished {
+    let has_successor = oracle::successor(scenario, scenario.queue_of(local_queue)).is_some();
+    if has_successor && scenario.forward != Some("none") && *state != JobState::Finished {
         assert!(now.contains_key(local_queue), "{name} is stranded");
     }
     if *state != JobState::Running {
@@ -128,4 +132,8 @@ fn check_job(trial: &Trial, job: &Job, now: &Objects) {
             reserved_queue(&cluster.get(&Id::of(workload))) == Some(&successor.name)
         });
     }
+}
+
+pub fn is_placeholder(object: &Value) -> bool {
+    object["metadata"]["labels"]["upgrade-sweep/placeholder"].is_string()
 }

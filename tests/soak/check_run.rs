@@ -45,7 +45,12 @@ fn check_write(trial: &Trial, write: &Request) {
         let is_forwarder = write.resource == "localqueues"
             && (trial.expected.forwarders.keys())
                 .any(|queue| queue.namespace == write.namespace && queue.name == id.name);
-        return assert!(is_forwarder || is_own(write, &id.name), "it must not create: {write:?}");
+        let is_for_old_work =
+            check_end::is_placeholder(&write.body) && is_name_of_old_work(trial, write, &id.name);
+        return assert!(
+            is_forwarder || is_for_old_work || is_own(write, &id.name),
+            "it must not create: {write:?}"
+        );
     }
     let guard = &write.body[if write.verb == "delete" { "preconditions" } else { "metadata" }];
     let is_guarded = guard["uid"].is_string() && guard["resourceVersion"].is_string();
@@ -54,9 +59,23 @@ fn check_write(trial: &Trial, write: &Request) {
     let is_allowed = match target {
         Some((id, workload)) if id.kind == "Workload" => is_deactivation(trial, workload, write),
         Some((id, _)) => trial.expected.gone.contains(id),
-        None => is_own(write, &write.name),
+        None => is_own(write, &write.name) || is_name_of_old_work(trial, write, &write.name),
     };
     assert!(is_allowed, "a write to an object that must stay as it is: {write:?}");
+}
+
+/// Where a handover may put a placeholder, and take it away again.
+fn is_name_of_old_work(trial: &Trial, write: &Request, name: &str) -> bool {
+    let id = Id::namespaced("LocalQueue", &write.namespace, name);
+    write.resource == "localqueues"
+        && trial.scenario.hands_over()
+        && trial.expected.gone.contains(&id)
+        && !trial.expected.forwarders.contains_key(&id)
+        && trial
+            .scenario
+            .jobs
+            .iter()
+            .any(|job| job.local_queue == id && job.state == JobState::Running)
 }
 
 fn is_own(write: &Request, name: &str) -> bool {
@@ -82,7 +101,12 @@ fn check_order(trial: &Trial, run: &Outcome) {
     let scenario = trial.scenario;
     let deleted: Vec<_> = (run.requests.iter())
         .filter(|request| request.verb == "delete" && (200..300).contains(&request.code))
-        .filter_map(|delete| scenario.objects.iter().find(|object| delete.is_about(&object.id)))
+        .filter_map(|delete| {
+            // A placeholder has the name of the LocalQueue that it follows.
+            let has_its_uid =
+                |id| trial.before[id]["metadata"]["uid"] == delete.body["preconditions"]["uid"];
+            scenario.objects.iter().find(|object| has_its_uid(&object.id))
+        })
         .collect();
     for (n, used) in deleted.iter().enumerate() {
         for user in &deleted[n + 1..] {
@@ -98,7 +122,9 @@ fn check_verdict(trial: &Trial, run: &Outcome, now: &Objects) {
     let codes = [("clean", 0), ("residue", 1), ("failed", 3), ("interrupted", 143)];
     assert!(codes.contains(&(outcome, run.code)), "exit {} with the outcome {outcome:?}", run.code);
     let verdict = run.stdout.lines().last().unwrap_or_default();
-    assert!(verdict.starts_with(outcome), "the verdict is not the report's outcome, {outcome}");
+    let start =
+        if outcome == "clean" && run.has_stuck_work() { "needs attention" } else { outcome };
+    assert!(verdict.starts_with(start), "the verdict is not the report's outcome, {outcome}");
     for id in scenario.objects.iter().map(|object| &object.id) {
         let is_false = run.reported(id)["result"] == "deleted" && trial.is_left(now, id);
         assert!(!is_false, "{id} is reported as deleted, but is there");

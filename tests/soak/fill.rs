@@ -108,7 +108,11 @@ pub fn rules(scenario: &Scenario) -> Vec<Value> {
             rule(KUEUE, &["localqueues", "clusterqueues", "cohorts", "resourceflavors"], &remove),
             rule(KUEUE, &["localqueues"], &["create"]),
             rule(KUEUE, &["workloads"], &["list", "patch"]),
-            rule("apps", &["deployments"], &["list"]),
+            rule("apps", &["deployments", "statefulsets"], &["list"]),
+            rule("batch", &["cronjobs"], &["list"]),
+            rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["list"]),
+            rule("", &["nodes"], &["patch"]),
+            rule("", &["events"], &["create"]),
             rule("", &["nodes", "pods", "namespaces"], &["list"]),
         ]);
     }

@@ -115,9 +115,9 @@ fn is_kept(scenario: &Scenario, object: &Object) -> bool {
 fn cannot_move(scenario: &Scenario, queue: &Object) -> bool {
     let is_stuck = |job: &Job| {
         successor(scenario, queue).is_none()
-            || (!scenario.hands_over() && scenario.object(&job.local_queue).stop_policy.is_some())
+            || scenario.object(&job.local_queue).stop_policy.is_some()
     };
-    scenario.needs_successors() && work(scenario, queue).any(is_stuck)
+    scenario.busy == Some("move") && work(scenario, queue).any(is_stuck)
 }
 
 fn work<'a>(scenario: &'a Scenario, queue: &'a Object) -> impl Iterator<Item = &'a Job> {
@@ -125,7 +125,7 @@ fn work<'a>(scenario: &'a Scenario, queue: &'a Object) -> impl Iterator<Item = &
     unfinished.filter(|job| scenario.queue_of(&job.local_queue).id == queue.id)
 }
 
-fn successor<'a>(scenario: &'a Scenario, old: &Object) -> Option<&'a Object> {
+pub fn successor<'a>(scenario: &'a Scenario, old: &Object) -> Option<&'a Object> {
     let device = old.device?;
     scenario.of_kind("ClusterQueue").find(|new| !new.is_orphan && new.device == Some(device))
 }
@@ -134,9 +134,9 @@ fn is_to_be_forwarded(scenario: &Scenario, local_queue: &Object) -> bool {
     let is_used = scenario.jobs.iter().any(|job| job.local_queue == local_queue.id)
         || local_queue.id.name == "default"
         || local_queue.owner.is_none();
-    match scenario.forward.or(scenario.needs_successors().then_some("used")) {
+    match scenario.forward {
         Some("all") => true,
-        Some("used") => is_used,
-        _ => false,
+        Some("none") => false,
+        _ => is_used,
     }
 }

@@ -11,7 +11,8 @@ pub fn add(scenario: &mut Scenario, dice: &mut Dice) {
     scenario.busy = Some(
         dice.pick(&["evict", "evict", "move", "move", "handover", "handover", "handover", "skip"]),
     );
-    scenario.forward = dice.maybe(50, &["used", "all"]);
+    let choices = if scenario.needs_successors() { ["used", "all"] } else { ["none", "all"] };
+    scenario.forward = dice.maybe(50, &choices);
     scenario.kueue_keeps_finalizers = dice.percent(15);
     let flavors = add_flavors(scenario, dice);
     let cohorts = add_cohorts(scenario, dice, &flavors);

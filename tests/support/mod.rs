@@ -8,7 +8,6 @@
 //! | `KUEUE_CRDS` | A folder of real Kueue CRDs, in place of the harness's small ones. |
 //! | `KUEUE_BIN` | A real Kueue manager, in place of the stand-in. Needs all of its CRDs. |
 //! | `CLUSTER_TOOLS` | A folder with the servers of another version of Kubernetes. |
-//! | `TEST_PLANES` | How many control planes the tests share at most. The default is 6. |
 // The tests, the demo and the benchmark each use a different part.
 #![allow(dead_code, unused_imports)]
 

@@ -10,6 +10,7 @@ const MOST_SUGGESTIONS: usize = 200;
 
 pub fn plan(plan: &Plan, settings: &Settings) -> Result<(), Mistake> {
     plan.gate.iter().try_for_each(gate)?;
+    dns_names("keepCrds", &plan.keep_crds)?;
     if let Some(inventory) = &plan.inventory {
         dns_names("inventory.namespace", [&inventory.namespace])?;
         dns_names("inventory.name", [&inventory.name])?;

@@ -1,5 +1,7 @@
 //! What a phase's `drain` asks of a plan and of a cluster.
 
+use std::num::NonZeroU64;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -31,6 +33,16 @@ impl Drain {
         [("localqueues", false), ("clusterqueues", false), ("cohorts", true), ("workloads", false)]
             .map(|(plural, is_optional)| (self.resource(plural), is_optional))
     }
+}
+
+/// How the new queues count a resource that Pods request, after Kueue's transformation of it.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with resource and each")]
+pub struct QuotaUnit {
+    /// The resource that the queues cover.
+    pub resource: String,
+    /// How much of it each requested unit takes.
+    pub each: NonZeroU64,
 }
 
 /// Finds the ClusterQueue that takes over from an old one.
@@ -66,6 +78,10 @@ impl Plan {
         self.phases.iter().filter(|phase| phase.drain.is_some())
     }
 
+    pub fn quota_unit(&self, requested: &str) -> Option<&QuotaUnit> {
+        self.drain_phases().find_map(|phase| phase.quota_units.get(requested))
+    }
+
     pub fn is_stale_node_label(&self, key: &str) -> bool {
         self.stale_node_labels.as_ref().is_some_and(|stale| stale.pattern.is_match(key))
     }
@@ -78,6 +94,15 @@ impl Plan {
     }
 }
 
+impl Phase {
+    /// Whether it has a key that means something only beside `drain`.
+    pub(super) fn has_drain_keys(&self) -> bool {
+        !self.successors.is_empty()
+            || self.changed_resources.is_some()
+            || !self.quota_units.is_empty()
+    }
+}
+
 pub(super) fn flaw(phase: &Phase) -> Option<String> {
     let queues = Drain::Kueue.queues();
     match (phase.resource == queues, phase.drain.is_some()) {
@@ -85,9 +110,10 @@ pub(super) fn flaw(phase: &Phase) -> Option<String> {
             Some("a queue must not go from under running work; add `drain: kueue`".to_owned())
         }
         (false, true) => Some(format!("`drain: kueue` belongs on {queues}")),
-        (false, false) if !phase.successors.is_empty() || phase.changed_resources.is_some() => {
-            Some("`successors` and `changedResources` belong beside `drain: kueue`".to_owned())
-        }
+        (false, false) if phase.has_drain_keys() => Some(
+            "`successors`, `changedResources` and `quotaUnits` belong beside `drain: kueue`"
+                .to_owned(),
+        ),
         _ => phase.successors.iter().find_map(|rule| {
             let examples = rule.pattern.group_names().map(|name| (name, "x")).collect();
             Some(format!("successors: {}", rule.fill(examples).err()?))

@@ -70,8 +70,7 @@ pub(super) fn flaw(plan: &Plan, index: usize) -> Option<String> {
     if let Some(other) = keys.next() {
         return Some(format!("`{key}` and `{other}` need a phase each"));
     }
-    let drains =
-        phase.drain.is_some() || phase.changed_resources.is_some() || !phase.successors.is_empty();
+    let drains = phase.drain.is_some() || phase.has_drain_keys();
     if drains || phase.propagation != Propagation::default() {
         return Some(format!("`{key}` replaces the delete; remove `propagation` and `drain`"));
     }

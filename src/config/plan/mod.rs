@@ -30,7 +30,7 @@ use serde_json::{Map, Value};
 pub use self::{
     allow::Allowance,
     contents::defined_by,
-    drain::{Drain, SuccessorRule},
+    drain::{Drain, QuotaUnit, SuccessorRule},
     effect::{Expect, Remove},
     field_path::FieldPath,
     labels::LabelSelector,
@@ -73,8 +73,11 @@ pub struct Plan {
     /// The only finalizers that may be stripped.
     #[serde(default)]
     pub finalizers: Vec<String>,
-    /// Node labels to warn of.
+    /// Node labels of the old version: to warn of, and to lend to the Nodes of old work.
     pub stale_node_labels: Option<StaleNodeLabels>,
+    /// CRDs that a Helm rollback must not delete. A run that finds orphans first marks them.
+    #[serde(default)]
+    pub keep_crds: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -174,6 +177,9 @@ pub struct Phase {
     pub successors: Vec<SuccessorRule>,
     /// With `drain`: a pattern on the resources that mean something else in the new queues.
     pub changed_resources: Option<Pattern>,
+    /// With `drain`: by the resource that Pods request, how the new queues count it.
+    #[serde(default)]
+    pub quota_units: BTreeMap<String, QuotaUnit>,
     /// `false` deletes without a backup.
     pub backup: Option<bool>,
     /// What this phase does on purpose, and would otherwise be refused for.

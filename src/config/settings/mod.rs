@@ -29,11 +29,11 @@ use crate::{model::Pattern, terminal::LogFormat, text};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Busy {
-    #[default]
     Evict,
     /// Evict only work that can come back in another queue.
     Move,
     /// Let running work finish where it is, and send all other work to the new queue.
+    #[default]
     Handover,
     Wait,
     Skip,
@@ -50,9 +50,10 @@ impl Busy {
 }
 
 /// Which of the removed LocalQueues are recreated, pointing at the successor of their ClusterQueue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Forward {
+    #[default]
     Used,
     All,
     None,
@@ -75,7 +76,7 @@ pub struct Settings {
     #[serde(deserialize_with = "choice")]
     pub busy: Busy,
     #[serde(deserialize_with = "choice")]
-    forward: Option<Forward>,
+    pub forward: Forward,
     /// It implies `handover`, and that residue is no failure.
     #[serde(deserialize_with = "boolean")]
     pub follow_up: bool,
@@ -116,6 +117,9 @@ pub struct Settings {
     pub log: Targets,
     #[serde(deserialize_with = "choice")]
     pub log_format: LogFormat,
+    /// The variables that were set, without the prefix.
+    #[serde(skip)]
+    given: BTreeMap<&'static str, String>,
 }
 
 impl Settings {
@@ -127,29 +131,31 @@ impl Settings {
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> (Self, Vec<String>) {
         let defaults = VARIABLES.iter().map(|&(name, default, _)| (name, default.into()));
-        let (mut values, mut mistakes) = (BTreeMap::from_iter(defaults), Vec::new());
+        let (mut given, mut mistakes) = (BTreeMap::new(), Vec::new());
         for (name, value) in environment {
             let name = name.to_string_lossy();
             if name.trim().to_uppercase().replace('-', "_").starts_with(PREFIX) {
                 match check_variable(&name, &value) {
-                    Ok(variable) => values.extend(variable),
+                    Ok(variable) => given.extend(variable),
                     Err(mistake) => mistakes.push(mistake),
                 }
             }
         }
+        let values = BTreeMap::from_iter(defaults.chain(given.clone()));
         let values = values.into_iter().filter(|(_, value)| !value.is_empty());
         let mut settings: Self = envy::from_iter(values.map(|(name, value)| (name.into(), value)))
             .expect("each value has been checked");
+        settings.given = given;
         if settings.burst > 0 && settings.request_interval.is_zero() {
             mistakes.push(format!(
                 "{PREFIX}BURST has no effect without {PREFIX}QPS; set both or neither"
             ));
         }
-        if settings.busy.needs_successors() && settings.forward() == Forward::None {
+        if settings.busy.needs_successors() && !settings.forwards() {
             let busy = text::word(settings.busy);
             mistakes.push(format!(
                 "{PREFIX}BUSY={busy} moves work by forwarding, which {PREFIX}FORWARD=none turns off; \
-                 set it to used or all"
+                 set {PREFIX}BUSY to evict, wait or skip, or leave {PREFIX}FORWARD unset"
             ));
         }
         if settings.follow_up {
@@ -158,14 +164,28 @@ impl Settings {
         (settings, mistakes)
     }
 
-    pub fn forward(&self) -> Forward {
-        let default = if self.busy.needs_successors() { Forward::Used } else { Forward::None };
-        self.forward.unwrap_or(default)
+    pub fn forwards(&self) -> bool {
+        self.forward != Forward::None
+    }
+
+    /// Whether work may go on in another queue, so that the run must look at where it can.
+    pub fn redirects_work(&self) -> bool {
+        self.forwards() || self.follow_up
     }
 
     /// Whether this is the dry run of a run that would remove pools.
     pub fn previews_removal(&self) -> bool {
         self.dry_run && !self.follow_up
+    }
+
+    /// The shell command for a follow-up with these settings.
+    pub fn follow_up_command(&self) -> String {
+        // A Pushgateway's URL may hold a password, and the report's file is this run's.
+        let left_out = ["BUSY", "FOLLOW_UP", "PUSHGATEWAY", "REPORT"];
+        let kept = self.given.iter().filter(|(name, _)| !left_out.contains(name));
+        let words =
+            kept.map(|(name, value)| format!("{PREFIX}{name}={} ", text::shell_word(value)));
+        format!("{}{PREFIX}FOLLOW_UP=true upgrade-sweep", words.collect::<String>())
     }
 
     pub fn backs_up(&self, phase: &Phase) -> bool {

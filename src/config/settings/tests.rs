@@ -97,10 +97,26 @@ fn successors_are_read_as_typed() {
 }
 
 #[test]
-fn only_move_forwards_by_default_and_it_cannot_do_without() {
-    assert_eq!(accepted("SWEEP_BUSY", "move").forward(), Forward::Used);
-    assert_eq!(accepted("SWEEP_BUSY", "evict").forward(), Forward::None);
-    assert_eq!(read(&[("SWEEP_BUSY", "move"), ("SWEEP_FORWARD", "None")]).1.len(), 1);
+fn the_default_interrupts_nobody_and_every_mode_forwards() {
+    assert_eq!(read(&[]).0.busy, Busy::Handover);
+    for (busy, needs_it) in
+        [("", true), ("move", true), ("evict", false), ("wait", false), ("skip", false)]
+    {
+        assert_eq!(accepted("SWEEP_BUSY", busy).forward, Forward::Used);
+        let mistakes = read(&[("SWEEP_BUSY", busy), ("SWEEP_FORWARD", "None")]).1.concat();
+        assert_eq!(mistakes.contains("set SWEEP_BUSY to evict, wait or skip"), needs_it, "{busy}");
+    }
+}
+
+#[test]
+fn the_follow_ups_command_repeats_the_settings_but_no_password() {
+    let given = [
+        ("SWEEP_PROTECT", "^a b"),
+        ("SWEEP_PUSHGATEWAY", "http://user:secret@gateway"),
+        ("SWEEP_BUSY", "handover"),
+    ];
+    let words = shlex::split(&read(&given).0.follow_up_command()).unwrap();
+    assert_eq!(words, ["SWEEP_PROTECT=^a b", "SWEEP_FOLLOW_UP=true", "upgrade-sweep"]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub struct WorkerGate<'a> {
     plan: &'a plan::Gate,
     /// The workers as they were when the gate opened.
     pinned: OnceCell<Vec<Deployment>>,
-    /// When the workers were last seen unchanged, and how many writes the run had begun by then.
+    /// When the workers were last seen unchanged, and [`Cluster::writes`] before that read.
     checked: Cell<(u64, Instant)>,
 }
 

@@ -132,7 +132,9 @@ impl Drainer {
                 engine.give_up(pool.first_part().map(|part| (part.clone(), reason)));
             } else {
                 engine.pass.cleared_pools.insert(pool.name.clone());
-                forwarding.note_cleared(pool);
+                let local_queues =
+                    pool.local_queues.iter().map(|queue| (queue.key.clone(), queue.clone()));
+                engine.pass.cleared_local_queues.extend(local_queues);
             }
         }
         reactivate(engine).await

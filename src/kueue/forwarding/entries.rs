@@ -18,7 +18,7 @@ pub fn entries_of(queues: Queues<'_>, pool: &Pool, named: &BTreeSet<Key>) -> Ent
     // Work can run on after its LocalQueue was deleted, and needs that name to come back.
     let missing = pool.running.iter().filter_map(|workload| workload.queue_key());
     let missing = missing.filter(|key| !key.name.is_empty() && queues.local_queue(key).is_none());
-    let wanted = queues.settings.forward() != Forward::None;
+    let wanted = queues.settings.forwards();
     let entry = RemovedQueue {
         cluster_queue: pool.name.clone(),
         cluster_queue_uid: uid.clone(),
@@ -40,7 +40,7 @@ pub fn entry_for(
     let used = is_named
         || &*record.key.name == "default"
         || queue.details.as_ref().is_some_and(|details| details.hand_made);
-    let wanted = covers(queues.settings.forward(), used);
+    let wanted = covers(queues.settings.forward, used);
     (wanted || is_named).then(|| {
         let (cluster_queue, details) = (queue.cluster_queue.clone(), queue.details.clone());
         (

@@ -1,43 +1,34 @@
 //! Makes the forwarders that the records ask for.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    rc::Rc,
-};
+use std::collections::{BTreeSet, HashMap};
 
 use futures::{StreamExt, stream};
-use serde_json::{Value, json};
 
-use super::{Forwarding, entries, record::RemovedQueue};
+use super::{
+    Forwarding, entries,
+    record::RemovedQueue,
+    replace::{Replacement, is_free},
+};
 use crate::{
     cluster::Cause,
     config::Forward,
     engine::{Context, Engine, Halt},
-    model::{
-        Key, Resource,
-        kueue::{FORWARDED_FROM_ANNOTATION, FORWARDED_LABEL, KueueKind},
-    },
+    model::{Key, StayReason, kueue::KueueKind},
     pools::{self, Queues},
     text,
 };
 
-pub struct Forwarder {
-    pub key: Key,
-    pub entry: RemovedQueue,
-    pub successor: Rc<str>,
-}
-
 impl Forwarding {
     /// The forwarders that the settings ask for, whose name is free and whose successor is ready.
-    pub fn due_forwarders(&self, queues: Queues<'_>) -> Vec<Forwarder> {
-        let forward = queues.settings.forward();
+    pub fn due_forwarders(&self, queues: Queues<'_>) -> Vec<Replacement> {
+        let forward = queues.settings.forward;
         let entries = self.record.iter().filter(|_| forward != Forward::None);
         let mut entries = entries.flat_map(|record| &record.entries).peekable();
         let named = entries.peek().map(|_| queues.named_by_work()).unwrap_or_default();
         let mut successors = HashMap::new();
         let due = entries.filter(|&(key, entry)| {
             entries::covers(forward, entry.used || named.contains(key))
-                && queues.local_queue(key).is_none()
+                && is_free(queues, key)
                 && !entries::is_settled(queues, key, entry)
                 && !self.without_namespace.contains(key)
         });
@@ -45,10 +36,10 @@ impl Forwarding {
             let old = entry.cluster_queue.clone();
             let successor =
                 successors.entry(old).or_insert_with_key(|old| pools::successor(queues, old).ok());
-            Some(Forwarder {
+            Some(Replacement {
                 key: key.clone(),
                 entry: entry.clone(),
-                successor: (*successor)?.key.name.clone(),
+                successor: Some((*successor)?.key.name.clone()),
             })
         };
         let mut forwarders: Vec<_> = due.filter_map(forwarder).collect();
@@ -56,12 +47,13 @@ impl Forwarding {
         forwarders
     }
 
-    /// For work that waits for a LocalQueue which nothing used when its pool went.
+    /// For work or a template that needs a LocalQueue which was unused when its pool went, or whose
+    /// forwarder has been deleted.
     ///
     /// The namespace must have a LocalQueue of the successor, or this would let it into that queue.
-    fn on_demand(&self, queues: Queues<'_>) -> impl Iterator<Item = Forwarder> {
-        let waiting = queues.work().filter(|work| work.reserved_in().is_none());
-        let mut keys: BTreeSet<_> = waiting.filter_map(|work| work.queue_key()).collect();
+    fn on_demand(&self, queues: Queues<'_>) -> impl Iterator<Item = Replacement> {
+        let mut keys =
+            queues.named_by(queues.work().filter(|work| !queues.runs_in_live_queue(work)));
         let entries = self.record.as_ref().map(|record| &record.entries);
         keys.retain(|key| {
             entries.is_none_or(|all| !all.contains_key(key))
@@ -78,15 +70,36 @@ impl Forwarding {
                 wanted: true,
                 details: None,
             };
-            Some(Forwarder { key, entry, successor: successor.clone() })
+            Some(Replacement { key, entry, successor: Some(successor.clone()) })
         })
+    }
+
+    /// For the running work of a queue that is about to be deleted, where no forwarder is due.
+    fn due_placeholders(&self, queues: Queues<'_>, forwarders: &[Replacement]) -> Vec<Replacement> {
+        let pools = queues.pools();
+        let about_to_go = pools.iter().filter(|pool| {
+            pool.is_handed_over
+                && queues.pass.cleared_pools.contains(&pool.name)
+                && pool.queue.as_ref().is_some_and(|queue| !queue.is_terminating)
+        });
+        let mut keys: BTreeSet<_> = about_to_go
+            .flat_map(|pool| pool.reservations())
+            .filter_map(|work| work.queue_key())
+            .collect();
+        forwarders.iter().for_each(|forwarder| _ = keys.remove(&forwarder.key));
+        let placeholder = |key: Key| {
+            let entry =
+                self.record.as_ref()?.entries.get(&key).filter(|_| is_free(queues, &key))?.clone();
+            Some(Replacement { key, entry, successor: None })
+        };
+        keys.into_iter().filter_map(placeholder).collect()
     }
 
     /// What fails here is tried again by the next call, and reported by [`Self::check_none_missing`].
     pub async fn make_forwarders(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        let Context { settings, budget, cluster, catalog, .. } = engine.context;
+        let Context { settings, budget, catalog, .. } = engine.context;
         let Some(kind) = catalog.find_kueue(KueueKind::LocalQueue) else { return Ok(()) };
-        if settings.forward() == Forward::None
+        if !settings.forwards()
             || (self.listed.is_empty() && self.due_forwarders(engine.queues()).is_empty())
         {
             return Ok(());
@@ -94,37 +107,48 @@ impl Forwarding {
         engine
             .read(&catalog.kueue_scopes(&[KueueKind::LocalQueue, KueueKind::ClusterQueue]))
             .await?;
-        let due = self.due_forwarders(engine.queues());
-        if due.is_empty() {
+        let forwarders = self.due_forwarders(engine.queues());
+        let placeholders = self.due_placeholders(engine.queues(), &forwarders);
+        if forwarders.is_empty() && placeholders.is_empty() {
             return Ok(());
         }
         engine.check_worker().await?;
-        tracing::info!("forwarding {}", text::count(due.len(), "LocalQueue"));
-        let resource = &catalog.kinds[kind].resource;
-        let window = budget.retry_window(settings.drain_timeout);
-        let creates = due.into_iter().map(async |forwarder| {
-            let (namespace, object) =
-                (forwarder.key.namespace().unwrap_or_default(), forwarder.object(resource));
-            let created = cluster.create(resource, namespace, &object, window).await;
-            (forwarder, created)
+        if !forwarders.is_empty() {
+            tracing::info!("forwarding {}", text::count(forwarders.len(), "LocalQueue"));
+        }
+        self.has_made_placeholders |= !placeholders.is_empty();
+        let (window, mut contested) = (budget.retry_window(settings.drain_timeout), Vec::new());
+        let creates = forwarders.into_iter().chain(placeholders).map(async |replacement| {
+            let created = replacement.create(engine, kind, window).await;
+            (replacement, created)
         });
         let mut creates = stream::iter(creates).buffer_unordered(settings.concurrency);
-        while let Some((Forwarder { key, entry, successor }, created)) = creates.next().await {
+        while let Some((Replacement { key, entry, successor }, created)) = creates.next().await {
             self.listed.entry(key.clone()).or_insert(entry.cluster_queue.clone());
-            match created {
-                Ok(()) => {
+            match (created, successor) {
+                (Ok(true), Some(successor)) => {
                     tracing::debug!("forwarded LocalQueue {key} to {successor}");
                     self.made.insert(key, entry.is_hand_made());
                 }
-                // The next read tells whether that is a forwarder, or the old LocalQueue again.
-                Err(error) if error.cause == Cause::AlreadyExists => {}
-                Err(error) if error.cause == Cause::NoNamespace => {
-                    _ = self.without_namespace.insert(key)
-                }
-                Err(error) if error.cause == Cause::Denied => return Err(error.into()),
-                Err(error) => _ = self.refused.insert(key, error.to_string()),
+                (Ok(_), _) => {}
+                (Err(error), _) => match error.cause {
+                    Cause::NoNamespace => _ = self.without_namespace.insert(key),
+                    Cause::Denied => return Err(error.into()),
+                    cause => {
+                        contested
+                            .extend((cause == Cause::AlreadyExists).then_some(entry.cluster_queue));
+                        self.refused.insert(key, error.to_string());
+                    }
+                },
             }
         }
+        drop(creates);
+        let queues = contested
+            .iter()
+            .filter_map(|name| engine.queues().named(KueueKind::ClusterQueue, name));
+        engine.give_up(Vec::from_iter(
+            queues.map(|queue| (queue.clone(), StayReason::KeepsChanging)),
+        ));
         Ok(())
     }
 
@@ -143,22 +167,5 @@ impl Forwarding {
             first.key,
             why.as_deref().unwrap_or("the final read did not show it"),
         )))
-    }
-}
-
-impl Forwarder {
-    fn object(&self, resource: &Resource) -> Value {
-        let mut details = self.entry.details.clone().unwrap_or_default();
-        details.spec.insert("clusterQueue".to_owned(), (*self.successor).into());
-        details.labels.insert(FORWARDED_LABEL.to_owned(), "true".to_owned());
-        details
-            .annotations
-            .insert(FORWARDED_FROM_ANNOTATION.to_owned(), self.entry.cluster_queue.to_string());
-        json!({
-            "apiVersion": resource.api_version(),
-            "kind": resource.kind,
-            "metadata": {"name": self.key.name, "labels": details.labels, "annotations": details.annotations},
-            "spec": details.spec,
-        })
     }
 }

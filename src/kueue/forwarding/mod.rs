@@ -5,24 +5,25 @@ mod entries;
 mod forwarders;
 mod names;
 mod record;
+mod replace;
 mod stored;
+mod templates;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     rc::Rc,
 };
 
-pub use self::entries::entries_of;
+pub use self::{entries::entries_of, templates::read_templates};
 use self::{
     names::PoolNames,
     record::Entries,
     stored::{RecordError, Stored},
 };
 use crate::{
-    config::Forward,
     engine::{Context, Engine, Halt},
-    model::{Key, Record, StayReason, kueue::KueueKind},
-    pools::{Pool, Queues},
+    model::{Key, StayReason, Uid, kueue::KueueKind},
+    pools::{Pool, Queues, successor},
 };
 
 pub const QUEUES_AND_WORK: [KueueKind; 3] =
@@ -32,8 +33,8 @@ pub const QUEUES_AND_WORK: [KueueKind; 3] =
 pub struct Forwarding {
     /// `None` if it cannot be read, which a run that forwards nothing can do without.
     record: Option<Stored<Entries>>,
-    /// `None` if the run forwards nothing. An error is told once there are names to record.
-    names: Option<Result<Stored<PoolNames>, RecordError>>,
+    /// `None` if the run forwards nothing.
+    names: Option<Stored<PoolNames>>,
     /// Every LocalQueue that the record has listed during this run, with its old ClusterQueue.
     listed: BTreeMap<Key, Rc<str>>,
     /// The entries that this run itself has asked for.
@@ -44,8 +45,10 @@ pub struct Forwarding {
     pub made: BTreeMap<Key, bool>,
     /// Why a forwarder could not be made.
     refused: BTreeMap<Key, String>,
-    /// The LocalQueues of every pool that this run has cleared for removal.
-    cleared: BTreeMap<Key, Rc<Record>>,
+    pub has_made_placeholders: bool,
+    /// The Workloads on a missing LocalQueue that a live queue had admitted before the run began.
+    /// They have not moved in this run.
+    pub moved_earlier: HashSet<Uid>,
 }
 
 impl Forwarding {
@@ -56,18 +59,44 @@ impl Forwarding {
             return Ok(false);
         }
         self.read_record(engine).await?;
-        if settings.forward() != Forward::None {
-            self.names = Some(Stored::read(engine.context).await);
+        if settings.forwards() {
+            self.names = Some(Stored::read(engine.context).await.map_err(halt)?);
         }
-        if self.has_work_to_watch(engine.queues()) {
+        let has_work_to_watch = self.has_work_to_watch(engine.queues());
+        if has_work_to_watch {
             engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
         }
-        Ok(!self.due_forwarders(engine.queues()).is_empty())
+        let may_lose_a_queue =
+            engine.queues().all(KueueKind::LocalQueue).any(|queue| queue.is_selected());
+        if settings.forwards() && (has_work_to_watch || may_lose_a_queue) {
+            engine.pass.templates = read_templates(engine.context.cluster, None).await?;
+        }
+        self.recall_successors(engine);
+        let queues = engine.queues();
+        let admitted =
+            queues.work().filter(|work| work.is_admitted() && queues.runs_in_live_queue(work));
+        let without_queue = admitted.filter(|work| queues.local_queue_of(work).is_none());
+        self.moved_earlier = without_queue.map(|work| work.uid.clone()).collect();
+        Ok(!self.due_forwarders(queues).is_empty())
+    }
+
+    /// A successor stays the one that was chosen, also when a second queue comes to match its rule.
+    fn recall_successors(&self, engine: &mut Engine<'_>) {
+        let forwarders = engine.queues().all(KueueKind::LocalQueue);
+        let shown = forwarders
+            .filter_map(|queue| Some((queue.forwarded()?.from.clone(), queue.pool()?.clone())));
+        let recorded = self.pool_names().into_iter().flat_map(PoolNames::successors);
+        engine.pass.chosen_successors = shown.chain(recorded).collect();
     }
 
     /// Saves what these pools' LocalQueues will need. Returns false if it had to give up on a pool.
     pub async fn record_pools(&mut self, engine: &mut Engine<'_>, pools: &[&Pool]) -> bool {
-        self.record_names(engine, pools).await;
+        if let Err(error) =
+            self.update_names(engine, |all| pools.iter().for_each(|pool| all.add(pool))).await
+        {
+            give_up_unrecorded(engine, pools.iter().copied(), &error);
+            return false;
+        }
         let named = engine.queues().named_by_work();
         let by_pool = pools.iter().map(|&pool| (pool, entries_of(engine.queues(), pool, &named)));
         let by_pool: Vec<_> = by_pool.collect();
@@ -77,23 +106,13 @@ impl Forwarding {
         else {
             return true;
         };
-        if engine.context.settings.forward() == Forward::None {
+        if !engine.context.settings.forwards() {
             self.do_without_the_record(engine, &error);
             return true;
         }
-        let reason = StayReason::WriteFailed(
-            format!("its LocalQueues could not be recorded: {error}").into(),
-        );
         let unrecorded = by_pool.iter().filter(|(_, entries)| !entries.is_empty());
-        let parts = unrecorded.filter_map(|(pool, _)| pool.first_part());
-        engine.give_up(parts.map(|part| (part.clone(), reason.clone())));
+        give_up_unrecorded(engine, unrecorded.map(|&(pool, _)| pool), &error);
         false
-    }
-
-    /// Remembers the LocalQueues of a pool that is about to go, for work that arrives meanwhile.
-    pub fn note_cleared(&mut self, pool: &Pool) {
-        self.cleared
-            .extend(pool.local_queues.iter().map(|queue| (queue.key.clone(), queue.clone())));
     }
 
     /// Makes the forwarders that are still missing, also for work that came during the run.
@@ -123,41 +142,52 @@ impl Forwarding {
                 || entries::is_settled(queues, key, entry)
         });
         let prune = |all: &mut Entries| all.retain(|key, entry| done.get(key) != Some(entry));
-        let mut pruned = self.update_record(engine.context, prune).await;
-        if let Some(Ok(names)) = &mut self.names {
-            pruned =
-                pruned.and(names.update(engine.context, |all| all.forget_restored(queues)).await);
-        }
+        let pruned = self.update_record(engine.context, prune).await;
+        let restored = self.pool_names().map(|names| names.restored(queues)).unwrap_or_default();
+        let pruned = pruned.and(self.update_names(engine, |all| all.forget(&restored)).await);
+
         if let Err(error) = pruned {
-            engine.warn(format!("the forwarding record lists more than it needs to: {error}"));
+            engine.warn(format!("the records of removed LocalQueues are not up to date: {error}"));
         }
     }
 
     /// The old ClusterQueue of a LocalQueue that this run removed, or that a record lists.
-    pub fn old_pool_of(&self, queues: Queues<'_>, local_queue: &Key) -> Option<&Rc<str>> {
-        let removed = self.cleared.get(local_queue).and_then(|queue| queue.pool());
+    pub fn old_pool_of<'a>(&'a self, queues: Queues<'a>, local_queue: &Key) -> Option<&'a Rc<str>> {
+        let removed =
+            queues.pass.cleared_local_queues.get(local_queue).and_then(|queue| queue.pool());
         removed
             .or_else(|| self.listed.get(local_queue))
             .or_else(|| self.pool_names()?.pool_of(queues, local_queue))
     }
 
-    fn pool_names(&self) -> Option<&PoolNames> {
-        Some(&self.names.as_ref()?.as_ref().ok()?.entries)
+    /// Whether a `default` or a hand-made LocalQueue still waits for a successor that may appear.
+    pub fn awaits_a_successor(&self, queues: Queues<'_>) -> bool {
+        self.record.iter().flat_map(|record| &record.entries).any(|(key, entry)| {
+            entry.wanted
+                && (&*key.name == "default" || entry.is_hand_made())
+                && queues.local_queue(key).is_none()
+                && successor(queues, &entry.cluster_queue).is_err_and(|why| why.may_appear())
+        })
     }
 
-    /// RBAC that was written for an earlier release does not cover this record, so it is optional.
-    async fn record_names(&mut self, engine: &mut Engine<'_>, pools: &[&Pool]) {
-        let add = |all: &mut PoolNames| pools.iter().for_each(|pool| all.add(pool));
-        if let Some(Ok(names)) = &mut self.names
-            && let Err(error) = names.update(engine.context, add).await
-        {
-            self.names = Some(Err(error));
-        }
-        if let Some(Err(error)) = self.names.take_if(|names| names.is_err()) {
-            engine.warn(format!(
-                "a LocalQueue that work names only later will not be forwarded: {error}"
-            ));
-        }
+    fn pool_names(&self) -> Option<&PoolNames> {
+        Some(&self.names.as_ref()?.entries)
+    }
+
+    /// Also records each successor that is known by now.
+    async fn update_names(
+        &mut self,
+        engine: &mut Engine<'_>,
+        change: impl Fn(&mut PoolNames),
+    ) -> Result<(), RecordError> {
+        let Some(names) = &mut self.names else { return Ok(()) };
+        let change = |all: &mut PoolNames| {
+            change(all);
+            all.note_successors(engine.queues());
+        };
+        names.update(engine.context, change).await?;
+        self.recall_successors(engine);
+        Ok(())
     }
 
     /// Whether a later run will know about this LocalQueue. In a dry run, whether it would.
@@ -173,14 +203,14 @@ impl Forwarding {
         if self.record.is_none() {
             return Ok(());
         }
-        if engine.context.settings.forward() != Forward::None {
+        if engine.context.settings.forwards() {
             self.read_record(engine).await?;
         }
         let (queues, named) = (engine.queues(), engine.queues().named_by_work());
         let unlisted = named.iter().filter(|key| !self.listed.contains_key(key));
         let gone = unlisted.filter(|key| queues.local_queue(key).is_none());
         let late = gone.filter_map(|key| {
-            let removed = self.cleared.get(key)?;
+            let removed = queues.pass.cleared_local_queues.get(key)?;
             let queue = queues.named(KueueKind::ClusterQueue, removed.pool()?);
             entries::entry_for(queues, removed, queue.map(|queue| queue.uid.clone()), &named)
         });
@@ -220,14 +250,11 @@ impl Forwarding {
         engine: &mut Engine<'_>,
         error: RecordError,
     ) -> Result<(), Halt> {
-        match error {
-            _ if engine.context.settings.forward() == Forward::None => {
-                self.do_without_the_record(engine, &error);
-                Ok(())
-            }
-            RecordError::Request(error) => Err(error.into()),
-            _ => Err(Halt::NotForwarded(error.to_string())),
+        if engine.context.settings.forwards() {
+            return Err(halt(error));
         }
+        self.do_without_the_record(engine, &error);
+        Ok(())
     }
 
     fn do_without_the_record(&mut self, engine: &mut Engine<'_>, error: &RecordError) {
@@ -236,4 +263,21 @@ impl Forwarding {
             "later runs can neither name nor forward work that is left waiting: {error}"
         ));
     }
+}
+
+fn halt(error: RecordError) -> Halt {
+    match error {
+        RecordError::Request(error) => error.into(),
+        _ => Halt::NotForwarded(error.to_string()),
+    }
+}
+
+fn give_up_unrecorded<'p>(
+    engine: &mut Engine<'_>,
+    pools: impl Iterator<Item = &'p Pool>,
+    error: &RecordError,
+) {
+    let reason =
+        StayReason::WriteFailed(format!("its LocalQueues could not be recorded: {error}").into());
+    engine.give_up(pools.filter_map(Pool::first_part).map(|part| (part.clone(), reason.clone())));
 }

@@ -1,4 +1,4 @@
-//! The record of names: what each removed pool called its LocalQueues.
+//! The record of names: what each removed pool called its LocalQueues, and which successor it got.
 //!
 //! Work can name one long after the upgrade, as the next Job of a CronJob does.
 
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::stored::RecordData;
 use crate::{
     model::{Key, Uid, kueue::KueueKind},
-    pools::{Pool, Queues},
+    pools::{Pool, Queues, successor},
 };
 
 /// By the name of the ClusterQueue.
@@ -24,6 +24,8 @@ pub struct PoolNames(BTreeMap<Rc<str>, OwnedNames>);
 struct OwnedNames {
     cluster_queue_uid: Uid,
     local_queues: BTreeSet<Rc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    successor: Option<Rc<str>>,
 }
 
 impl RecordData for PoolNames {
@@ -51,15 +53,28 @@ impl PoolNames {
                 .local_queue()
                 .is_some_and(|own| !own.details.as_ref().is_some_and(|all| all.hand_made))
         });
-        for local_queue in owned {
-            let new = || OwnedNames {
-                cluster_queue_uid: queue.uid.clone(),
-                local_queues: BTreeSet::new(),
-            };
-            let known = self.0.entry(pool.name.clone()).or_insert_with(new);
-            known.cluster_queue_uid = queue.uid.clone();
-            known.local_queues.insert(local_queue.key.name.clone());
+        let new = || OwnedNames {
+            cluster_queue_uid: queue.uid.clone(),
+            local_queues: BTreeSet::new(),
+            successor: None,
+        };
+        let known = self.0.entry(pool.name.clone()).or_insert_with(new);
+        known.cluster_queue_uid = queue.uid.clone();
+        known.local_queues.extend(owned.map(|local_queue| local_queue.key.name.clone()));
+    }
+
+    /// Notes the successor of each pool that has one now.
+    pub fn note_successors(&mut self, queues: Queues<'_>) {
+        for (pool, known) in &mut self.0 {
+            if let Ok(queue) = successor(queues, pool) {
+                known.successor = Some(queue.key.name.clone());
+            }
         }
+    }
+
+    /// Each old ClusterQueue that has had a successor, with that.
+    pub fn successors(&self) -> impl Iterator<Item = (Rc<str>, Rc<str>)> {
+        self.0.iter().filter_map(|(pool, known)| Some((pool.clone(), known.successor.clone()?)))
     }
 
     /// The deleted ClusterQueue that had LocalQueues by this name, if this one is missing.
@@ -73,10 +88,17 @@ impl PoolNames {
         queues.local_queue(local_queue).is_none().then_some(pool)
     }
 
-    pub fn forget_restored(&mut self, queues: Queues<'_>) {
-        self.0.retain(|pool, owned| {
-            let queue = queues.named(KueueKind::ClusterQueue, pool);
-            queue.is_none_or(|queue| queue.uid == owned.cluster_queue_uid)
+    /// The pools whose ClusterQueue has been made again.
+    pub fn restored(&self, queues: Queues<'_>) -> Vec<Rc<str>> {
+        let restored = self.0.iter().filter(|(pool, known)| {
+            queues
+                .named(KueueKind::ClusterQueue, pool)
+                .is_some_and(|queue| queue.uid != known.cluster_queue_uid)
         });
+        restored.map(|(pool, _)| pool.clone()).collect()
+    }
+
+    pub fn forget(&mut self, pools: &[Rc<str>]) {
+        self.0.retain(|pool, _| !pools.contains(pool));
     }
 }

@@ -2,17 +2,17 @@
 
 use super::WorkReport;
 use crate::{
-    model::{Concern, Key, ObjectName, Record, WorkEntry, WorkState, kueue::POD_GROUP_KEY},
-    pools::{Queues, successor},
+    model::{
+        Concern, Key, ObjectName, Record, WorkEntry, WorkOwner, WorkState,
+        kueue::{POD_GROUP_KEY, QUEUE_LABEL},
+    },
+    pools::{NoRoute, Queues, route, successor},
     text::shell_word,
 };
 
-/// The label through which a Job or a Pod chooses its LocalQueue.
-const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
-
 const FORWARD: &str = "Run again with SWEEP_FORWARD=used (the chart's forward): all of it then goes on in the new queues.";
-const NAME_A_SUCCESSOR: &str = "Run again with SWEEP_FORWARD=used (the chart's forward) once the pool has a successor, \
-    or name one in SWEEP_SUCCESSORS.";
+const NAME_A_SUCCESSOR: &str = "Once its pool has a successor, the next run or follow-up that forwards sends it there. \
+    An admin can name one in SWEEP_SUCCESSORS (the chart's successors).";
 const MAKE_THE_QUEUE: &str =
     "Make its LocalQueue again under the same name, on a current ClusterQueue.";
 const SET_QUEUE: &str =
@@ -20,6 +20,9 @@ const SET_QUEUE: &str =
 const RUN_THE_COMMAND: &str = "To move just one, run its command.";
 const MOVE_WHEN_READY: &str =
     "When its owner is ready, run its command: its Pods then start again in the new queue.";
+const MOVE_LATER: &str = "Once that queue admits work, run its command.";
+const HAND_OVER_FIRST: &str =
+    "An admin must first fix what keeps its pool, and run the hook again.";
 const SUBMIT_AGAIN: &str = "It must be submitted again, in a form that fits a current queue.";
 const START_AGAIN: &str =
     "Evicting a Pod deletes it. Unless it has a controller, start it again on a new queue.";
@@ -41,6 +44,12 @@ pub fn add(report: WorkReport<'_>, workload: &Record, entry: &mut WorkEntry) {
         entry.command = is_group.then(|| queues.catalog.name_of(workload).kubectl("delete"));
         return;
     }
+    if let Some(obstacles) =
+        report.handover.obstacles.get(&workload.uid).filter(|_| entry.concern == Concern::Waiting)
+    {
+        entry.remedy = Some(submit_again(obstacles));
+        return;
+    }
     let successor = successor(queues, &entry.cluster_queue).ok();
     let mut remedies = Vec::new();
     let has_local_queue = queues.local_queue(&key).is_some_and(|queue| !queue.is_orphan());
@@ -54,7 +63,7 @@ pub fn add(report: WorkReport<'_>, workload: &Record, entry: &mut WorkEntry) {
         );
         let known = successor.and_then(|successor| local_queue_on(queues, successor, &key));
         let queue = known.map_or("\"${QUEUE:?}\"".to_owned(), |key| shell_word(&key.name));
-        entry.command = move_command(report, workload, entry, &queue);
+        entry.command = relabel_command(report, workload, entry, &queue);
         remedies.extend(
             entry
                 .command
@@ -72,29 +81,40 @@ pub fn add(report: WorkReport<'_>, workload: &Record, entry: &mut WorkEntry) {
 
 /// For work that is left running in an old queue, or whose Pod cannot start.
 fn add_way_to_move(report: WorkReport<'_>, record: &Record, entry: &mut WorkEntry) {
-    let (queues, workload) =
-        (report.engine.queues(), report.engine.context.catalog.name_of(record));
-    let obstacles = report.handover.obstacles.get(&record.uid);
+    let queues = report.engine.queues();
     let pool = record.reserved_in().filter(|pool| queues.is_old(pool));
-    let is_forwarded = queues.local_queue_of(record).is_some_and(|queue| !queue.is_orphan());
-    let remedy = match (pool, obstacles) {
-        (Some(_), None) if is_forwarded || queues.settings.dry_run => {
-            entry.command = match entry.controller.as_ref().filter(|own| &*own.kind == "Deployment")
+    let command = || Some(move_command(&record.key, report.pods.submitter_of(record)));
+    let remedy;
+    (remedy, entry.command) = match (pool, report.handover.obstacles.get(&record.uid)) {
+        (_, Some(obstacles)) => (submit_again(obstacles), None),
+        (None, None) => (SUBMIT_AGAIN.to_owned(), None),
+        (Some(pool), None) => match route(queues, record, pool) {
+            Err(NoRoute::NoSuccessor(why))
+                if !(queues.pass.assumes_successors && why.may_appear()) =>
             {
-                Some(deployment) => {
-                    let key = record.key.sibling(&deployment.name);
-                    let name = ObjectName { resource: "deployment.apps".into(), key, ..workload };
-                    Some(name.kubectl("rollout restart"))
-                }
-                // A StatefulSet that is restarted stays in its queue, and loses a replica.
-                None => Some(workload.kubectl("delete")),
-            };
-            MOVE_WHEN_READY.to_owned()
-        }
-        (_, Some(obstacles)) => format!("{SUBMIT_AGAIN} It {}.", obstacles.join(", and ")),
-        _ => SUBMIT_AGAIN.to_owned(),
+                (format!("Its pool has no successor: {why}. {NAME_A_SUCCESSOR}"), None)
+            }
+            Err(NoRoute::NotForwarded) => (HAND_OVER_FIRST.to_owned(), None),
+            Err(NoRoute::NotAdmitting(why)) => {
+                (format!("Its new queue {why}. {MOVE_LATER}"), command())
+            }
+            _ => (MOVE_WHEN_READY.to_owned(), command()),
+        },
     };
     entry.remedy = Some(remedy);
+}
+
+fn submit_again(obstacles: &[String]) -> String {
+    format!("{SUBMIT_AGAIN} It {}.", obstacles.join(", and "))
+}
+
+/// The command that moves a Workload, with all else that its submitter has in old queues.
+pub fn move_command(workload: &Key, submitter: Option<WorkOwner>) -> String {
+    let WorkOwner { kind, name } = submitter
+        .unwrap_or_else(|| WorkOwner { kind: "Workload".into(), name: workload.name.clone() });
+    // An owner's kind is free text, and must not be able to pass for a flag.
+    let work = shell_word(&format!("{}/{name}", kind.to_lowercase().trim_start_matches('-')));
+    format!("upgrade-sweep move {work} -n {}", shell_word(workload.namespace().unwrap_or_default()))
 }
 
 /// A LocalQueue beside `old` that points at the successor, and is no forwarder.
@@ -104,7 +124,7 @@ fn local_queue_on<'a>(queues: Queues<'a>, successor: &'a Record, old: &Key) -> O
 }
 
 /// `None` where only a forwarder can move the work.
-fn move_command(
+fn relabel_command(
     report: WorkReport<'_>,
     record: &Record,
     entry: &WorkEntry,

@@ -98,12 +98,14 @@ pub fn findings(report: WorkReport<'_>, decisions: &Decisions, ending: &Ending) 
 }
 
 /// The old pool of a Workload whose LocalQueue a run has removed. On a forwarder that an earlier
-/// run has made, only work that waits is of interest.
+/// run has made, only work that waits is of interest, and so it is once that forwarder is deleted.
 fn former_pool(report: WorkReport<'_>, work: &Record) -> Option<Rc<str>> {
     let (queues, key) = (report.engine.queues(), work.queue_key()?);
     let is_waiting = !work.is_admitted() || report.handover.stalled.contains_key(&work.uid);
     let forwarded = || Some(&queues.forwarder_of(work).filter(|_| is_waiting)?.from);
-    let pool = report.forwarding.old_pool_of(queues, &key).or_else(forwarded)?.clone();
+    let is_news = is_waiting || !report.forwarding.moved_earlier.contains(&work.uid);
+    let pool =
+        report.forwarding.old_pool_of(queues, &key).filter(|_| is_news).or_else(forwarded)?.clone();
     let local_queue = queues.local_queue(&key).filter(|queue| !queue.is_terminating);
     let is_still_there = local_queue.and_then(|queue| queue.pool()) == Some(&pool)
         || work.reserved_in() == Some(&pool);

@@ -8,11 +8,12 @@ mod work;
 
 use std::rc::Rc;
 
+pub use self::advice::move_command;
 use self::findings::findings;
 use super::{Drainer, Forwarding, Handover};
 use crate::{
     engine::{Ending, Engine},
-    model::{Concern, Record, WorkResult, kueue::KueueKind},
+    model::{Concern, Record, WorkEntry, WorkResult, kueue::KueueKind},
     pools::Pods,
     report::Report,
     select::Decisions,
@@ -32,8 +33,16 @@ impl WorkReport<'_> {
     pub fn add_to(self, result: &mut Report, decisions: &Decisions, ending: &Ending) {
         let findings = findings(self, decisions, ending);
         result.workloads = work::entries(self, &findings);
-        result.warnings.extend(warnings::of_handover(self.engine.queues(), &findings));
+        result.warnings.extend(warnings::of_handover(self, &findings));
         pools::add_to(result, self, decisions);
+    }
+
+    /// The stalled and the stranded work.
+    pub fn stuck_work(self, ending: &Ending) -> Vec<WorkEntry> {
+        let mut entries =
+            work::entries(self, &findings(self, &self.engine.next_decisions(), ending));
+        entries.retain(WorkEntry::is_stuck);
+        entries
     }
 
     /// Whether Kueue has yet to answer for some work that has just been sent to a new queue.

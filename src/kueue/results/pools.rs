@@ -1,10 +1,12 @@
 //! For the result: what became of each pool, and what the admin should know about pools.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use super::WorkReport;
 use crate::{
-    config::Forward,
     kueue::forwarding::{Forwarding, entries_of},
     model::{Key, PoolEntry, PoolResult},
     pools::{Queues, gets_successor, knows_successors, successor},
@@ -16,6 +18,8 @@ use crate::{
 const PARTLY_REMOVED: &str = "partly removed, so some LocalQueues are missing";
 const NO_DEFAULT: &str =
     "without their `default` LocalQueue, unlabelled Jobs run outside any quota in";
+const WOULD_BE_STRANDED: &str = "these name a LocalQueue that is gone and has no forwarder, so their next Job or Pod \
+    will be stranded; change their queue-name label, or name a successor in SWEEP_SUCCESSORS";
 const UPDATE_THE_SOURCE: &str = "forwarders take the place of hand-made LocalQueues, so set the new clusterQueue in \
     their source too, such as a chart or Git";
 
@@ -53,12 +57,26 @@ pub fn add_to(result: &mut Report, report: WorkReport<'_>, decisions: &Decisions
         forwarders.iter().any(|(forwarder, _)| forwarder == key)
             || queues.local_queue(key).is_some_and(|queue| !queue.is_orphan())
     };
-    let defaults =
-        gone.map(|part| &part.object.key).filter(|key| &*key.name == "default" && !is_back(key));
+    let gone: BTreeSet<_> = gone.map(|part| &part.object.key).collect();
+    let defaults = gone.iter().filter(|key| &*key.name == "default" && !is_back(key));
+    let is_removed = |key: &Key| {
+        gone.contains(key)
+            || (queues.local_queue(key).is_none() && forwarding.old_pool_of(queues, key).is_some())
+    };
+    let templates =
+        queues.pass.templates.iter().filter(|(key, _)| is_removed(key) && !is_back(key));
+    let templates = templates.flat_map(|(key, owners)| {
+        owners.iter().map(|owner| format!("{} {}", owner.kind, key.sibling(&owner.name)))
+    });
+    let templates = text::some_of(templates, 10);
+    result.is_left_to_follow = !templates.is_empty()
+        || report.handover.loans.are_open
+        || forwarding.awaits_a_successor(queues);
     let hand_made = forwarders.iter().filter(|(_, is_hand_made)| *is_hand_made);
     for (warning, names) in [
         (PARTLY_REMOVED, text::some_of(halted.map(|pool| &pool.name), 3)),
         (NO_DEFAULT, text::some_of(defaults.filter_map(|key| key.namespace()), 10)),
+        (WOULD_BE_STRANDED, templates),
         (UPDATE_THE_SOURCE, text::some_of(hand_made.map(|(key, _)| key), 10)),
     ] {
         result.warnings.extend((!names.is_empty()).then(|| format!("{warning}: {names}")));
@@ -72,7 +90,7 @@ fn foretold_forwarders(
     decisions: &Decisions,
     forwarding: &Forwarding,
 ) -> Vec<(Key, bool)> {
-    if queues.settings.forward() == Forward::None {
+    if !queues.settings.forwards() {
         return Vec::new();
     }
     let (pools, named) = (queues.pools().with(decisions), queues.named_by_work());

@@ -4,9 +4,8 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use super::{WorkReport, advice, findings::Finding};
 use crate::{
-    config::Forward,
     model::{Concern, Record, WorkEntry, WorkOwner, WorkResult, WorkState},
-    pools::{Queues, gets_successor, successor},
+    pools::{Queues, admitting, destination, gets_successor, successor},
 };
 
 pub fn entries(report: WorkReport<'_>, findings: &[Finding]) -> Vec<WorkEntry> {
@@ -49,6 +48,9 @@ fn entry(report: WorkReport<'_>, finding: &Finding) -> WorkEntry {
         WorkState::Stalled => stall.cloned(),
         WorkState::Queued if !facts.is_active => Some("it is deactivated".into()),
         WorkState::Queued if !result.is_foretold() => kueues_reason(queues, record),
+        WorkState::Queued | WorkState::Deleted if result.is_foretold() && !is_lost => {
+            why_it_would_wait(report, finding).map(Rc::from)
+        }
         _ => None,
     };
     let is_reserved = !result.is_foretold() && state != WorkState::Deleted;
@@ -83,8 +85,7 @@ fn entry(report: WorkReport<'_>, finding: &Finding) -> WorkEntry {
 fn concern(finding: &Finding, entry: &WorkEntry, leaves: bool, has_lost_its_pods: bool) -> Concern {
     let is_holding = entry.result == WorkResult::Holding;
     let mut owners = entry.owner.iter().chain(&entry.controller);
-    let never_ends =
-        owners.any(|owner| matches!(&*owner.kind, "Deployment" | "ReplicaSet" | "StatefulSet"));
+    let never_ends = owners.any(|owner| WorkOwner::is_service_kind(&owner.kind));
     match entry.state {
         WorkState::Stalled => Concern::Stalled,
         _ if finding.is_finishing && never_ends => Concern::NeverEnds,
@@ -92,19 +93,27 @@ fn concern(finding: &Finding, entry: &WorkEntry, leaves: bool, has_lost_its_pods
         _ if is_holding && finding.is_kept => Concern::Undisturbed,
         _ if is_holding => Concern::Holding,
         WorkState::Stranded => Concern::Stranded,
-        _ if entry.result.is_foretold() => {
-            if leaves {
-                Concern::Moved
-            } else {
-                Concern::Stranded
-            }
-        }
+        _ if entry.result.is_foretold() && !leaves => Concern::Stranded,
+        _ if entry.result.is_foretold() && entry.reason.is_some() => Concern::Waiting,
+        _ if entry.result.is_foretold() => Concern::Moved,
         WorkState::Deleted if leaves && has_lost_its_pods => Concern::Waiting,
         WorkState::Deleted => Concern::Replaced,
         _ if !leaves => Concern::Restarted,
         WorkState::Admitted => Concern::Moved,
         WorkState::Queued => Concern::Waiting,
     }
+}
+
+/// In a dry run: what would keep its new queue from admitting it.
+fn why_it_would_wait(
+    report: WorkReport<'_>,
+    Finding { workload, pool, .. }: &Finding,
+) -> Option<String> {
+    let obstacles = report.handover.obstacles.get(&workload.uid);
+    obstacles.map(|all| format!("it {}", all.join(", and "))).or_else(|| {
+        let queue = destination(report.engine.queues(), workload, pool).ok()?;
+        admitting(queue).err().map(|why| why.to_string())
+    })
 }
 
 /// An evicted Pod has gone on only if the Workload of a new Pod of its controller has been seen.
@@ -116,7 +125,9 @@ fn match_replacements(entries: &mut [WorkEntry]) {
             usize::from(entry.result == WorkResult::Pending);
     }
     let deleted = entries.iter_mut().filter(|entry| entry.state == WorkState::Deleted);
-    for entry in deleted.filter(|entry| entry.concern == Concern::Waiting) {
+    for entry in
+        deleted.filter(|entry| entry.concern == Concern::Waiting && !entry.result.is_foretold())
+    {
         match new_pods.get_mut(&family(entry)) {
             Some(left @ 1..) => (*left, entry.concern) = (*left - 1, Concern::Replaced),
             _ => entry.moved_to = None,
@@ -145,7 +156,7 @@ fn queue_afterwards(queues: Queues<'_>, finding: &Finding) -> (Option<Rc<str>>, 
     match queues.local_queue_of(workload).filter(|queue| !queue.is_terminating && !would_go(queue))
     {
         Some(local_queue) => (local_queue.pool().cloned(), true),
-        None if queues.settings.dry_run && queues.settings.forward() != Forward::None => {
+        None if queues.settings.dry_run && queues.settings.forwards() => {
             let known = successor(queues, pool).ok().map(|successor| successor.key.name.clone());
             (known, gets_successor(queues, pool))
         }

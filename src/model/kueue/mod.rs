@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use self::pod_sets::{PodSet, required_node_labels};
+pub use self::pod_sets::{PodSet, required_node_labels, selected_node_labels};
 use super::{Key, Owner, Record, Uid};
 
 /// On a queue that a run has stopped. Its value is a [`StopNote`].
@@ -22,6 +22,11 @@ pub const FORWARDED_LABEL: &str = "upgrade-sweep/forwarded";
 /// On a forwarder. Its value is the name of the old ClusterQueue.
 pub const FORWARDED_FROM_ANNOTATION: &str = "upgrade-sweep/forwarded-from";
 
+/// On a placeholder: a LocalQueue that holds the name of a removed one, and leads to no queue.
+/// Its value is `hand-made` or `generated`, as the removed one was. It has a forwarder's marks too.
+pub const PLACEHOLDER_LABEL: &str = "upgrade-sweep/placeholder";
+/// The label through which a Job or a Pod chooses its LocalQueue.
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// Kueue keeps a deleted ClusterQueue by it, until the last reservation there has ended.
 pub const IN_USE_FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
 /// On the Pods of a group, as a label or an annotation. Its value is the name of their Workload.
@@ -38,7 +43,7 @@ pub enum KueueKind {
     Workload,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Facts {
     ClusterQueue(Box<ClusterQueue>),
     LocalQueue(LocalQueue),
@@ -63,12 +68,14 @@ pub struct StopNote {
     pub set: StopPolicy,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ClusterQueue {
     pub labels: Labels,
     pub cohort: Option<Rc<str>>,
     pub flavors: Vec<Rc<str>>,
     pub has_quota: bool,
+    /// It evicts work of a lower priority to admit urgent work.
+    pub preempts: bool,
     /// For each covered resource, the most that each of its flavors can give, with borrowing.
     pub limits: BTreeMap<String, Vec<f64>>,
     /// `None` admits no namespace.
@@ -82,17 +89,25 @@ pub struct ClusterQueue {
     pub reservations: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct LocalQueue {
     pub cluster_queue: Rc<str>,
     pub stop_policy: StopPolicy,
     /// `None` if its ClusterQueue owns it and its spec has only `clusterQueue`, as with most.
     pub details: Option<Box<Details>>,
     pub forwarded: Option<Box<Forwarded>>,
+    pub placeholder: Option<Box<Placeholder>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Placeholder {
+    /// The old ClusterQueue.
+    pub from: Rc<str>,
+    pub is_for_hand_made: bool,
 }
 
 /// What is known of a forwarder.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Forwarded {
     /// The old ClusterQueue.
     pub from: Rc<str>,
@@ -114,19 +129,21 @@ pub struct Details {
     pub annotations: Labels,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Flavor {
     pub node_labels: Labels,
+    /// Kueue then counts every Pod on its nodes, whichever queue has admitted it.
+    pub has_topology: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Cohort {
     pub parent: Option<Rc<str>>,
     /// The flavors in which it has quota of its own.
     pub lent_flavors: Vec<Rc<str>>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     pub local_queue: Rc<str>,
     /// The queue in which it holds a reservation.
@@ -141,6 +158,10 @@ pub struct Workload {
     /// It has the [`DEACTIVATED_LABEL`].
     pub is_deactivated_by_a_run: bool,
     pub is_elastic: bool,
+    /// MultiKueue has sent it to another cluster, whose Pods this run cannot see.
+    pub is_remote: bool,
+    /// Its priority in Kueue, which need not be that of its Pods.
+    pub priority: i32,
     /// For an elastic Job that has scaled up, or wants to: the Workload from before that.
     pub replaces: Option<Rc<str>>,
     pub owner: Option<Owner>,
@@ -158,6 +179,15 @@ impl Workload {
         self.owner
             .as_ref()
             .is_some_and(|owner| &*owner.kind == "Pod" && owner.controller != Some(true))
+    }
+
+    /// It stands for one Pod, and ends with it. The next Pod of a Deployment has a new Workload.
+    pub fn is_single_pod(&self) -> bool {
+        self.owner.as_ref().is_some_and(|owner| &*owner.kind == "Pod") && !self.is_pod_group()
+    }
+
+    pub fn pod_count(&self) -> usize {
+        self.pod_sets.iter().map(|set| set.count).sum()
     }
 }
 
@@ -226,6 +256,10 @@ impl Record {
 
     pub fn forwarded(&self) -> Option<&Forwarded> {
         self.local_queue()?.forwarded.as_deref()
+    }
+
+    pub fn placeholder(&self) -> Option<&Placeholder> {
+        self.local_queue()?.placeholder.as_deref()
     }
 
     pub fn cohort(&self) -> Option<&Cohort> {

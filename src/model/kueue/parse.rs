@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{
     ClusterQueue, Cohort, DEACTIVATED_LABEL, Details, FORWARDED_FROM_ANNOTATION, FORWARDED_LABEL,
-    Facts, Flavor, Forwarded, KueueKind, Labels, LocalQueue, STOP_ANNOTATION, StopPolicy,
-    Timestamp, Workload, pod_sets::pod_sets, quantity::quantity,
+    Facts, Flavor, Forwarded, KueueKind, Labels, LocalQueue, PLACEHOLDER_LABEL, Placeholder,
+    STOP_ANNOTATION, StopPolicy, Timestamp, Workload, pod_sets::pod_sets, quantity::quantity,
 };
 use crate::model::{Metadata, shared};
 
@@ -48,9 +48,18 @@ struct Spec {
     namespace_selector: Option<LabelSelector>,
     stop_policy: Option<StopPolicy>,
     cluster_queue: Rc<str>,
+    preemption: Preemption,
     node_labels: Labels,
+    topology_name: Option<Rc<str>>,
     queue_name: Rc<str>,
+    priority: Option<i32>,
     active: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Preemption {
+    within_cluster_queue: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -72,6 +81,8 @@ struct KueueStatus {
     conditions: Vec<Condition>,
     reserving_workloads: usize,
     admission: Option<Admission>,
+    cluster_name: Option<Rc<str>>,
+    nominated_cluster_names: Vec<Rc<str>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,10 +136,15 @@ impl Facts {
                 let lent_flavors = lent.map(|flavor| flavor.name.clone()).collect();
                 Self::Cohort(Box::new(Cohort { parent: spec.cohort(), lent_flavors }))
             }
-            KueueKind::Flavor => {
-                Self::Flavor(Box::new(Flavor { node_labels: object()?.spec.node_labels }))
-            }
+            KueueKind::Flavor => Self::Flavor(Box::new(Flavor::parse(json)?)),
         })
+    }
+}
+
+impl Flavor {
+    pub fn parse(json: &str) -> serde_json::Result<Self> {
+        let spec = serde_json::from_str::<KueueObject>(json)?.spec;
+        Ok(Self { node_labels: spec.node_labels, has_topology: spec.topology_name.is_some() })
     }
 }
 
@@ -155,13 +171,19 @@ fn local_queue(metadata: &Metadata, json: &str) -> serde_json::Result<LocalQueue
             (if_hand_made(&metadata.labels), if_hand_made(&metadata.annotations));
         Box::new(Details { hand_made, spec, labels, annotations })
     });
+    let from =
+        || shared(metadata.annotations.get(FORWARDED_FROM_ANNOTATION).map_or("", String::as_str));
     let mut forwarded = None;
-    if metadata.labels.contains_key(FORWARDED_LABEL) {
-        let from = metadata.annotations.get(FORWARDED_FROM_ANNOTATION).map_or("", String::as_str);
+    if metadata.labels.contains_key(FORWARDED_LABEL)
+        && !metadata.labels.contains_key(PLACEHOLDER_LABEL)
+    {
         let at = serde_json::from_str::<KueueObject>(json)?.metadata.creation_timestamp;
-        forwarded = Some(Box::new(Forwarded { from: shared(from), at }));
+        forwarded = Some(Box::new(Forwarded { from: from(), at }));
     }
-    Ok(LocalQueue { cluster_queue, stop_policy, details, forwarded })
+    let placeholder = metadata.labels.get(PLACEHOLDER_LABEL).map(|original| {
+        Box::new(Placeholder { from: from(), is_for_hand_made: original == "hand-made" })
+    });
+    Ok(LocalQueue { cluster_queue, stop_policy, details, forwarded, placeholder })
 }
 
 fn cluster_queue(
@@ -176,6 +198,7 @@ fn cluster_queue(
         cohort: spec.cohort(),
         flavors: spec.flavors().map(|flavor| flavor.name.clone()).collect(),
         has_quota,
+        preempts: spec.preemption.within_cluster_queue.as_ref().is_some_and(|when| when != "Never"),
         limits: spec.limits(),
         stop_policy: spec.stop_policy,
         namespace_selector: spec.namespace_selector,
@@ -210,6 +233,8 @@ fn workload(metadata: &Metadata, object: KueueObject) -> Workload {
             .annotations
             .get(ELASTIC_ANNOTATION)
             .is_some_and(|value| value == "true"),
+        is_remote: status.cluster_name.is_some() || !status.nominated_cluster_names.is_empty(),
+        priority: spec.priority.unwrap_or_default(),
         replaces: replaces.and_then(|key| key.rsplit('/').next()).map(Rc::from),
         owner: metadata
             .controller()

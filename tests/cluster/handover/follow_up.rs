@@ -32,7 +32,7 @@ fn it_deletes_nothing_stops_no_queue_and_waits_for_no_successor() {
 fn at_a_closed_gate_it_changes_nothing() {
     let cluster = upgraded_with_kueue();
     let (old, _, job) = busy_pool(&cluster);
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
     let deactivated = json!({"metadata": {"labels": {"upgrade-sweep/deactivated": "true"}}});
     cluster.patch(&job.workload, deactivated);
     cluster.submit_job(&old.local_queues[1], "nightly");
@@ -49,7 +49,7 @@ fn it_strips_a_stuck_finalizer_only_once_the_work_has_ended() {
     let cluster = upgraded_with_kueue();
     let (old, _, job) = busy_pool(&cluster);
     cluster.delete(&old.flavor);
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
     cluster.stop_kueue();
     let follow_up = || cluster.following_up().env("SWEEP_FINALIZER_GRACE", "0.2s").run();
 
@@ -60,4 +60,20 @@ fn it_strips_a_stuck_finalizer_only_once_the_work_has_ended() {
     run.assert_outcome("clean").assert_says("nothing is left to follow");
     assert!(run.deletes().is_empty(), "{run}");
     assert_eq!(cluster.left_of(&old), old.local_queues[..1]);
+}
+
+#[test]
+fn with_nothing_to_follow_it_reads_little_and_no_workloads() {
+    let cluster = upgraded_with_kueue();
+    cluster.running_job(&cluster.current_pool().create(), "train");
+
+    let run = cluster.following_up().run();
+
+    run.assert_outcome("clean").assert_no_writes().assert_says("nothing is left to follow");
+    let lists: Vec<_> = run.requests.iter().filter(|request| request.verb == "list").collect();
+    assert!(lists.len() <= 10, "{lists:#?}");
+    assert!(
+        lists.iter().all(|list| !["workloads", "pods", "cronjobs"].contains(&&*list.resource)),
+        "{lists:#?}"
+    );
 }

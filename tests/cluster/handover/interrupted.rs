@@ -14,7 +14,7 @@ fn hand_over(cluster: &Cluster, disturb: impl FnOnce()) -> State {
     cluster.start_new_worker();
 
     disturb();
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
 
     cluster.wait_for_pods_in(&pending, &new);
     wait_until("the worker drains the old queue", || {
@@ -33,20 +33,19 @@ fn whatever_disturbs_it() {
     let cluster = Cluster::with_scheduler();
     let mut writes = 0;
     let expected = hand_over(&cluster, || {
-        writes =
-            cluster.handing_over().run().writes().iter().filter(|write| write.code < 300).count();
+        writes = cluster.sweep().run().writes().iter().filter(|write| write.code < 300).count();
     });
     assert!(writes >= 10);
 
     for nth in 1..=writes {
         let ended = hand_over(&cluster, || {
             let proxy = cluster.kill_after_write(nth);
-            assert!(cluster.handing_over().via(&proxy).env("SWEEP_CONCURRENCY", "1").run().killed);
+            assert!(cluster.sweep().via(&proxy).env("SWEEP_CONCURRENCY", "1").run().killed);
         });
         ended.assert_same_as(&expected);
     }
     let twins = || {
-        for run in [cluster.handing_over().spawn(), cluster.handing_over().spawn()] {
+        for run in [cluster.sweep().spawn(), cluster.sweep().spawn()] {
             run.wait().assert_outcome("clean");
         }
     };
@@ -59,12 +58,7 @@ fn whatever_disturbs_it() {
                 Action::Pass
             },
         );
-        cluster
-            .handing_over()
-            .via(&proxy)
-            .env("SWEEP_TIMEOUT", "10m")
-            .run()
-            .assert_outcome("clean");
+        cluster.sweep().via(&proxy).env("SWEEP_TIMEOUT", "10m").run().assert_outcome("clean");
         cluster.restart_kueue();
     };
     hand_over(&cluster, restart).assert_same_as(&expected);

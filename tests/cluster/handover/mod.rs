@@ -1,9 +1,14 @@
 //! `SWEEP_BUSY=handover`: running work stays where it is, and all other work goes to the successor.
 
 mod follow_up;
+mod forecasts;
 mod interrupted;
+mod loans;
+mod move_command;
 mod on_demand;
 mod stalled;
+mod successors;
+mod worker;
 
 use crate::scenario::*;
 
@@ -14,7 +19,32 @@ fn busy_pool(cluster: &Cluster) -> (Pool, Pool, Job) {
     (old, new, job)
 }
 
+impl Cluster {
+    /// The reason and the message of each Warning that a run has put on this object.
+    fn warnings_on(&self, id: &Id) -> Vec<(String, String)> {
+        let uid = self.get(id)["metadata"]["uid"].take();
+        let mut events = self.list("Event");
+        events.retain(|event| {
+            event["involvedObject"]["uid"] == uid
+                && event["source"]["component"] == "upgrade-sweep"
+                && event["type"] == "Warning"
+        });
+        events
+            .iter()
+            .map(|event| (text(&event["reason"]).into(), text(&event["message"]).into()))
+            .collect()
+    }
+
+    /// No more Pods are scheduled, as on a Node that is being drained.
+    fn cordon(&self, node: &str, is_cordoned: bool) {
+        self.patch(&Id::new("Node", node), json!({"spec": {"unschedulable": is_cordoned}}));
+    }
+}
+
 impl Outcome {
+    fn verdict(&self) -> &str {
+        text(&self.report["verdict"])
+    }
     #[track_caller]
     fn assert_finishing(&self, pool: &Pool) -> &Self {
         self.assert_stays(&pool.queue, "kept", "finishing").assert_stays(
@@ -41,8 +71,8 @@ fn every_pod_runs_on_and_the_old_queue_goes_by_itself_after_the_last() {
     let pending = work("pending").request("cpu", OLD_QUOTA + 1).job();
     cluster.start_new_worker();
 
-    let preview = cluster.handing_over().arg("--dry-run").run();
-    let run = cluster.handing_over().run();
+    let preview = cluster.sweep().arg("--dry-run").run();
+    let run = cluster.sweep().run();
 
     run.assert_outcome("clean").assert_finishing(&old).assert_foretold_by(&preview);
     assert!(run.writes().iter().all(|write| write.resource != "workloads"), "{run}");
@@ -59,7 +89,7 @@ fn every_pod_runs_on_and_the_old_queue_goes_by_itself_after_the_last() {
         cluster.get(&old.queue)["spec"]["stopPolicy"] == "HoldAndDrain"
     });
     assert!(!cluster.exists(old.cohort.as_ref().unwrap()));
-    cluster.handing_over().run().assert_outcome("clean").assert_finishing(&old).assert_no_writes();
+    cluster.sweep().run().assert_outcome("clean").assert_finishing(&old).assert_no_writes();
     assert_eq!(Vec::from_iter(running.iter().map(|work| cluster.running_pods(work))), pods);
 
     finite.iter().for_each(|work| cluster.run_to_the_end(work));
@@ -85,7 +115,7 @@ fn the_queue_is_held_and_has_no_local_queue_when_it_is_deleted() {
     let (old, new, job) = busy_pool(&cluster);
     let idle = cluster.old_pool(1).create();
 
-    let run = cluster.handing_over().env("SWEEP_FINALIZER_GRACE", "0").run();
+    let run = cluster.sweep().env("SWEEP_FINALIZER_GRACE", "0").run();
 
     run.assert_outcome("clean").assert_finishing(&old).assert_work(&job, "holding");
     run.assert_deleted_in_order(&[&old.local_queues[1], &old.queue, old.cohort.as_ref().unwrap()]);
@@ -96,6 +126,7 @@ fn the_queue_is_held_and_has_no_local_queue_when_it_is_deleted() {
     let saved = &cluster.left_by_runs("report")[0]["data"]["summary.txt"];
     assert_eq!(text(saved), run.stdout);
     let name = text(&run.report["backup"]["selector"]).trim_start_matches("upgrade-sweep/run=");
+    run.assert_says("\n    SWEEP_FINALIZER_GRACE=0 SWEEP_FOLLOW_UP=true upgrade-sweep\n");
     run.assert_says(&format!("To undo: upgrade-sweep restore {name} -n default"));
 
     // The flavor was not Terminating, so it is left for a later run.
@@ -107,7 +138,7 @@ fn the_queue_is_held_and_has_no_local_queue_when_it_is_deleted() {
         .assert_exit(0)
         .assert_stays(&old.flavor, "residue", "not-started")
         .assert_no_writes();
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
     assert!(!cluster.exists(&old.flavor));
 }
 
@@ -122,29 +153,24 @@ fn a_reservation_that_waits_for_a_check_goes_to_the_successor() {
     cluster.wait_until_runs_in(&admitted, &old);
     wait_until("it has a reservation", || holds_reservation(&cluster.workloads_of(&unchecked)[0]));
 
-    cluster.handing_over().run().assert_outcome("clean").assert_finishing(&old);
+    cluster.sweep().run().assert_outcome("clean").assert_finishing(&old);
 
     cluster.wait_until_runs_in(&unchecked, &new);
     assert_eq!(cluster.runs_in(&admitted), Some(old.queue.name));
 }
 
 #[test]
-fn a_busy_pool_with_no_successor_or_no_finalizer_is_untouched() {
+fn a_busy_pool_with_no_finalizer_is_untouched() {
     let cluster = upgraded();
     let old = cluster.old_pool(0).create();
     cluster.admitted_workload(&old, "train");
-    for cause in ["no-successor", "no-finalizer"] {
-        let finalizers =
-            if cause == "no-successor" { &["kueue.x-k8s.io/resource-in-use"][..] } else { &[] };
-        cluster.set_finalizers(&old.queue, finalizers);
+    cluster.write_queue_status(&cluster.successor_pool().create().queue, 0);
 
-        let run = cluster.handing_over().env("SWEEP_DRAIN_TIMEOUT", "1s").run();
+    let run = cluster.sweep().run();
 
-        run.assert_outcome("residue").assert_stays(&old.queue, "residue", cause).assert_no_writes();
-        if cause == "no-successor" {
-            cluster.write_queue_status(&cluster.successor_pool().create().queue, 0);
-        }
-    }
+    run.assert_outcome("residue")
+        .assert_stays(&old.queue, "residue", "no-finalizer")
+        .assert_no_writes();
 }
 
 #[test]
@@ -153,7 +179,7 @@ fn what_else_holds_a_flavor_still_makes_it_residue() {
     let (old, ..) = busy_pool(&cluster);
     cluster.user_queue("research").flavor_of(&old).create();
 
-    let run = cluster.handing_over().run();
+    let run = cluster.sweep().run();
 
     run.assert_outcome("residue").assert_stays(&old.queue, "kept", "finishing");
     run.assert_stays(&old.flavor, "residue", "in-use");
@@ -163,8 +189,12 @@ fn what_else_holds_a_flavor_still_makes_it_residue() {
 fn work_that_ends_during_the_last_reads_does_not_fail_the_run() {
     let cluster = upgraded_with_kueue();
     let (old, _, job) = busy_pool(&cluster);
+    let (admin, queue) = (cluster.clone(), old.queue.clone());
     let proxy = cluster.proxy_once(
-        |seen| seen.is("list", "nodes"),
+        move |seen| {
+            seen.is("list", "nodes")
+                && admin.get(&queue)["metadata"]["deletionTimestamp"].is_string()
+        },
         move |_, cluster| {
             cluster.finish(&job);
             // Longer than a read stays fresh.
@@ -173,7 +203,7 @@ fn work_that_ends_during_the_last_reads_does_not_fail_the_run() {
         },
     );
 
-    let run = cluster.handing_over().via(&proxy).env("SWEEP_TIMEOUT", "4m").run();
+    let run = cluster.sweep().via(&proxy).run();
 
     run.assert_outcome("clean").assert_stays(&old.flavor, "kept", "finishing");
 }
@@ -182,7 +212,7 @@ fn work_that_ends_during_the_last_reads_does_not_fail_the_run() {
 fn a_later_run_under_move_takes_the_work_over() {
     let cluster = upgraded_with_kueue();
     let (old, new, job) = busy_pool(&cluster);
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
 
     cluster.moving().run().assert_outcome("clean").assert_work(&job, "evicted");
 
@@ -200,7 +230,7 @@ fn it_warns_of_preemption_and_of_scaling_up_an_elastic_job() {
     let spec = json!({"queueName": old.local_queues[0].name, "priority": 100, "podSets": [{"name": "main", "count": 1, "template": template}]});
     cluster.create(json!({"kind": "Workload", "metadata": {"namespace": "team-0", "name": "urgent"}, "spec": spec}));
 
-    let preview = cluster.handing_over().arg("--dry-run").run();
+    let preview = cluster.sweep().arg("--dry-run").run();
 
     preview.assert_warns("Pod priority is higher: team-0/urgent");
     preview.assert_warns(&format!("could never start: team-0/{}", job.workload.name));
@@ -212,7 +242,7 @@ fn its_requests_do_not_grow_with_the_running_work() {
     let (old, _) = (cluster.old_pool(0).create(), cluster.successor_pool().create());
     let jobs = cluster.running_jobs(&old, &Vec::from_iter((0..30).map(|n| format!("job-{n}"))));
 
-    let run = cluster.handing_over().run();
+    let run = cluster.sweep().run();
 
     run.assert_outcome("clean").assert_says("30 Workloads left running");
     assert!(

@@ -5,18 +5,67 @@ use std::io::Write;
 use crate::scenario::*;
 
 #[test]
-fn the_next_job_of_a_cron_job_runs_after_one_follow_up() {
+fn what_a_template_names_is_forwarded_with_no_workload() {
+    let cluster = upgraded_with_kueue();
+    let (old, new) =
+        (cluster.old_pool(0).namespaces(4).create(), cluster.successor_pool().create());
+    let nightly = cluster.work(&old.local_queues[0], "nightly").cron_job();
+    for (kind, Id { namespace, name, .. }) in
+        ["Deployment", "StatefulSet"].into_iter().zip(&old.local_queues[1..])
+    {
+        let mut scaled_down = app(kind, namespace, "idle", json!({kueue::QUEUE_LABEL: name}));
+        scaled_down["spec"]["replicas"] = json!(0);
+        cluster.create(scaled_down);
+    }
+
+    let (preview, run) = (cluster.sweep().arg("--dry-run").run(), cluster.sweep().run());
+
+    run.assert_outcome("clean");
+    assert_eq!(preview.report["forwarders"], run.report["forwarders"]);
+    assert_eq!(cluster.left_of(&old), old.local_queues[..3]);
+    old.local_queues[..3].iter().for_each(|queue| cluster.assert_forwarded(queue, &old, &new));
+    cluster.wait_until_runs_in(&cluster.run_cron_job(&nightly, "nightly-1"), &new);
+}
+
+#[test]
+fn a_deleted_forwarder_moves_nothing_and_comes_back_for_a_template() {
+    let cluster = upgraded_with_kueue();
+    let (old, new) = (cluster.old_pool(0).quota(0).create(), cluster.successor_pool().create());
+    let job = cluster.work(&old.local_queues[0], "train").job();
+    cluster.sweep().run().assert_outcome("clean");
+    cluster.wait_until_runs_in(&job, &new);
+    cluster.delete(&old.local_queues[0]);
+
+    let run = cluster.following_up().run();
+    assert_eq!(run.verdict(), "clean: no orphans found; nothing is left to follow");
+
+    cluster.work(&old.local_queues[0], "nightly").cron_job();
+    let run = cluster.following_up().run();
+    assert_eq!(
+        run.verdict(),
+        "clean: no orphans found, 1 LocalQueue forwarded; nothing is left to follow"
+    );
+    cluster.assert_forwarded(&old.local_queues[0], &old, &new);
+}
+
+#[test]
+fn a_later_name_is_forwarded_only_where_the_successor_has_a_local_queue() {
     let cluster = upgraded_with_kueue();
     let old = cluster.old_pool(0).namespaces(3).create();
     // The third namespace has no LocalQueue of the successor.
     let new = cluster.successor_pool().create();
-    let [nightly, outsider] = [(0, "nightly"), (2, "outsider")]
-        .map(|(n, name)| cluster.work(&old.local_queues[n], name).cron_job());
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
     cluster.assert_gone(&old);
-    let job = cluster.run_cron_job(&nightly, "nightly-1");
-    cluster.run_cron_job(&outsider, "outsider-1");
+    let outsider = cluster.work(&old.local_queues[2], "outsider").cron_job();
 
+    let run = cluster.following_up().run();
+    run.assert_outcome("clean")
+        .assert_warns("will be stranded")
+        .assert_warns("CronJob team-2/outsider");
+    assert!(!run.verdict().contains("nothing is left"), "{run}");
+
+    let job = cluster.work(&old.local_queues[0], "pipeline").job();
+    cluster.run_cron_job(&outsider, "outsider-1");
     let preview = cluster.following_up().arg("--dry-run").run();
     let run = cluster.following_up().run();
 
@@ -25,7 +74,7 @@ fn the_next_job_of_a_cron_job_runs_after_one_follow_up() {
     cluster.wait_until_runs_in(&job, &new);
     cluster.assert_forwarded(&old.local_queues[0], &old, &new);
     assert_eq!(cluster.left_of(&old), old.local_queues[..1]);
-    assert_eq!(run.work("nightly-1")["movedTo"], new.queue.name, "{run}");
+    assert_eq!(run.work("pipeline")["movedTo"], new.queue.name, "{run}");
     assert_eq!(run.work("outsider-1")["state"], "stranded", "{run}");
     cluster.following_up().run().assert_no_writes();
 }
@@ -37,7 +86,7 @@ fn the_names_stay_until_the_queue_is_restored() {
     cluster.moving().run().assert_outcome("clean");
     let job = cluster.work(&old.local_queues[1], "pipeline").job();
 
-    cluster.sweep().run().assert_outcome("clean").assert_no_writes();
+    cluster.evicting().run().assert_outcome("clean").assert_no_writes();
     cluster.sweep().env("SWEEP_FORWARD", "all").run().assert_outcome("clean");
     cluster.wait_until_runs_in(&job, &new);
     assert_eq!(cluster.left_by_runs("names").len(), 1);
@@ -52,7 +101,7 @@ fn every_run_names_the_work_that_waits_on_a_forwarder() {
     let cluster = upgraded_with_kueue();
     let (old, new) = (cluster.old_pool(0).create(), cluster.successor_pool().create());
     cluster.work(&old.local_queues[0], "huge").too_big().job();
-    let first = cluster.handing_over().run();
+    let first = cluster.sweep().run();
     // Kueue's word on it in the old queue is not passed off as the reason in the new one.
     assert!(!text(&first.work("huge")["reason"]).contains(&old.flavor.name), "{first}");
 
@@ -70,7 +119,7 @@ fn a_record_that_unzips_to_a_hundred_megabytes_is_refused_by_name() {
     let cluster = upgraded_with_kueue();
     let (old, _) = (cluster.old_pool(0).create(), cluster.successor_pool().create());
     cluster.pending_job(&old, "waits");
-    cluster.sweep().run().assert_outcome("clean");
+    cluster.evicting().run().assert_outcome("clean");
     let record = Id::of(&cluster.left_by_runs("forwarding")[0]);
     let mut zipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     zipped.write_all(br#"[{"a":["#).unwrap();

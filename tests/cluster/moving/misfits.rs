@@ -62,7 +62,7 @@ fn every_obstacle_of_a_pool_is_named_and_the_remedy_is_a_handover() {
     }
     assert!(reason.starts_with("Workload ") && !reason.contains(&sentence(&fits)), "{reason}");
     assert!(run.stdout.lines().count() < 50, "{run}");
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
     assert!(cases.iter().all(|(work, _)| cluster.runs_in(work).as_ref() == Some(&old.queue.name)));
 }
 

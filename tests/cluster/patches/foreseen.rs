@@ -112,8 +112,8 @@ fn a_patch_can_hand_a_busy_pool_to_the_drain() {
   - {{resource: clusterqueues.{KUEUE}, labels: retired=true, drain: kueue, allow: [controlled]}}"
     ));
 
-    let preview = cluster.sweep().plan(&plan).arg("--dry-run").run();
-    let run = cluster.sweep().plan(&plan).run();
+    let preview = cluster.evicting().plan(&plan).arg("--dry-run").run();
+    let run = cluster.evicting().plan(&plan).run();
 
     preview.assert_work(&job, "would-evict");
     run.assert_outcome("clean").assert_foretold_by(&preview).assert_work(&job, "evicted");
@@ -127,7 +127,7 @@ fn a_handover_is_foreseen_beside_a_patch() {
     cluster.create(config_map("shop", "old"));
     let shipped = project_file("chart-hook/plans/gpustack-v0.5.yaml");
     let plan = shipped.replace("\nphases:\n", &format!("\nphases:\n  - {MARK}\n"));
-    let sweep = || cluster.handing_over().plan(&plan);
+    let sweep = || cluster.sweep().plan(&plan);
 
     let preview = sweep().arg("--dry-run").run();
     let run = sweep().run();

@@ -84,8 +84,8 @@ fn the_preview_lists_every_write_of_the_run() {
         println!("seed {seed}: {plan}");
         cluster.wait_for_garbage_collector();
 
-        let preview = cluster.sweep().plan(&plan).arg("--dry-run").run();
-        let run = cluster.sweep().plan(&plan).run();
+        let preview = cluster.evicting().plan(&plan).arg("--dry-run").run();
+        let run = cluster.evicting().plan(&plan).run();
 
         let foretells = |id: &Id, result: &str| {
             let mut entries = items(&preview.report["objects"]).iter();

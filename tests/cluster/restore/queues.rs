@@ -32,7 +32,7 @@ fn after_a_killed_drain_the_queue_is_resumed_and_its_work_runs_again() {
             false => Action::Pass,
         }
     });
-    assert!(cluster.sweep().via(&proxy).run().killed);
+    assert!(cluster.evicting().via(&proxy).run().killed);
     wait_until("the Job is evicted", || !cluster.is_running(&job));
     let left = crate::released::released_json("left-by-a-kill.json");
     cluster.patch(&job.workload, left["Workload"].clone());
@@ -69,7 +69,7 @@ fn after_a_handover_the_pool_comes_back_and_every_pod_runs_on() {
     let pods = running.each_ref().map(|work| cluster.wait_for_pods_in(work, &old));
     let before = cluster.state();
     cluster.start_new_worker();
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
     let handed_over = work("later").job();
     let later_pods = cluster.wait_for_pods_in(&handed_over, &new);
     wait_until("the worker drains the old queue", || {
@@ -77,7 +77,7 @@ fn after_a_handover_the_pool_comes_back_and_every_pod_runs_on() {
     });
     // This run saves the Terminating queue as the worker has left it.
     cluster.old_pool(1).create();
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
 
     cluster.restore_all();
 
@@ -99,7 +99,7 @@ fn a_handover_is_undone_whichever_write_the_restore_is_killed_after() {
     let job = cluster.running_job(&old, "train");
     let before = cluster.state();
     cluster.delete(&old.flavor);
-    cluster.handing_over().run().assert_outcome("clean");
+    cluster.sweep().run().assert_outcome("clean");
     cluster.set_stop_policy(&old.queue, "HoldAndDrain");
     let run = &cluster.backed_up_runs()[0];
 

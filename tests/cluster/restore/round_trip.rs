@@ -30,10 +30,10 @@ fn the_cluster_ends_as_it_began() {
             cluster.kill_after_write(if rng.bool() { rng.usize(2..30) } else { usize::MAX });
 
         // One write at a time, so that none is still on its way after the kill.
-        let run = cluster.sweep().plan(&plan).via(&proxy).env("SWEEP_CONCURRENCY", "1").run();
+        let run = cluster.evicting().plan(&plan).via(&proxy).env("SWEEP_CONCURRENCY", "1").run();
         assert!(run.killed || run.code <= 1, "{run}");
         if run.killed && rng.bool() {
-            cluster.sweep().plan(&plan).run();
+            cluster.evicting().plan(&plan).run();
         }
         cluster.wait_for_garbage_collector();
         cluster.restore_all();

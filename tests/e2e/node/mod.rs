@@ -52,7 +52,11 @@ fn start_node(plane: &Plane) {
     runtime::start(plane);
     images::load_all();
     kubelet::start(plane);
-    plane.start_controllers("*", &[]);
+    // On a busy machine the kubelet can miss its heartbeats, and its Pods would then be evicted.
+    plane.start_controllers(
+        "*",
+        &["--node-monitor-grace-period=1h", "--node-startup-grace-period=1h"],
+    );
     let mut scheduler = cluster_tool("kube-scheduler");
     scheduler.arg("--kubeconfig").arg(plane.admin_kubeconfig());
     scheduler.args(["--leader-elect=false", "--secure-port=0"]);

@@ -69,7 +69,7 @@ struct Shared {
 
 impl Cluster {
     /// An empty cluster from the shared pool, with Kueue's and KAI's CRDs and the garbage
-    /// collector. Hold one at a time: tests that each wait for a second would wait for ever.
+    /// collector.
     pub fn lease() -> Self {
         let cluster =
             Self::on(Lease::pooled(|| start(Setup::default())), Crds::Default, false, None);

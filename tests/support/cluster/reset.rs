@@ -29,6 +29,7 @@ impl Cluster {
         if self.remove_all(&HOOKS) > 0 {
             self.wait_for_open_admission();
         }
+        self.remove_all(&["Event"]);
         let rest = [&CONTENT[..], &ACCESS[..]].concat();
         wait_until("the cluster is empty", || self.remove_all(&rest) == 0);
         // A test may have deleted one.

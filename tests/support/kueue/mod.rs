@@ -4,7 +4,7 @@ mod objects;
 mod real;
 mod stand_in;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::objects::*;
 pub use self::real::real_manager;
@@ -78,6 +78,18 @@ impl Cluster {
         let canary = self.local_queue("kube-system", "canary", "missing");
         self.wait_for_kueue();
         self.delete(&canary);
+    }
+
+    /// Returns once Kueue has acted on each earlier change to a ClusterQueue, also one that shows
+    /// in no status. One watch brings those in order, and a round can begin before they arrive.
+    pub fn wait_for_kueue_to_act(&self) {
+        for name in ["canary-1", "canary-2"] {
+            let canary = self
+                .create(json!({"kind": "ClusterQueue", "metadata": {"name": name}, "spec": {}}));
+            self.wait_for_kueue();
+            self.delete(&canary);
+            wait_until("the canary is gone", || !self.exists(&canary));
+        }
     }
 
     pub fn kueue_runs(&self) -> bool {

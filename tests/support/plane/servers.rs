@@ -54,6 +54,8 @@ impl Plane {
             .arg(format!("--initial-cluster=default={peers}"))
             // A lone member still waits out one election before it serves.
             .args(["--heartbeat-interval=50", "--election-timeout=250"])
+            // Lets a quiet watch show that it has caught up. Newer versions of etcd do so on request.
+            .arg("--experimental-watch-progress-notify-interval=1s")
             .arg(format!("--quota-backend-bytes={}", 8u64 << 30));
         if cfg!(target_arch = "aarch64") {
             command.env("ETCD_UNSUPPORTED_ARCH", "arm64");

@@ -34,11 +34,12 @@ pub struct Request {
 }
 
 impl Request {
-    /// An access review is a POST, but changes nothing. Nor does a dry run.
+    /// An access review is a POST, but changes nothing. Nor does a dry run, or an Event.
     pub fn is_write(&self) -> bool {
         !matches!(self.verb.as_str(), "get" | "list" | "watch")
             && !self.resource.starts_with("selfsubject")
             && !self.is_dry_run()
+            && !self.is("create", "events")
     }
 
     pub fn is_dry_run(&self) -> bool {

@@ -43,7 +43,6 @@ impl Cluster {
             ("HOME", home.path().into()),
             ("KUBECONFIG", home.join("kubeconfig").into()),
             ("SWEEP_REPORT", home.join("report.json").into()),
-            ("SWEEP_TIMEOUT", "60s".into()),
         ];
         Sweep {
             cluster: self,

@@ -55,6 +55,12 @@ impl Outcome {
         self.writes().into_iter().filter(|request| request.is_about(id)).collect()
     }
 
+    /// Whether the report has stalled or stranded work.
+    pub fn has_stuck_work(&self) -> bool {
+        let mut states = items(&self.report["workloads"]).iter().map(|work| text(&work["state"]));
+        states.any(|state| matches!(state, "stalled" | "stranded"))
+    }
+
     /// The report's entry for an object, or null.
     pub fn reported(&self, id: &Id) -> &Value {
         let is_about = |entry: &&Value| {

@@ -1,0 +1,49 @@
+//! Keeps a Helm rollback from deleting the plan's `keepCrds`, and every object of theirs.
+//!
+//! A rollback deletes the CRDs that the upgrade has adopted, and `--atomic` starts one as soon as
+//! the hook fails. So this comes before all that can fail for long.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::json;
+
+use super::{Context, Engine, Halt, patch_metadata};
+use crate::{
+    budget::Stage,
+    model::{Metadata, Resource},
+    select::keep_markers::{HELM_KEEP, HELM_RELEASE},
+};
+
+/// Marks those that a Helm release manages, unless the run can see that there is no orphan.
+///
+/// A mark that cannot be set is only a warning: to fail would start the very rollback.
+pub async fn keep_crds(engine: &mut Engine<'_>) -> Result<(), Halt> {
+    let context @ Context { settings, plan, budget, .. } = engine.context;
+    if plan.keep_crds.is_empty() || settings.dry_run || settings.follow_up {
+        return Ok(());
+    }
+    let found = engine.store.read_selected().await;
+    match found {
+        Ok(false) => return Ok(()),
+        Ok(true) => {}
+        // That read may have used up the time for work.
+        Err(_) => budget.enter(Stage::FinalRead),
+    }
+    let (key, keep) = HELM_KEEP;
+    let mark = |crd: &mut Metadata| {
+        let is_at_risk = plan.keep_crds.iter().any(|name| **name == *crd.name)
+            && crd.annotations.contains_key(HELM_RELEASE)
+            && crd.annotations.get(key).is_none_or(|policy| policy != keep);
+        is_at_risk.then(|| {
+            tracing::info!("marking the CRD {} with {key}: {keep}", crd.name);
+            json!({"metadata": {"annotations": {key: keep}}})
+        })
+    };
+    let marked =
+        patch_metadata(context, &Resource::built_in::<CustomResourceDefinition>(), mark).await;
+    if let Some(error) = marked.map_or_else(Some, |failed| failed.into_values().next()) {
+        engine.warn(format!(
+            "do not roll the release back, which could delete CRDs with all their objects: {error}"
+        ));
+    }
+    found.map(drop)
+}

@@ -1,0 +1,34 @@
+//! Reads all that tells whether work could run in its new queue.
+
+use std::{collections::HashMap, rc::Rc};
+
+use k8s_openapi::api::core::v1::Namespace;
+
+use super::{nodes::read_flavors, pods::read_pods};
+use crate::{
+    cluster::Error,
+    engine::Engine,
+    model::{Metadata, Record, Resource},
+    pools::{MoveCheck, Pods, destination, namespace_selector},
+};
+
+/// Each Workload comes with the name of its old pool.
+pub async fn move_check<'e>(
+    engine: &'e Engine<'_>,
+    pods: &'e mut Pods,
+    work: &[(&Rc<Record>, &Rc<str>)],
+) -> Result<MoveCheck<'e>, Error> {
+    let (cluster, queues) = (engine.context.cluster, engine.queues());
+    let flavors = read_flavors(engine).await?.into();
+    read_pods(cluster, pods, &Vec::from_iter(work.iter().map(|&(workload, _)| workload))).await?;
+    let new_queues =
+        work.iter().filter_map(|(workload, pool)| destination(queues, workload, pool).ok());
+    let mut namespaces = HashMap::new();
+    if new_queues.filter_map(|queue| namespace_selector(queue)).any(|own| !own.selects_all()) {
+        let labels = |namespace: Metadata| Some((namespace.name, namespace.labels));
+        namespaces.extend(
+            cluster.search_metadata(&Resource::built_in::<Namespace>(), None, labels).await?,
+        );
+    }
+    Ok(MoveCheck { queues, pods, flavors, namespaces: namespaces.into() })
+}
