@@ -134,7 +134,7 @@ fn an_object_that_changes_after_the_backup_is_saved_again() {
 fn without_a_backup_nothing_is_changed_unless_it_is_turned_off() {
     let cluster = upgraded();
     let pool = cluster.old_pool(0).create();
-    let from_nowhere = || cluster.sweep().namespace("no-such-namespace");
+    let from_nowhere = || cluster.evicting().namespace("no-such-namespace");
 
     let run = from_nowhere().run();
     run.assert_outcome("failed").assert_untouched(&pool.ids()).assert_says("the backup failed");

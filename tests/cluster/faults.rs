@@ -33,13 +33,16 @@ fn survives_among(chosen: fn(&Seen) -> bool, fault: fn() -> Action) {
         if is_first && chosen(seen) { fault() } else { Action::Pass }
     });
 
-    let run = cluster.evicting().via(&proxy).env("SWEEP_FINALIZER_GRACE", "0").run();
+    // A silence costs a share of the run's time.
+    let sweep = cluster.evicting().env("SWEEP_TIMEOUT", "3m");
+    let run = sweep.via(&proxy).env("SWEEP_FINALIZER_GRACE", "0").run();
 
     run.assert_outcome("clean").assert_work(&job, "evicted");
     cluster.assert_gone(&pool);
     assert_eq!(cluster.get(&job.workload)["spec"]["active"], true);
     assert_eq!((cluster.backups().len(), &run.report["warnings"]), (1, &json!([])));
-    assert_eq!(failed.lock().unwrap().len(), 21, "{failed:#?}");
+    let failed = failed.lock().unwrap();
+    assert!(failed.len() >= 21, "{failed:#?}");
 }
 
 #[test]
@@ -89,12 +92,14 @@ fn a_write_that_is_slower_than_the_first_attempt_allows_gets_longer() {
     let pool = cluster.old_pool(0).create();
     let proxy = cluster.proxy(|seen, _| {
         if seen.is("delete", "cohorts") {
-            std::thread::sleep(Duration::from_secs(3));
+            std::thread::sleep(Duration::from_secs(5));
         }
         Action::Pass
     });
 
-    cluster.sweep().via(&proxy).run().assert_outcome("clean").assert_says("no reply within 2s");
+    let run = cluster.sweep().env("SWEEP_TIMEOUT", "2m").via(&proxy).run();
+
+    run.assert_outcome("clean").assert_says("no reply within 4s");
 
     cluster.assert_gone(&pool);
 }

@@ -165,6 +165,7 @@ fn missing_permissions_for_forwarding_are_named_before_any_write() {
         rule(KUEUE, &["*"], &["list", "delete", "patch"]),
         rule("", &["*"], &["list", "create"]),
         rule("apps", &["*"], &["list"]),
+        rule("batch", &["*"], &["list"]),
     ]);
 
     let run = cluster.moving().as_user(&user).run();

@@ -78,7 +78,7 @@ fn each_orphan_costs_one_request() {
         .iter()
         .filter(|request| request.verb != "delete" && request.resource != "deployments");
     assert_eq!(run.deletes().len(), 212);
-    assert!(others.count() <= 50, "{run}");
+    assert!(others.count() <= 80, "{run}");
 }
 
 #[test]

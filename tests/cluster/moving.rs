@@ -137,16 +137,18 @@ fn successors_that_appear_during_the_run_are_waited_for() {
         cluster.old_pool(n).named(&name).create()
     });
     let jobs = [0, 1, 2, 3].map(|n| cluster.running_job(&old[n], devices[n]));
-    // Its pool is idle, but its CronJob will need the name.
+    // Nothing of its pool is left to wait for, but its next run will need the name.
     cluster.finish(&jobs[3]);
 
     let running =
         cluster.moving().env("SWEEP_TIMEOUT", "10m").env("SWEEP_DRAIN_TIMEOUT", "3m").spawn();
     running.wait_for_log("waiting for a successor");
-    for (old, device) in old.iter().zip(devices) {
+    let successor = |device| {
+        cluster.successor_pool().named(&format!("new-{device}")).device(Some(device)).create()
+    };
+    for (old, device) in old.iter().zip(devices).take(3) {
         cluster.assert_given_back(old, "None");
-        let new =
-            cluster.successor_pool().named(&format!("new-{device}")).device(Some(device)).create();
+        let new = successor(device);
         wait_until("the pool is gone, and its LocalQueue is back", || {
             !cluster.exists(&old.queue) && cluster.exists(&old.local_queues[0])
         });
@@ -154,6 +156,9 @@ fn successors_that_appear_during_the_run_are_waited_for() {
     }
 
     running.wait().assert_outcome("clean");
+    let late = successor(devices[3]);
+    cluster.following_up().run().assert_outcome("clean");
+    cluster.assert_forwarded(&old[3].local_queues[0], &old[3], &late);
 }
 
 #[test]

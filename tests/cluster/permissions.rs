@@ -64,7 +64,7 @@ fn nodes_that_may_not_be_read_are_only_a_warning() {
     let user = cluster.user(&[reads(), writes()].concat());
 
     cluster
-        .sweep()
+        .evicting()
         .as_user(&user)
         .run()
         .assert_outcome("clean")
@@ -78,7 +78,9 @@ fn a_dry_run_needs_only_reads() {
     let cluster = upgraded();
     cluster.old_pool(0).create();
 
-    let run = cluster.sweep().as_user(&cluster.user(&reads())).arg("--dry-run").run();
+    let reader = cluster.user(&[rule("*", &["*"], &["list"])]);
+
+    let run = cluster.sweep().as_user(&reader).arg("--dry-run").run();
 
     run.assert_outcome("dry-run");
     assert!(run.requests.iter().all(|request| ["get", "list"].contains(&&*request.verb)), "{run}");
@@ -98,7 +100,7 @@ fn rights_that_go_in_mid_run_end_it_and_the_next_run_finishes() {
         },
     );
 
-    let run = cluster.sweep().as_user(&user).via(&proxy).run();
+    let run = cluster.evicting().as_user(&user).via(&proxy).run();
     run.assert_outcome("failed").assert_says("forbidden").assert_says("is still stopped");
     run.assert_stays(&pool.queue, "residue", "run-ended");
 

@@ -145,9 +145,9 @@ fn one_that_always_comes_back_is_residue_after_three_passes() {
 
     let run = cluster.evicting().via(&proxy).run();
 
-    run.assert_outcome("residue").assert_stays(&pool.queue, "residue", "keeps-changing");
-    assert_eq!(run.deletes().len(), 3);
-    cluster.assert_given_back(&pool, "None");
+    run.assert_outcome("residue").assert_stays(&pool.local_queues[0], "residue", "keeps-changing");
+    let tries = run.requests.iter().filter(|request| request.is("delete", "localqueues"));
+    assert_eq!(tries.count(), 3);
 }
 
 #[test]

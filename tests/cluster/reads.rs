@@ -91,8 +91,9 @@ fn the_workloads_are_not_read_for_cohorts_or_flavors() {
     let run = cluster.sweep().run();
 
     run.assert_outcome("clean");
-    let after_the_queue =
-        run.requests.iter().skip_while(|request| !request.is("delete", "clusterqueues"));
+    let after_the_queue = (run.requests.iter())
+        .skip_while(|request| !request.is("delete", "clusterqueues"))
+        .take_while(|request| !request.is("delete", "resourceflavors"));
     assert_eq!(
         after_the_queue
             .filter(|request| request.is("list", "workloads") && !request.uri.contains("label"))

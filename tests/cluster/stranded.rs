@@ -10,14 +10,14 @@ fn every_later_run_names_stranded_work_until_one_forwards_it() {
 
     let first = cluster.evicting().run();
     first.assert_outcome("clean").assert_says("1 Workload evicted, 1 Workload stranded");
-    first.assert_says("once the pool has a successor");
+    first.assert_says("Once its pool has a successor");
     let too_early = cluster.moving().run();
     too_early.assert_outcome("clean").assert_no_writes().assert_says("1 Workload stranded");
 
     let new = cluster.successor_pool().create();
     let later = cluster.evicting().run();
     later.assert_outcome("clean").assert_no_writes().assert_work(&job, "pending");
-    later.assert_says("clean: no orphans found, 1 Workload stranded");
+    later.assert_says("needs attention: no orphans found, 1 Workload stranded");
     assert!(text(&later.work("train")["remedy"]).starts_with("Run again with SWEEP_FORWARD=used"));
     assert_eq!(
         (&later.work("train")["state"], &later.work("train")["movedTo"]),
@@ -91,7 +91,7 @@ fn the_summary_puts_the_worst_first_and_fits_a_terminal() {
     let mut prose = run
         .stdout
         .lines()
-        .filter(|line| !line.contains("kubectl ") && !line.starts_with("clean: "));
+        .filter(|line| !line.contains("kubectl ") && !line.starts_with("needs attention: "));
     assert!(prose.all(|line| line.chars().count() <= 100), "{}", run.stdout);
 }
 

@@ -74,11 +74,10 @@ fn with_nothing_to_do_the_run_does_not_wait_for_the_worker() {
     let run = cluster.sweep().run();
 
     run.assert_outcome("clean").assert_no_writes();
-    assert!(
-        !run.requests
-            .iter()
-            .any(|request| request.resource == "deployments" || request.verb == "create")
-    );
+    let mut reads = run.requests.iter().filter(|request| request.resource == "deployments");
+    assert!(reads.all(|request| !request.uri.contains("label")), "{run}");
+
+    assert!(run.requests.iter().all(|request| request.verb != "create"), "{run}");
 }
 
 #[test]

@@ -101,12 +101,9 @@ fn every_pod_runs_on_and_the_old_queue_goes_by_itself_after_the_last() {
         cluster.wait_for_pods_in(work, &new);
     }
     wait_until("the old pool goes", || cluster.left_of(&old) == old.local_queues[..1]);
-    cluster
-        .following_up()
-        .run()
-        .assert_outcome("clean")
-        .assert_says("nothing is left to follow")
-        .assert_no_writes();
+    let last = || cluster.following_up().run();
+    last().assert_outcome("clean").assert_says("nothing is left to follow");
+    last().assert_outcome("clean").assert_no_writes();
 }
 
 #[test]

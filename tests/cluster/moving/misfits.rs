@@ -21,7 +21,7 @@ fn every_obstacle_of_a_pool_is_named_and_the_remedy_is_a_handover() {
     let cases = [
         (
             work("big").request(GPU, 8).job(),
-            format!("uses 8 of {GPU}, and no flavor of {} has more than 4", new.queue.name),
+            format!("needs 8 of {GPU}, and no flavor of {} has more than 4", new.queue.name),
         ),
         (on_a_gpu("fabric").request(RDMA, 1).job(), format!("uses {RDMA}, which")),
         (

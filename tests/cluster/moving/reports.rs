@@ -75,8 +75,8 @@ fn work_of_the_new_queue_on_a_local_queue_of_an_old_one_is_that_pools() {
         point_at(&cluster, &new, &old);
         cluster.wait_for_kueue();
 
-        let preview = cluster.evicting().env("SWEEP_BUSY", busy).arg("--dry-run").run();
-        let run = cluster.evicting().env("SWEEP_BUSY", busy).run();
+        let preview = cluster.sweep().env("SWEEP_BUSY", busy).arg("--dry-run").run();
+        let run = cluster.sweep().env("SWEEP_BUSY", busy).run();
 
         run.assert_outcome(outcome).assert_foretold_by(&preview);
         assert_eq!(run.work("solo")["result"], result, "{run}");

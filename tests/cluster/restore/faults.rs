@@ -102,7 +102,12 @@ fn an_object_that_is_still_going_is_waited_for() {
     let orphan = cluster.create(config_map("shop", "old-1"));
     cluster.set_finalizers(&orphan, &[FOREIGN]);
     let plan = version_2(&format!("phases: [{OLD_CONFIG_MAPS}]"));
-    cluster.sweep().plan(plan).env("SWEEP_FINALIZER_GRACE", "0").run().assert_outcome("residue");
+    cluster
+        .impatient()
+        .plan(plan)
+        .env("SWEEP_FINALIZER_GRACE", "0")
+        .run()
+        .assert_outcome("residue");
 
     let restore = cluster.restore(&cluster.backed_up_runs()[0]).spawn();
     restore.wait_for_log("waiting for 1 object");
