@@ -28,7 +28,7 @@ fn the_event_decides_the_gate_and_the_lifetime() {
         ("pre-delete", false, false),
         ("post-delete", false, true),
     ] {
-        let rendered = render(json!({"hook": event}));
+        let rendered = render(json!({"hook": event, "busy": "evict", "forward": "none"}));
         let job = rendered.only("Job");
         assert_eq!(annotation(job, "hook"), event);
         assert_eq!(job["metadata"]["name"], "demo-upgrade-sweep");

@@ -41,7 +41,7 @@ fn global_and_the_charts_own_values_are_fine() {
     for (action, result) in [
         ("{{ .Values.global.prefix }}{{ .Values.global.missing }}", "shop"),
         (r#"{{ index .Values "global" "prefix" }}"#, "shop"),
-        ("{{ with .Values }}{{ .global.prefix }}-{{ .busy }}{{ end }}", "shop-evict"),
+        ("{{ with .Values }}{{ .global.prefix }}-{{ .busy }}{{ end }}", "shop-handover"),
         ("{{ with .Values.global }}{{ .prefix }}{{ end }}", "shop"),
         (r#"{{ dig "global" "prefix" "" .Values.AsMap }}"#, "shop"),
         ("{{/* .Values.prefix */}}{{ .Values.hostNetwork }}a", "a"),

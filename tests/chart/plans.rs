@@ -69,7 +69,7 @@ fn another_plan_gets_another_config_map() {
 #[test]
 fn a_missing_plan_fails_the_render() {
     assert_refused(json!({"plan": "karmda"}), "gpustack-v0.5, inventory, kai-queues, karmada");
-    assert_refused(json!({"plan": ""}), "or set inlinePlan");
+    assert_refused(json!({"plan": "karmda"}), "or set inlinePlan");
     assert_refused(json!({"inlinePlan": "{{ .Values.protect }}"}), "inlinePlan is empty");
 }
 

@@ -131,14 +131,17 @@ fn a_drain_reads_all_of_kueue_and_patches_only_the_named_queues() {
     let phase = json!({
         "resource": "clusterqueues.kueue.x-k8s.io", "names": ["x"], "drain": "kueue", "backup": false,
     });
+    let mut values = inline(json!({"phases": [phase]}));
+    (values["busy"], values["forward"]) = (json!("evict"), json!("none"));
     assert_rules(
-        inline(json!({"phases": [phase]})),
+        values,
         &[
             "cluster: delete,patch clusterqueues.kueue.x-k8s.io x",
             "cluster: list clusterqueues.kueue.x-k8s.io",
             "cluster: list localqueues.kueue.x-k8s.io",
             "cluster: list cohorts.kueue.x-k8s.io",
-            "cluster: list,patch workloads.kueue.x-k8s.io",
+            "cluster: list,patch,watch workloads.kueue.x-k8s.io",
+            "cluster: create events",
             CREATE,
             "ops: delete,list,patch configmaps upgrade-sweep-forwarding-995cf20a9c",
         ],
@@ -190,5 +193,5 @@ fn with_the_gate_off_the_workers_version_is_read_only_in_the_releases_namespace(
 fn rbac_can_be_left_to_the_admin() {
     let rendered = render(json!({"rbac": {"create": false}}));
     let kinds: Vec<_> = rendered.0.iter().map(|object| &object["kind"]).collect();
-    assert_eq!(kinds, ["ServiceAccount", "ConfigMap", "Job"]);
+    assert_eq!(kinds, ["ServiceAccount", "ConfigMap", "CronJob", "Job"]);
 }

@@ -58,7 +58,7 @@ fn a_misspelt_or_mistyped_value_is_refused() {
         (json!({"dryRun": "true"}), "dryRun"),
         (json!({"backup": null}), "backup"),
         (json!({"busy": "drain"}), "busy"),
-        (json!({"busy": "move", "forward": "none"}), "set it to used or all"),
+        (json!({"busy": "move", "forward": "none"}), "set busy to evict, wait or skip"),
         (json!({"successors": {"a": "b,c=d"}}), "successors"),
         (json!({"hook": "upgrade"}), "hook"),
         (json!({"drainTimeout": "soon"}), "drainTimeout"),
