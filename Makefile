@@ -24,6 +24,10 @@ help: ## List the targets
 test: ## Run the tests, against a real API server
 	cargo test --locked
 
+test-oldest: ## Run the main job, a patch, a handover and a restore on Kubernetes 1.23
+	scripts/tools.sh oldest-cluster
+	CLUSTER_TOOLS=.tools/oldest-cluster/bin cargo test --locked --test cluster -- $(ON_THE_OLDEST)
+
 soak: ## Sweep random clusters under random faults: SOAK_SEEDS=0..200, or one seed
 	cargo test --locked --test soak
 

@@ -1,8 +1,24 @@
-# The references of the `in-use` guard: the fields by which Kubernetes' own kinds name a ConfigMap,
-# Secret, claim, volume, Service, ServiceAccount, role or class. The binary and the chart both read
-# this file, and tests/cluster/built_in_references.rs checks it against the API server's schema.
+# The references of the `in-use` guard: the fields by which Kubernetes' own kinds name an object that
+# they need. The binary and the chart both read this file, and tests/cluster/built_in_references.rs
+# checks it against the API server's schema.
 
-# A run fails if it may not read these users.
+# The users that are in no namespace, which a phase with `allow: [cluster-wide-users]` does not read.
+clusterScoped:
+  - apiservices.apiregistration.k8s.io
+  - clusterrolebindings.rbac.authorization.k8s.io
+  - customresourcedefinitions.apiextensions.k8s.io
+  - flowschemas.flowcontrol.apiserver.k8s.io
+  - ingressclasses.networking.k8s.io
+  - mutatingadmissionpolicybindings.admissionregistration.k8s.io
+  - mutatingwebhookconfigurations.admissionregistration.k8s.io
+  - persistentvolumes
+  - resourceflavors.kueue.x-k8s.io
+  - storageclasses.storage.k8s.io
+  - validatingadmissionpolicybindings.admissionregistration.k8s.io
+  - validatingwebhookconfigurations.admissionregistration.k8s.io
+  - volumeattachments.storage.k8s.io
+  - volumeattributesclasses.storage.k8s.io
+
 references:
   # What a Pod's spec names. It is written out for Deployments, and the other workloads reuse it.
   - &config-maps
@@ -100,6 +116,38 @@ references:
     to: runtimeclasses.node.k8s.io
     under: spec.template.spec
     paths: [runtimeClassName]
+  - &csi-drivers
+    from: deployments.apps
+    to: csidrivers.storage.k8s.io
+    under: spec.template.spec
+    paths:
+      - volumes[].csi.driver
+  - &nodes
+    from: deployments.apps
+    to: nodes
+    under: spec.template.spec
+    paths:
+      - nodeName
+  - &trust-bundles
+    from: deployments.apps
+    to: clustertrustbundles.certificates.k8s.io
+    under: spec.template.spec
+    paths:
+      - volumes[].projected.sources[].clusterTrustBundle.name
+  - &endpoints
+    from: deployments.apps
+    to: endpoints
+    sameNamespace: true
+    under: spec.template.spec
+    paths:
+      - volumes[].glusterfs.endpoints
+  - &snapshots
+    from: deployments.apps
+    to: volumesnapshots.snapshot.storage.k8s.io
+    under: spec.template.spec
+    paths:
+      - volumes[].ephemeral.volumeClaimTemplate.spec.dataSource[kind=VolumeSnapshot].name
+      - volumes[].ephemeral.volumeClaimTemplate.spec.dataSourceRef[kind=VolumeSnapshot].name
 
   # Pods that have not finished. In a merge, the keys of the first map win.
   - <<:
@@ -118,6 +166,11 @@ references:
   - <<: [*pod, *attributes-classes]
   - <<: [*pod, *priority-classes]
   - <<: [*pod, *runtime-classes]
+  - <<: [*pod, *csi-drivers]
+  - <<: [*pod, *nodes]
+  - <<: [*pod, *trust-bundles]
+  - <<: [*pod, *endpoints]
+  - <<: [*pod, *snapshots]
 
   # Jobs that have not finished.
   - <<:
@@ -135,6 +188,11 @@ references:
   - <<: [*job, *attributes-classes]
   - <<: [*job, *priority-classes]
   - <<: [*job, *runtime-classes]
+  - <<: [*job, *csi-drivers]
+  - <<: [*job, *nodes]
+  - <<: [*job, *trust-bundles]
+  - <<: [*job, *endpoints]
+  - <<: [*job, *snapshots]
 
   # CronJobs, suspended ones too.
   - <<:
@@ -152,6 +210,11 @@ references:
   - <<: [*cron-job, *attributes-classes]
   - <<: [*cron-job, *priority-classes]
   - <<: [*cron-job, *runtime-classes]
+  - <<: [*cron-job, *csi-drivers]
+  - <<: [*cron-job, *nodes]
+  - <<: [*cron-job, *trust-bundles]
+  - <<: [*cron-job, *endpoints]
+  - <<: [*cron-job, *snapshots]
 
   # ReplicaSets above zero. Those at zero are a Deployment's history.
   - <<:
@@ -169,6 +232,11 @@ references:
   - <<: [*replica-set, *attributes-classes]
   - <<: [*replica-set, *priority-classes]
   - <<: [*replica-set, *runtime-classes]
+  - <<: [*replica-set, *csi-drivers]
+  - <<: [*replica-set, *nodes]
+  - <<: [*replica-set, *trust-bundles]
+  - <<: [*replica-set, *endpoints]
+  - <<: [*replica-set, *snapshots]
 
   # DaemonSets.
   - {<<: *config-maps, from: daemonsets.apps}
@@ -182,6 +250,11 @@ references:
   - {<<: *attributes-classes, from: daemonsets.apps}
   - {<<: *priority-classes, from: daemonsets.apps}
   - {<<: *runtime-classes, from: daemonsets.apps}
+  - {<<: *csi-drivers, from: daemonsets.apps}
+  - {<<: *nodes, from: daemonsets.apps}
+  - {<<: *trust-bundles, from: daemonsets.apps}
+  - {<<: *endpoints, from: daemonsets.apps}
+  - {<<: *snapshots, from: daemonsets.apps}
 
   # StatefulSets, at any replica count.
   - {<<: *config-maps, from: statefulsets.apps}
@@ -195,6 +268,11 @@ references:
   - {<<: *attributes-classes, from: statefulsets.apps}
   - {<<: *priority-classes, from: statefulsets.apps}
   - {<<: *runtime-classes, from: statefulsets.apps}
+  - {<<: *csi-drivers, from: statefulsets.apps}
+  - {<<: *nodes, from: statefulsets.apps}
+  - {<<: *trust-bundles, from: statefulsets.apps}
+  - {<<: *endpoints, from: statefulsets.apps}
+  - {<<: *snapshots, from: statefulsets.apps}
   - from: statefulsets.apps
     to: services
     sameNamespace: true
@@ -218,6 +296,14 @@ references:
     to: persistentvolumeclaims
     paths:
       - spec.dataSourceRef[kind=PersistentVolumeClaim].name
+  - <<: &claim-snapshot
+      from: persistentvolumeclaims
+      to: volumesnapshots.snapshot.storage.k8s.io
+      paths:
+        - spec.dataSource[kind=VolumeSnapshot].name
+        - spec.dataSourceRef[kind=VolumeSnapshot].name
+    # Once it is filled, it no longer needs the snapshot.
+    unless: {status.phase: '^Bound$'}
   - &claim-volume
     from: persistentvolumeclaims
     to: persistentvolumes
@@ -243,6 +329,7 @@ references:
         under: spec.volumeClaimTemplates[]
       - *claim-data-source
   - <<: [*claim-template, *claim-data-source-ref]
+  - <<: [*claim-template, *claim-snapshot]
   - <<: [*claim-template, *claim-volume]
   - <<: [*claim-template, *claim-storage-class]
   - <<: [*claim-template, *claim-attributes-class]
@@ -303,24 +390,41 @@ references:
     to: services
     paths: [spec.service.name]
 
-# Released RBAC does not cover these users, so a run that may not read one skips it with a warning.
-# The chart grants a read of the whole cluster for them only to a plan that has one already.
-# New references go here.
-ifPermitted:
   # What the API server reads.
   - from: customresourcedefinitions.apiextensions.k8s.io
     to: services
     paths: [spec.conversion.webhook.clientConfig.service.name]
   # Only its policy says of which kind a binding's parameter is, so any ConfigMap of that name stays.
-  - from: validatingadmissionpolicybindings.admissionregistration.k8s.io
+  - &parameters
+    from: validatingadmissionpolicybindings.admissionregistration.k8s.io
     to: configmaps
     paths: [spec.paramRef.name]
+  - {<<: *parameters, from: mutatingadmissionpolicybindings.admissionregistration.k8s.io}
+  - from: validatingadmissionpolicybindings.admissionregistration.k8s.io
+    to: validatingadmissionpolicies.admissionregistration.k8s.io
+    paths: [spec.policyName]
+  - from: mutatingadmissionpolicybindings.admissionregistration.k8s.io
+    to: mutatingadmissionpolicies.admissionregistration.k8s.io
+    paths: [spec.policyName]
+  - from: flowschemas.flowcontrol.apiserver.k8s.io
+    to: prioritylevelconfigurations.flowcontrol.apiserver.k8s.io
+    paths: [spec.priorityLevelConfiguration.name]
 
   # What an ingress controller reads.
   - from: ingressclasses.networking.k8s.io
     to: configmaps
     paths:
       - spec.parameters[kind=ConfigMap].name
+
+  # What a volume needs to be made, attached, changed or deleted.
+  - {from: persistentvolumes, to: csidrivers.storage.k8s.io, paths: [spec.csi.driver]}
+  - {from: persistentvolumes, to: storageclasses.storage.k8s.io, paths: [spec.storageClassName]}
+  - {from: persistentvolumes, to: volumeattributesclasses.storage.k8s.io, paths: [spec.volumeAttributesClassName]}
+  - {from: persistentvolumes, to: endpoints, paths: [spec.glusterfs.endpoints]}
+  - {from: storageclasses.storage.k8s.io, to: csidrivers.storage.k8s.io, paths: [provisioner]}
+  - {from: volumeattributesclasses.storage.k8s.io, to: csidrivers.storage.k8s.io, paths: [driverName]}
+  - {from: volumeattachments.storage.k8s.io, to: csidrivers.storage.k8s.io, paths: [spec.attacher]}
+  - {from: volumeattachments.storage.k8s.io, to: persistentvolumes, paths: [spec.source.persistentVolumeName]}
 
   # What a storage driver reads.
   - from: persistentvolumes

@@ -22,6 +22,8 @@ fi
 
 # Slower to build than the release profile, and a good deal smaller.
 export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
+# Nothing catches a panic, and the code to unwind one is a tenth of the binary.
+export CARGO_PROFILE_RELEASE_PANIC=abort
 # An explicit --target keeps the flag away from proc macros, which cannot be linked statically.
 RUSTFLAGS="${RUSTFLAGS:-} -C target-feature=+crt-static" \
   cargo build --locked --release --bin upgrade-sweep --target "$target"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the pinned programs that the tests and linters run into .tools/, from conda-forge.
-# Usage: scripts/tools.sh GROUP...   (cluster, helm, utilities, node, lint)
+# Usage: scripts/tools.sh GROUP...   (cluster, oldest-cluster, helm, utilities, node, lint)
 set -euo pipefail
 
 tools="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/.tools"
@@ -22,7 +22,7 @@ provide() {
 }
 
 usage() {
-  echo "usage: $0 GROUP...   (cluster, helm, utilities, node, lint)" >&2
+  echo "usage: $0 GROUP...   (cluster, oldest-cluster, helm, utilities, node, lint)" >&2
   exit 2
 }
 
@@ -37,6 +37,8 @@ fi
 for group; do
   case "$group" in
     cluster) provide cluster kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 ;;
+    # The oldest Kubernetes that GPUStack supports.
+    oldest-cluster) provide oldest-cluster kubernetes-server=1.23.6 kubernetes-client=1.23.6 etcd=3.4.16 ;;
     helm)
       provide helm3 kubernetes-helm=3.19.0
       provide helm4 kubernetes-helm=4.2.0

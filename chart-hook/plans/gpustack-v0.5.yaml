@@ -1,8 +1,8 @@
 # The Kueue objects that the GPUStack Operator leaves behind when it is upgraded from v0.5.x.
-apiVersion: upgrade-sweep/v1
+apiVersion: upgrade-sweep/v2
 name: gpustack-v0.5
-# A Cohort controls its queues, which go even if a live queue keeps the Cohort.
-allow: [controlled]
+# One pool that is stuck does not hold the others.
+allow: [unfinished-phase]
 gate:
   namespace: gpustack-system
   # The worker's name follows the release's name. Its labels do not.
@@ -18,10 +18,14 @@ names:
 phases:
   - resource: localqueues.kueue.x-k8s.io
     nameFrom: spec.clusterQueue
+    # A team's own LocalQueue, from Helm or Git, must not hold an old pool. It is forwarded.
+    allow: [controlled, helm-managed]
   - resource: clusterqueues.kueue.x-k8s.io
     # Every current queue has this label. An admin's own InstanceType can give one an old name.
     except: {labels: feature.gpustack.ai/acceleratable}
     drain: kueue
+    # A Cohort controls its queues, which go even if a live queue keeps the Cohort.
+    allow: [controlled]
     # Later versions count a whole device as 1,600,000 credits of its maker.
     quotaUnits:
       alibabacloud.com/ppu: {resource: credits.gpustack.ai/thead, each: 1600000}

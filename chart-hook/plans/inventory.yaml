@@ -1,5 +1,5 @@
 # What a cli-utils inventory lists, and then the inventory itself.
-apiVersion: upgrade-sweep/v1
+apiVersion: upgrade-sweep/v2
 name: inventory
 inventory:
   namespace: default

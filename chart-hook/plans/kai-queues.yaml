@@ -1,5 +1,5 @@
 # KAI Scheduler queues that are labelled as retired. KAI itself lets a parent go before its children.
-apiVersion: upgrade-sweep/v1
+apiVersion: upgrade-sweep/v2
 name: kai-queues
 phases:
   - resource: queues.scheduling.run.ai

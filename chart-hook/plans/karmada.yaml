@@ -1,5 +1,5 @@
 # The components of the Karmada instance "karmada", in the order in which its operator removes them.
-apiVersion: upgrade-sweep/v1
+apiVersion: upgrade-sweep/v2
 name: karmada
 # Their controller is the Karmada object, which this plan does not remove.
 allow: [controlled]

@@ -12,7 +12,7 @@ No namespaces means the whole cluster, and no names means any object. The binary
   {{- range $plan.phases -}}
     {{- /* Under nameFrom, `names` are values of that field and say nothing about the objects' own. */ -}}
     {{- $names := ternary list .names (hasKey . "nameFrom") -}}
-    {{- $isReadByName := and (eq $plan.apiVersion "upgrade-sweep/v2") (eq .resource "secrets") -}}
+    {{- $isReadByName := eq .resource "secrets" -}}
     {{- $verbs := ternary (list "patch") $remove (or (hasKey . "patch") (hasKey . "remove")) -}}
     {{- $reads = append $reads (dict "resource" .resource "namespaces" .namespaces "names" (ternary $names list $isReadByName)) -}}
     {{- if not (hasKey . "expect") -}}

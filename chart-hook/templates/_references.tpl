@@ -14,31 +14,22 @@ those of the `in-use` guard, and the owners between a Pod and what a phase delet
     {{- if not (or (hasKey . "patch") (hasKey . "remove") (hasKey . "expect")) -}}
       {{- $deleting = append $deleting . -}}
       {{- $allowed := concat ($plan.allow | default list) (.allow | default list) -}}
-      {{- if and (eq $plan.apiVersion "upgrade-sweep/v2") (not (has "in-use" $allowed)) -}}
-        {{- $guarded = append $guarded . -}}
+      {{- if not (has "in-use" $allowed) -}}
+        {{- $isConfined := and (not (empty .namespaces)) (has "cluster-wide-users" $allowed) -}}
+        {{- $guarded = append $guarded (dict "resource" .resource "namespaces" .namespaces "isConfined" $isConfined) -}}
       {{- end -}}
     {{- end -}}
   {{- end -}}
 
   {{- $reads := list -}}
   {{- $builtIn := ternary (.Files.Get "in-use.yaml") "" (not (empty $guarded)) | fromYaml -}}
-  {{- $sets := list
-    (dict "references" $plan.references "phases" $deleting "isRequired" true)
-    (dict "references" $builtIn.references "phases" $guarded "isRequired" true)
-    (dict "references" $builtIn.ifPermitted "phases" $guarded)
-  -}}
-  {{- /* A plan that stays in its namespaces gets no ClusterRole, which their admin could not install. */ -}}
-  {{- $isClusterWide := false -}}
-  {{- range $phases }}{{ $isClusterWide = or $isClusterWide (empty .namespaces) }}{{ end -}}
+  {{- $sets := list (dict "references" $plan.references "phases" $deleting) (dict "references" $builtIn.references "phases" $guarded) -}}
   {{- range $set := $sets -}}
     {{- range $reference := $set.references -}}
       {{- range $set.phases -}}
-        {{- if eq .resource $reference.to -}}
-          {{- $namespaces := $reference.namespaces | default (ternary .namespaces list (not (empty $reference.sameNamespace))) -}}
-          {{- if or $set.isRequired $namespaces $isClusterWide -}}
-            {{- $reads = append $reads (dict "resource" $reference.from "namespaces" $namespaces) -}}
-            {{- $isClusterWide = or $isClusterWide (empty $namespaces) -}}
-          {{- end -}}
+        {{- if and (eq .resource $reference.to) (not (and .isConfined (has $reference.from $builtIn.clusterScoped))) -}}
+          {{- $isNear := not (empty (or $reference.sameNamespace .isConfined)) -}}
+          {{- $reads = append $reads (dict "resource" $reference.from "namespaces" ($reference.namespaces | default (ternary .namespaces list $isNear))) -}}
         {{- end -}}
       {{- end -}}
     {{- end -}}

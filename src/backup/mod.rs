@@ -40,7 +40,12 @@ const IN_MEMORY: &str = "writing to memory, and reading it back, cannot fail";
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Request(#[from] cluster::Error),
+    Request(cluster::Error),
+    #[error(
+        "{0}. The plan would delete that webhook. Delete its configuration with kubectl, or set \
+         SWEEP_BACKUP=false (the chart's backup), and run again"
+    )]
+    DeadWebhook(cluster::Error),
     #[error(
         "one object is too large for a ConfigMap even when compressed; \
          save it by hand and set `backup: false` on its phase"
@@ -74,6 +79,15 @@ pub struct Backup<'a> {
     patches: HashMap<u64, Vec<FieldChange>>,
     pub saved_bytes: u64,
     limit: u64,
+}
+
+impl From<cluster::Error> for Error {
+    fn from(error: cluster::Error) -> Self {
+        match error.cause {
+            cluster::Cause::DeadWebhook => Self::DeadWebhook(error),
+            _ => Self::Request(error),
+        }
+    }
 }
 
 impl<'a> Backup<'a> {

@@ -1,7 +1,7 @@
 //! The plan's resources, as this cluster serves them.
 
 mod kind;
-mod optional_reads;
+
 mod path_check;
 mod spelling;
 
@@ -11,10 +11,7 @@ pub use self::kind::Scope;
 use self::{kind::Kind, spelling::not_served};
 use crate::{
     cluster::{Cluster, Served},
-    config::{
-        Plan,
-        plan::{Reference, Version},
-    },
+    config::{Plan, plan::Reference},
     halt::Halt,
     model::{KindId, ObjectName, Record, Resource, ResourceName, kueue::KueueKind},
 };
@@ -33,7 +30,7 @@ pub struct Catalog {
     /// The plan's groups that the cluster does not have.
     pub absent_groups: BTreeSet<String>,
     pub unserved: BTreeSet<ResourceName>,
-    /// One for each check or guard that could not be set up.
+    /// One for each kind whose paths could not be checked.
     pub warnings: Vec<String>,
 }
 
@@ -42,9 +39,9 @@ impl Catalog {
         let mut served = cluster.discover(&Self::wanted(plan)).await?;
         let mut catalog = Self::new(plan, &served);
         let is_sound = |catalog: &Self| {
-            catalog.warnings.is_empty()
-                && !catalog.absent_groups.iter().any(|group| spelling::is_suspect(&served, group))
+            !catalog.absent_groups.iter().any(|group| spelling::is_suspect(&served, group))
         };
+
         if !catalog.as_ref().is_ok_and(is_sound) {
             // With all groups known, the error can say what was probably meant.
             served.resources.extend(cluster.discover_all().await);
@@ -53,8 +50,6 @@ impl Catalog {
         let invalid = |why| Halt::Invalid(format!("plan {}: {why}", plan.name));
         let mut catalog = catalog.map_err(invalid)?;
         catalog.check_paths(plan, cluster).await.map_err(invalid)?;
-        catalog.add_optional_references(plan, &served, cluster).await?;
-        catalog.add_owners_of_pods(plan, &served, cluster).await?;
         Ok(catalog)
     }
 
@@ -73,20 +68,24 @@ impl Catalog {
         for (index, phase) in plan.phases.iter().enumerate() {
             if !phase.optional && spelling::has_misspelt_group(served, &phase.resource) {
                 let mistake = not_served(served, &phase.resource);
-                catalog.refuse_or_warn(plan, format!("phases[{index}]: {mistake}"))?;
+                return Err(format!("phases[{index}]: {mistake}"));
             }
             let namespaces = phase.namespaces.as_deref();
             let added = catalog.add(served, &phase.resource, namespaces, phase.optional);
             if let Some(kind) = added.map_err(|mistake| format!("phases[{index}]: {mistake}"))? {
-                kind.read_in(namespaces, plan.names_to_read(phase));
+                kind.read_in(namespaces, phase.names_to_read());
                 kind.all_phases.push(index);
                 kind.phases.extend(phase.deletes().then_some(index));
             }
         }
-        let references = plan.references.iter().enumerate();
-        for (index, reference) in references.filter(|(_, reference)| reference.is_required()) {
+        for (index, reference) in plan.references.iter().enumerate() {
             let added = catalog.add_reference(plan, served, index, reference);
             added.map_err(|why| format!("references[{index}]: {why}"))?;
+        }
+        for (resource, namespaces) in plan.owners_of_pods() {
+            if let Some(kind) = catalog.add(served, &resource, namespaces.as_deref(), true)? {
+                kind.read_in(namespaces.as_deref(), None);
+            }
         }
         let Some(drain) = plan.drain().filter(|drain| catalog.find(&drain.queues()).is_some())
         else {
@@ -118,29 +117,19 @@ impl Catalog {
         let Some(to) = self.find(&reference.to) else { return Ok(()) };
         let (from, namespaces) = (&reference.from, reference.namespaces.as_deref());
         let mut its_phases = plan.phases.iter().filter(|phase| phase.resource == *from);
-        let optional = reference.optional
-            || its_phases.any(|phase| phase.optional || plan.version == Version::V1);
-        if !optional && !served.groups.contains(&from.group) {
-            let mistake = not_served(served, from);
-            match plan.version {
-                Version::V1 => {
-                    self.warnings.push(format!("references[{index}] protects nothing: {mistake}"))
-                }
-                Version::V2 => return Err(mistake),
+        let optional = reference.optional || its_phases.any(|phase| phase.optional);
+        if !served.groups.contains(&from.group) {
+            // A guard's users may well be absent, which is not worth a warning.
+            match (reference.is_guard, optional) {
+                (true, _) => return Ok(()),
+                (false, false) => return Err(not_served(served, from)),
+                (false, true) => {}
             }
         }
+
         if let Some(kind) = self.add(served, from, namespaces, optional)? {
             kind.read_in(namespaces, None);
             kind.references.push((index, to));
-        }
-        Ok(())
-    }
-
-    /// Version 1 keeps its results, so there a misspelling is only a warning.
-    fn refuse_or_warn(&mut self, plan: &Plan, mistake: String) -> Result<(), String> {
-        match plan.version {
-            Version::V1 => self.warnings.push(mistake),
-            Version::V2 => return Err(mistake),
         }
         Ok(())
     }

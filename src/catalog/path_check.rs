@@ -3,23 +3,36 @@
 use super::Catalog;
 use crate::{
     cluster::{Cluster, Schemas},
-    config::{
-        Plan,
-        plan::{FieldPath, Version},
-    },
+    config::{Plan, plan::FieldPath},
     model::{KindId, Resource},
     text,
 };
 
+/// Kueue has each of these in one version or another.
+const KUEUE_PATHS: [(&str, &str); 8] = [
+    ("localqueues", "spec.clusterQueue"),
+    ("clusterqueues", "spec.cohort"),
+    ("clusterqueues", "spec.cohortName"),
+    ("clusterqueues", "spec.resourceGroups[].flavors[].name"),
+    ("clusterqueues", "spec.admissionChecksStrategy.admissionChecks[].onFlavors"),
+    ("cohorts", "spec.parent"),
+    ("cohorts", "spec.parentName"),
+    ("cohorts", "spec.resourceGroups[].flavors[].name"),
+];
+
 impl Catalog {
-    /// A path that the cluster's schema lacks is a mistake in version 2, and a warning in version 1.
+    /// Fails on a path that the cluster's schema lacks.
     pub async fn check_paths(&mut self, plan: &Plan, cluster: &Cluster) -> Result<(), String> {
         for id in 0..self.kinds.len() {
             let (lists, resource) = (self.path_lists(plan, id), &self.kinds[id].resource.clone());
-            // The drain has its own rules for Kueue's fields, whose names differ by version.
-            if lists.is_empty() || (plan.version == Version::V1 && self.kinds[id].kueue.is_some()) {
+            let is_kueue = self.kinds[id].kueue.is_some();
+            let needs_check = |path: &&&FieldPath| {
+                !(is_kueue && KUEUE_PATHS.contains(&(&resource.name.plural, &path.to_string())))
+            };
+            if !lists.iter().flat_map(|(_, paths)| paths).any(|path| needs_check(&path)) {
                 continue;
             }
+
             let schemas = match cluster.schemas(resource).await {
                 Ok(schemas) => schemas,
                 Err(why) => {
@@ -29,11 +42,14 @@ impl Catalog {
                 }
             };
             for (place, paths) in lists {
-                for flaw in paths.iter().filter_map(|path| flaw(&schemas, resource, path, &paths)) {
-                    self.refuse_or_warn(plan, format!("{place}: {flaw}"))?;
+                let mut doubtful = paths.iter().filter(needs_check);
+                if let Some(flaw) = doubtful.find_map(|path| flaw(&schemas, resource, path, &paths))
+                {
+                    return Err(format!("{place}: {flaw}"));
                 }
             }
         }
+
         Ok(())
     }
 

@@ -38,5 +38,15 @@ fn needs(plan: &Plan, settings: &Settings, namespace: &str) -> String {
     let lines = is_optional.iter().map(|(words, &optional)| {
         format!("\n  {}{}", printable(words), if optional { " (optional)" } else { "" })
     });
-    format!("plan {} is valid, and needs:{}", printable(&plan.name), lines.collect::<String>())
+    let unnamed = permissions::phases_with_unnamed_crds(plan).map(|index| {
+        format!(
+            "\n  list the objects of each CRD that phases[{index}] selects (the chart cannot grant \
+             this: give the phase `names`, or do without by `allow: [contents, data]`)"
+        )
+    });
+    format!(
+        "plan {} is valid, and needs:{}",
+        printable(&plan.name),
+        lines.chain(unnamed).collect::<String>()
+    )
 }

@@ -31,6 +31,8 @@ pub enum Cause {
     Transient,
     /// The stage of the run ended before there was any answer.
     OutOfTime,
+    /// A webhook that the run is about to delete has long failed to answer.
+    DeadWebhook,
     /// The credentials or a permission are missing.
     Denied,
     /// The object that the answer names does not exist.
@@ -54,6 +56,13 @@ impl Error {
     /// The admission webhook that the server could not reach.
     pub fn failed_webhook(&self) -> Option<&str> {
         self.message.split_once("failed calling webhook \"")?.1.split('"').next()
+    }
+
+    pub fn if_denied_add(mut self, advice: &str) -> Self {
+        if self.cause == Cause::Denied {
+            self.message += &format!("; {advice}");
+        }
+        self
     }
 
     /// As [`Self::unreadable`], naming the object if its metadata can be read.

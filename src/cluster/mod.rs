@@ -10,6 +10,7 @@ mod readiness;
 mod send;
 pub mod transport;
 mod watch;
+mod webhooks;
 mod whole_objects;
 mod write;
 
@@ -35,6 +36,7 @@ pub struct Cluster {
     in_flight: Semaphore,
     rate: Option<DefaultDirectRateLimiter>,
     readiness: readiness::Readiness,
+    leftover_webhooks: webhooks::Leftovers,
     retries: Cell<u64>,
     writes: Cell<u64>,
     has_changed: Cell<bool>,
@@ -55,6 +57,7 @@ impl Cluster {
             in_flight: Semaphore::new(settings.concurrency),
             rate: quota.map(DefaultDirectRateLimiter::direct),
             readiness: Default::default(),
+            leftover_webhooks: Default::default(),
             retries: Cell::new(0),
             writes: Cell::new(0),
             has_changed: Cell::new(false),

@@ -92,7 +92,10 @@ impl Cluster {
                     (error.while_not_ready(), None)
                 }
                 Ok(Err((error, _))) if !error.is_transient() => return Err(error),
-                Ok(Err(failed)) => {
+                Ok(Err(mut failed)) => {
+                    if self.gives_up_on_webhook(request, &mut failed.0) {
+                        return Err(failed.0);
+                    }
                     self.readiness.has_had_outage.set(true);
                     failed
                 }

@@ -172,7 +172,9 @@ impl Cluster {
             // Admission policies and webhooks deny with 403 too, but only for that one object.
             Err(error) if error.cause == Cause::Denied => match self.allows(access).await {
                 Ok(true) => error.cause = Cause::Refused,
-                Err(check) if check.is_transient() => error.cause = check.cause,
+                Err(check) if check.is_transient() && check.failed_webhook().is_none() => {
+                    error.cause = check.cause
+                }
                 _ => {}
             },
             Err(_) => {}

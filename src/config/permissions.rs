@@ -26,6 +26,8 @@ pub struct Permission {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
     Read,
+    /// A read for a guard. These words of `allow` do without it.
+    Guard(&'static str),
     /// Without it, the run goes on with a warning.
     Optional,
     Delete,
@@ -53,6 +55,14 @@ impl fmt::Display for Permission {
     }
 }
 
+/// The phases whose CRDs are known only during the run, and with them what the guards must list.
+pub fn phases_with_unnamed_crds(plan: &Plan) -> impl Iterator<Item = usize> {
+    (0..plan.phases.len()).filter(|&index| {
+        let phase = &plan.phases[index];
+        phase.resource.is_crds() && plan.looks_into(phase) && phase.own_names().is_none()
+    })
+}
+
 pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet<Permission> {
     let mut all = BTreeSet::new();
     let mut add = |purpose, verb, resource: &ResourceName, namespaces: &Option<Vec<_>>, names| {
@@ -71,7 +81,7 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
     for phase in &plan.phases {
         let (resource, namespaces) = (&phase.resource, &phase.namespaces);
         let names = phase.own_names();
-        add(Purpose::Read, "list", resource, namespaces, plan.names_to_read(phase));
+        add(Purpose::Read, "list", resource, namespaces, phase.names_to_read());
         if phase.patches() {
             add(Purpose::Patch, "patch", resource, namespaces, names);
         } else if phase.deletes() {
@@ -83,12 +93,17 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
         if settings.backs_up(phase) {
             add(Purpose::Backup, "create", &config_maps, &home, None);
         }
-        if plan.guards_contents(phase) {
+        if plan.looks_into(phase) {
             let crds = names.into_iter().flatten().filter(|_| resource.is_crds());
-            for read in plan.content_reads().chain(crds.filter_map(|crd| defined_by(crd))) {
-                add(Purpose::Optional, "list", &read, namespaces, None);
+            let reads = plan.content_reads(phase).into_iter().chain(plan.claim_owner_reads());
+            for read in reads.chain(crds.filter_map(|crd| defined_by(crd))) {
+                add(Purpose::Guard("contents, data"), "list", &read, namespaces, None);
             }
         }
+        if let Some(storage) = plan.storage_read(phase) {
+            add(Purpose::Guard("data"), "list", &storage, &None, None);
+        }
+
         if let Some(drain) = phase.drain {
             for (read, _) in drain.reads() {
                 add(Purpose::Read, "list", &read, &None, None);
@@ -135,13 +150,20 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
         add(Purpose::Optional, "patch", &crds, &None, Some(&plan.keep_crds));
     }
 
-    for reference in plan.references.iter().filter(|reference| reference.is_granted()) {
-        let purpose = if reference.is_required() { Purpose::Read } else { Purpose::Optional };
+    for reference in &plan.references {
+        let is_from_afar = reference.namespaces.is_none()
+            && plan.deleting(&reference.to).all(|phase| phase.namespaces.is_some());
+        let purpose = match (reference.is_guard, is_from_afar) {
+            (false, _) => Purpose::Read,
+            (true, false) => Purpose::Guard("in-use"),
+            (true, true) => Purpose::Guard("cluster-wide-users"),
+        };
         add(purpose, "list", &reference.from, &reference.namespaces, None);
     }
     for (resource, namespaces) in plan.owners_of_pods() {
-        add(Purpose::Optional, "list", &resource, &namespaces, None);
+        add(Purpose::Read, "list", &resource, &namespaces, None);
     }
+
     if let Some(gate) = &plan.gate
         && (settings.wait_for_worker || gate.old_tags.is_some())
     {

@@ -3,35 +3,25 @@
 use std::rc::Rc;
 
 use super::{Context, Engine, Halt};
-use crate::{
-    model::{NO_BACKUP_OF_DATA, Record},
-    text,
-};
+use crate::model::{NO_BACKUP_OF_DATA, Record};
 
 impl Engine<'_> {
-    /// Those of `records` that the `contents` guard looks into, or may once they are patched.
-    pub(super) fn with_contents<'r>(
-        &self,
-        records: impl Iterator<Item = &'r Rc<Record>>,
-    ) -> Vec<Rc<Record>> {
+    /// Reads what the guards `contents` and `data` need for those of `records` that a phase
+    /// deletes, or may once they are patched.
+    pub(super) async fn read_contents(&mut self, records: Vec<Rc<Record>>) -> Result<(), Halt> {
         let Context { plan, catalog, .. } = self.context;
-        let guards = Vec::from_iter(plan.phases.iter().map(|phase| plan.guards_contents(phase)));
-        let is_guarded = |record: &&Rc<Record>| match record.excerpt {
-            Some(_) => catalog.kinds[record.kind].phases.iter().any(|&phase| guards[phase]),
-            None => record.phase.is_some_and(|phase| guards[phase]),
-        };
-        records.filter(is_guarded).cloned().collect()
-    }
-
-    pub(super) async fn read_contents(&mut self, orphans: &[Rc<Record>]) -> Result<(), Halt> {
-        let denied = self.store.read_contents(orphans).await?;
-        if !denied.is_empty() {
-            self.warn(format!(
-                "without the permission to list {}, `contents` does not see whether any go along",
-                text::some_of(&denied, 12)
-            ));
+        let mut orphans = Vec::new();
+        // A Namespace or a CRD that is Terminating is being emptied already.
+        for record in
+            records.iter().filter(|own| !(own.is_terminating && catalog.is_container(own)))
+        {
+            let phases = match record.excerpt {
+                Some(_) => &catalog.kinds[record.kind].phases,
+                None => record.phase.as_slice(),
+            };
+            orphans.extend(phases.iter().map(|&phase| (record.clone(), &plan.phases[phase])));
         }
-        Ok(())
+        Ok(self.store.read_contents(&orphans).await?)
     }
 
     /// Notes what goes along with these orphans. A real run logs what it has not yet said.

@@ -1,34 +1,49 @@
 //! A webhook whose server is gone refuses every write that it covers. If the pass is to delete its
 //! configuration anyway, that goes first, or the earlier phases could never finish.
 
-use std::time::Duration;
-
 use super::Engine;
-use crate::{budget::RetryWindow, cluster::Error, model::Detail};
-
-/// A webhook that is only restarting should still get its say.
-const PATIENCE: Duration = Duration::from_secs(10);
+use crate::{
+    budget::RetryWindow,
+    cluster::{Cause, Error},
+    model::{Detail, Record},
+};
 
 impl Engine<'_> {
+    /// The configurations that the pass has yet to delete or move ahead, with their webhooks.
+    fn leftover_webhooks(&self) -> impl Iterator<Item = (&Record, &String)> {
+        let is_left = |record: &&Record| {
+            self.pass.remaining.as_ref().is_some_and(|all| all.contains(&record.uid))
+                && !self.pass.dead_webhooks.contains(&record.uid)
+        };
+        self.last_seen().records().map(|record| &**record).filter(is_left).flat_map(|record| {
+            let names = match record.detail.as_deref() {
+                Some(Detail::Webhooks(names)) => &names[..],
+                _ => &[],
+            };
+            names.iter().map(move |name| (record, name))
+        })
+    }
+
+    pub(super) fn note_leftover_webhooks(&self) {
+        let names = self.leftover_webhooks().map(|(_, name)| name.clone());
+        self.context.cluster.set_leftover_webhooks(names);
+    }
+
     /// Returns whether this failed write has moved a configuration ahead.
     pub(super) fn hasten_dead_webhook(&mut self, error: &Error, window: RetryWindow) -> bool {
-        let Some(webhook) = error.failed_webhook() else { return false };
-        let since = *self.attempts.webhooks.entry(webhook.to_owned()).or_insert(window.since);
-        if since.elapsed() < PATIENCE && !window.is_over() {
+        let is_dead = error.cause == Cause::DeadWebhook || window.is_over();
+        let Some(webhook) = error.failed_webhook().filter(|_| is_dead) else { return false };
+        let mut dead = Vec::new();
+        for (record, _) in self.leftover_webhooks().filter(|(_, name)| *name == webhook) {
+            let name = self.context.catalog.name_of(record);
+            tracing::warn!("the webhook {webhook} does not answer, so {name} goes first");
+            dead.push(record.uid.clone());
+        }
+        if dead.is_empty() {
             return false;
         }
-        let mut has_hastened = false;
-        for record in self.store.snapshot.records() {
-            if let Some(Detail::Webhooks(names)) = record.detail.as_deref()
-                && names.iter().any(|name| name == webhook)
-                && self.pass.remaining.as_ref().is_some_and(|all| all.contains(&record.uid))
-                && self.pass.dead_webhooks.insert(record.uid.clone())
-            {
-                let name = self.context.catalog.name_of(record);
-                tracing::warn!("the webhook {webhook} does not answer, so {name} goes first");
-                has_hastened = true;
-            }
-        }
-        has_hastened
+        self.pass.dead_webhooks.extend(dead);
+        self.note_leftover_webhooks();
+        true
     }
 }

@@ -8,7 +8,6 @@ use tokio::time::Instant;
 use super::{Context, Engine, Halt, holders::scopes_of, waits::end_of_drain_wait};
 use crate::{
     cluster::Change,
-    config::plan::Version,
     decide::Removal,
     model::{Finalizers, Record, StayReason},
     terminal::Waiting,
@@ -47,7 +46,9 @@ impl Release<'_, '_> {
         // A finalizer is stripped only after the whole grace. With less time, the run only waits.
         let grace_fits = grace + self.engine.pace.for_removal(self.held.len()) < budget.left();
         let until = if grace_fits { started + grace } else { budget.end_of_wait(grace) };
-        if plan.version == Version::V1 || self.may_strip_any() {
+        // Kueue's objects have been drained already, so nothing is left for a longer wait to end.
+        let is_grace_enough = context.catalog.kinds[first.kind].kueue.is_some();
+        if is_grace_enough || self.may_strip_any() {
             self.wait_until_gone(until).await?;
             if grace_fits {
                 self.strip().await?;
@@ -55,7 +56,7 @@ impl Release<'_, '_> {
         }
         let mut limit = if grace_fits { "SWEEP_FINALIZER_GRACE" } else { "SWEEP_TIMEOUT" };
         // Only its controller can release what is left, and that may be a whole drain.
-        if plan.version == Version::V2 && !self.may_strip_any() {
+        if !is_grace_enough && !self.may_strip_any() {
             let until;
             (until, limit) = end_of_drain_wait(context);
             self.wait_until_gone(until).await?;

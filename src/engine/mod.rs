@@ -46,7 +46,6 @@ pub use self::{
 };
 use crate::{
     catalog::Scope,
-    config::plan::Version,
     model::{NO_BACKUP_OF_DATA, Record, StayReason, Uid},
     pace::Pace,
     pools::{self, Pools, Queues},
@@ -104,6 +103,7 @@ impl<'a> Engine<'a> {
         }
         self.announce_contents(decisions.to_remove());
         self.pass.begin(decisions);
+        self.note_leftover_webhooks();
         self.forget_failed_writes();
         // A controller that was made between two lists would look gone, so all is read once more.
         let mut owners = decisions.to_remove().flat_map(|record| &record.owners);
@@ -115,6 +115,7 @@ impl<'a> Engine<'a> {
     pub fn end_pass(&mut self) {
         self.pass.remaining = None;
         self.pass.cleared_pools.clear();
+        self.note_leftover_webhooks();
     }
 
     /// Gives every object its full time and number of attempts again.
@@ -169,7 +170,7 @@ impl<'a> Engine<'a> {
     pub fn decide(&self, snapshot: &Snapshot, pass: &PassState, in_pass: bool) -> Decisions {
         let Context { catalog, plan, settings, cluster, .. } = self.context;
         let mut graph = GraphBuilder::new(snapshot, catalog, plan, pass, in_pass);
-        if plan.version == Version::V2 && plan.phases.iter().any(|phase| settings.backs_up(phase)) {
+        if plan.phases.iter().any(|phase| settings.backs_up(phase)) {
             graph.guard_backup(cluster.own_namespace());
         }
         pools::add_to_graph(&mut graph, Queues { snapshot, pass, ..self.queues() }, in_pass);
@@ -194,7 +195,7 @@ impl<'a> Engine<'a> {
     pub async fn survey(&mut self) -> Result<(), Halt> {
         if self.store.read_selected().await? {
             self.read(&self.context.catalog.everything()).await?;
-            self.read_contents(&self.with_contents(self.last_seen().records())).await?;
+            self.read_contents(self.last_seen().records().cloned().collect()).await?;
         }
         Ok(())
     }
@@ -214,7 +215,7 @@ impl<'a> Engine<'a> {
         let holders::Reads { near, far } =
             holders::reads_before_deleting(self.context, held.clone());
         self.store.read_if_older(&far, self.pace.longest_round()).await?;
-        self.read_contents(&self.with_contents(held)).await?;
+        self.read_contents(held.cloned().collect()).await?;
         self.refresh(&near).await
     }
 

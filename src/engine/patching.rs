@@ -26,11 +26,20 @@ pub struct PhasePatch<'e, 'a> {
     /// Those that are backed up, and that the patch is not yet known to have reached.
     judged: HashMap<Uid, Judged>,
     patched: HashSet<Uid>,
+    /// By JSON pointer, whether the server has this field of the patch.
+    has_field: HashMap<String, bool>,
 }
 
 impl<'e, 'a> PhasePatch<'e, 'a> {
     pub fn new(engine: &'e mut Engine<'a>, saver: &'e mut Saver<'a>, phase: usize) -> Self {
-        Self { engine, saver, phase, judged: HashMap::new(), patched: HashSet::new() }
+        Self {
+            engine,
+            saver,
+            phase,
+            judged: HashMap::new(),
+            patched: HashSet::new(),
+            has_field: HashMap::new(),
+        }
     }
 
     /// Returns whether it has patched anything. A pass patches each object once.
@@ -103,14 +112,23 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
                 let answer = serde_json::from_str(json).unwrap_or_default();
                 let judged = Judged { record: record.clone(), stored: patch.fingerprint(&answer) };
                 let removed = MergePatch::check_removed(phase, &answer);
-                verdicts.push((judged, removed.and_then(|()| patch.judge(&before, &answer))));
+                let verdict = removed.and_then(|()| patch.judge(&before, &answer));
+                verdicts.push((judged, verdict, patch.vanished(&before, &answer)));
             }
         };
         let targets = unjudged.into_iter().cloned().enumerate();
         let failed = self.engine.write_units(targets, trial, on_answer).await?;
         self.engine.give_up(failed);
         let mut changing: Vec<(Judged, Vec<FieldChange>)> = Vec::new();
-        for (judged, verdict) in verdicts {
+        for (judged, mut verdict, vanished) in verdicts {
+            if verdict.is_ok() && phase.patch.is_some() {
+                // Without an answer, the object is judged again in the next round.
+                let Some(lacking) = self.lacking_fields(&judged.record, vanished).await? else {
+                    continue;
+                };
+                verdict =
+                    lacking.first().map_or(verdict, |pointer| Err(pointer[1..].replace('/', ".")));
+            }
             match verdict {
                 Err(field) => self.engine.give_up([(judged.record, not_stored(&field))]),
                 Ok(changes) if changes.is_empty() => {
@@ -129,6 +147,36 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
         self.judged
             .extend(changing.into_iter().map(|(judged, _)| (judged.record.uid.clone(), judged)));
         Ok(())
+    }
+
+    /// Asks which of these fields the server lacks. Before 1.25, it drops them without a word.
+    async fn lacking_fields(
+        &mut self,
+        record: &Rc<Record>,
+        mut pointers: Vec<String>,
+    ) -> Result<Option<Vec<String>>, Halt> {
+        let phase = &self.engine.context.plan.phases[self.phase];
+        for pointer in &pointers {
+            if self.has_field.contains_key(pointer) {
+                continue;
+            }
+            let probe = |record: &Record| {
+                Some(Change::TrialPatch(MergePatch::of(phase, &record.fields())?.probing(pointer)))
+            };
+            let mut is_accepted = false;
+            let on_answer =
+                |_: &_, result: &_| is_accepted = matches!(result, &WriteResult::Tried(_));
+            let refused = self
+                .engine
+                .write_units([(0, record.clone())].into_iter(), probe, on_answer)
+                .await?;
+            if !is_accepted && refused.is_empty() {
+                return Ok(None);
+            }
+            self.has_field.insert(pointer.clone(), !is_accepted);
+        }
+        pointers.retain(|pointer| !self.has_field[pointer]);
+        Ok(Some(pointers))
     }
 
     async fn send(&mut self, batch: &[Rc<Record>]) -> Result<(), Halt> {

@@ -21,7 +21,7 @@ use crate::{
 type Places<'a> = BTreeMap<Option<&'a str>, BTreeSet<Option<&'a str>>>;
 
 #[derive(Default)]
-struct Questions<'a>(BTreeMap<(&'static str, &'a ResourceName), Places<'a>>);
+struct Questions<'a>(BTreeMap<(&'static str, &'a ResourceName), (Places<'a>, BTreeSet<Purpose>)>);
 
 /// Checks the plan's writes for the objects at hand. Its reads have already worked.
 pub async fn check(
@@ -58,7 +58,7 @@ pub async fn check(
                 questions.add_whole(permission);
                 continue;
             }
-            Purpose::Read | Purpose::Optional => continue,
+            Purpose::Read | Purpose::Guard(_) | Purpose::Optional => continue,
         };
         for record in objects {
             if permission.covers(&context.catalog.resource_of(record).name, &record.key) {
@@ -66,9 +66,15 @@ pub async fn check(
             }
         }
     }
-    match questions.denied(context.cluster).await? {
-        denied if denied.is_empty() => Ok(()),
-        denied => Err(Halt::MissingPermissions(denied)),
+    match questions.denied(context.cluster).await {
+        Ok(denied) if denied.is_empty() => Ok(()),
+        Ok(denied) => Err(Halt::MissingPermissions(denied)),
+        // The webhook may be the very thing that the run is here to remove.
+        Err(error) if error.failed_webhook().is_some() => {
+            tracing::warn!("the permissions are not checked ahead: {error}");
+            Ok(())
+        }
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -95,7 +101,8 @@ fn needed_here(context: Context<'_>) -> BTreeSet<Permission> {
 
 impl<'a> Questions<'a> {
     fn add(&mut self, what: &'a Permission, namespace: Option<&'a str>, name: Option<&'a str>) {
-        let places = self.0.entry((what.verb, &what.resource)).or_default();
+        let (places, purposes) = self.0.entry((what.verb, &what.resource)).or_default();
+        purposes.insert(what.purpose);
         places.entry(namespace).or_default().insert(name);
     }
 
@@ -105,17 +112,28 @@ impl<'a> Questions<'a> {
 
     /// The denied ones, in words. Empty if there is none.
     async fn denied(&self, cluster: &Cluster) -> Result<String, Error> {
-        let checks = self.0.iter().map(async |(&(verb, resource), places)| {
+        let checks = self.0.iter().map(async |(&(verb, resource), (places, purposes))| {
             let everywhere = Access { verb, resource, namespace: None, name: None };
             let denied = denied_namespaces(cluster, everywhere, places).await?;
             let place = match text::some_of(denied.iter().flatten(), 3) {
                 none if none.is_empty() => none,
                 namespaces => format!(" in {namespaces}"),
             };
-            Ok((!denied.is_empty()).then(|| format!("{verb} {resource}{place}")))
+            Ok((!denied.is_empty())
+                .then(|| format!("{verb} {resource}{place}{}", way_without(purposes))))
         });
         Ok(Vec::from_iter(try_join_all(checks).await?.into_iter().flatten()).join("; "))
     }
+}
+
+/// The words of `allow` that do without a permission. Empty unless only guards need it.
+fn way_without(purposes: &BTreeSet<Purpose>) -> String {
+    let words = purposes.iter().map(|purpose| match purpose {
+        Purpose::Guard(words) => Some(*words),
+        _ => None,
+    });
+    let words = words.collect::<Option<Vec<_>>>();
+    words.map(|words| format!(" (or `allow: [{}]`)", words.join(", "))).unwrap_or_default()
 }
 
 /// Asks for the widest grant first, which settles nearly every case in one request.

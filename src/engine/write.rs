@@ -7,7 +7,6 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use tokio::time::Instant;
 
 use super::{
     Engine, Halt,
@@ -31,8 +30,6 @@ pub type Failed = Vec<(Rc<Record>, StayReason)>;
 pub struct Attempts {
     failing: HashMap<Uid, RetryWindow>,
     counts: HashMap<Uid, u32>,
-    /// Since when each webhook has failed to answer.
-    pub(super) webhooks: HashMap<String, Instant>,
 }
 
 impl Attempts {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, rc::Rc};
 
 use serde::Serialize;
 
-use super::{KeepMarker, ObjectName, Uid};
+use super::{Detail, KeepMarker, ObjectName, Uid};
 use crate::text;
 
 /// An object that is read only because it may go along with an orphan.
@@ -14,7 +14,10 @@ pub struct Content {
     pub uid: Uid,
     pub owners: Box<[Uid]>,
     pub marker: Option<KeepMarker>,
-    pub is_bound_claim: bool,
+    pub detail: Option<Detail>,
+    pub is_terminating: bool,
+    /// False for a Pod and the like, which only lead from an owner to what counts.
+    pub counts: bool,
 }
 
 /// What goes along with one orphan, apart from other orphans.

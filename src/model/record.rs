@@ -29,7 +29,7 @@ pub struct Record {
     /// The JSON of the fields that the plan reads or patches, if the run may change one of them.
     pub excerpt: Option<Box<str>>,
     pub is_protected: bool,
-    pub is_helm_managed: bool,
+
     /// Its controller made it and would make it again, so it may go along with that controller.
     pub goes_with_owner: bool,
     pub has_current_name: bool,
@@ -99,6 +99,14 @@ pub struct Metadata {
     pub finalizers: Vec<String>,
     #[serde(default)]
     pub owner_references: Vec<Owner>,
+    #[serde(default)]
+    pub managed_fields: Vec<FieldManager>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct FieldManager {
+    #[serde(default)]
+    pub manager: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -142,7 +150,7 @@ impl Record {
     }
 
     pub fn is_bound_claim(&self) -> bool {
-        self.detail.as_deref() == Some(&Detail::BoundClaim)
+        matches!(self.detail.as_deref(), Some(Detail::BoundClaim(_)))
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {
@@ -154,8 +162,8 @@ impl Record {
         let mut facts = self.facts.iter().zip(&newer.facts);
         (&self.uid, self.digest, self.phase, &self.reason)
             == (&newer.uid, newer.digest, newer.phase, &newer.reason)
-            && (&self.owners, &self.links, &self.patches)
-                == (&newer.owners, &newer.links, &newer.patches)
+            && (&self.owners, &self.links, &self.patches, &self.detail)
+                == (&newer.owners, &newer.links, &newer.patches, &newer.detail)
             && facts.all(|(old, new)| old.is_same_for_deciding(new))
     }
 }

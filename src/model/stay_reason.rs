@@ -11,7 +11,10 @@ pub enum StayReason {
     KeptContent(Rc<ObjectName>, KeepMarker),
     /// Its controller, named here, stays or may still exist.
     Controlled(Rc<str>),
-    HelmManaged,
+    /// It belongs to this, such as "a Helm release".
+    HelmManaged(&'static str),
+    /// It is a CRD, and these objects of it are not orphans.
+    HasObjects(Rc<str>),
     /// `SWEEP_PROTECT` matches it.
     Protected,
     /// The inventory's policy spares it. Names the inventory that does own it, if any.
@@ -32,6 +35,12 @@ pub enum StayReason {
     AwaitsNone(Rc<ObjectName>),
     /// It is live, and the garbage collector would take it with its owner.
     OwnedByOrphan,
+    /// Deleting it would delete the data of a volume or of a snapshot.
+    HasData,
+    /// This claim or snapshot would go along with it.
+    DataGoesAlong(Rc<ObjectName>),
+    /// It is a CRD that serves no version, so its objects cannot be seen.
+    NotServed,
     /// It is the Namespace that the run's backup is in.
     HoldsBackup,
     /// A write to it failed, with this message.
@@ -97,9 +106,10 @@ impl StayReason {
     /// The object to blame, if that is not the one that has this reason.
     pub fn culprit(&self) -> Option<&ObjectName> {
         match self {
-            Self::KeptContent(name, _) | Self::AwaitsObject(name, _) | Self::AwaitsNone(name) => {
-                Some(name)
-            }
+            Self::KeptContent(name, _)
+            | Self::DataGoesAlong(name)
+            | Self::AwaitsObject(name, _)
+            | Self::AwaitsNone(name) => Some(name),
             Self::UnfinishedPhase(why) => why.as_ref()?.culprit(),
             _ => None,
         }
@@ -112,7 +122,8 @@ impl StayReason {
             Self::KeepMarker(_)
                 | Self::KeptContent(..)
                 | Self::Controlled(_)
-                | Self::HelmManaged
+                | Self::HelmManaged(_)
+                | Self::HasObjects(_)
                 | Self::Protected
                 | Self::NotOwned(_)
                 | Self::WorkerIsOld

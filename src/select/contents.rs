@@ -1,16 +1,16 @@
-//! The guard `contents`: what goes along with a deleted owner, CRD or Namespace.
+//! What goes along with a deleted owner, CRD or Namespace, and the guard `contents`.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     rc::Rc,
 };
 
 use super::{GraphBuilder, PassState, Snapshot};
 use crate::{
     catalog::Catalog,
-    config::{Plan, plan::Propagation},
+    config::{Plan, plan::Allowance},
     decide::Relation,
-    model::{AlsoRemoves, Content, KeepMarker, ObjectName, Record, StayReason, Uid},
+    model::{AlsoRemoves, Content, Detail, KeepMarker, ObjectName, Record, StayReason, Uid},
 };
 
 /// What can take an object along.
@@ -22,17 +22,18 @@ enum Taker<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Item<'a> {
+pub(super) enum Item<'a> {
     Record(&'a Record),
     Content(&'a Content),
 }
 
 /// All that has been read, by what would take it along.
-struct Index<'a> {
+pub(super) struct Index<'a> {
     catalog: &'a Catalog,
     plan: &'a Plan,
     taken_by: HashMap<Taker<'a>, Vec<Item<'a>>>,
     orphans: HashSet<&'a Uid>,
+    known: HashSet<&'a Uid>,
 }
 
 impl Catalog {
@@ -62,7 +63,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    fn owners(self) -> Vec<&'a Uid> {
+    pub fn owners(self) -> Vec<&'a Uid> {
         match self {
             Self::Record(record) => record.owners.iter().map(|owner| &owner.uid).collect(),
             Self::Content(content) => content.owners.iter().collect(),
@@ -87,24 +88,45 @@ impl<'a> Item<'a> {
         }
     }
 
-    /// Its name and whether it is a bound claim. `None` for an orphan, which is reported by itself.
-    fn as_loss(self, catalog: &Catalog) -> Option<(ObjectName, bool)> {
+    pub fn name(self, catalog: &Catalog) -> ObjectName {
         match self {
-            Self::Record(record) if record.is_orphan() => None,
-            Self::Record(record) => Some((catalog.name_of(record), record.is_bound_claim())),
-            Self::Content(content) => Some((content.name.clone(), content.is_bound_claim)),
+            Self::Record(record) => catalog.name_of(record),
+            Self::Content(content) => content.name.clone(),
         }
+    }
+
+    pub fn detail(self) -> Option<&'a Detail> {
+        match self {
+            Self::Record(record) => record.detail.as_deref(),
+            Self::Content(content) => content.detail.as_ref(),
+        }
+    }
+
+    pub fn is_orphan(self) -> bool {
+        matches!(self, Self::Record(record) if record.is_orphan())
+    }
+
+    /// Nobody has deleted it, and the plan does not select it.
+    pub fn is_meant_to_stay(self) -> bool {
+        match self {
+            Self::Record(record) => !record.is_orphan() && !record.is_terminating,
+            Self::Content(content) => !content.is_terminating,
+        }
+    }
+
+    pub fn has_data(self) -> bool {
+        matches!(self.detail(), Some(Detail::BoundClaim(_) | Detail::BoundSnapshot(_)))
     }
 }
 
-fn items(snapshot: &Snapshot) -> impl Iterator<Item = Item<'_>> {
+pub(super) fn items(snapshot: &Snapshot) -> impl Iterator<Item = Item<'_>> {
     let records = snapshot.records().map(|record| Item::Record(record));
     records.chain(snapshot.contents.values().flatten().map(Item::Content))
 }
 
 /// A Namespace or a CRD that is Terminating is being emptied already.
-fn is_guarded(catalog: &Catalog, plan: &Plan, record: &Record) -> bool {
-    record.phase.is_some_and(|phase| plan.guards_contents(&plan.phases[phase]))
+fn is_looked_into(catalog: &Catalog, plan: &Plan, record: &Record) -> bool {
+    record.phase.is_some_and(|phase| plan.looks_into(&plan.phases[phase]))
         && !(record.is_terminating && catalog.is_container(record))
 }
 
@@ -118,34 +140,47 @@ impl<'a> Index<'a> {
             }
         }
         let orphans = snapshot.records().filter(|record| record.is_orphan());
-        Self { catalog, plan, taken_by, orphans: orphans.map(|orphan| &orphan.uid).collect() }
+        let orphans = orphans.map(|orphan| &orphan.uid).collect();
+        Self { catalog, plan, taken_by, orphans, known: items(snapshot).map(Item::uid).collect() }
     }
 
-    fn going_with(&self, orphan: &'a Record) -> Vec<Item<'a>> {
+    pub fn objects_of(&self, crd: &'a Record) -> &[Item<'a>] {
+        self.taken_by.get(&Taker::Crd(&crd.key.name)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn going_with(&self, orphan: &'a Record) -> Vec<Item<'a>> {
         let Self { catalog, plan, .. } = *self;
         let mut open = vec![Taker::Owner(&orphan.uid)];
         open.extend(catalog.as_container(orphan));
         let (mut seen, mut going) = (HashSet::from([&orphan.uid]), Vec::new());
         while let Some(taker) = open.pop() {
             for &item in self.taken_by.get(&taker).into_iter().flatten() {
-                let may_go = |uid| seen.contains(uid) || self.orphans.contains(uid);
+                // An owner that has not been seen may be gone, and then it saves no data.
+                let may_go = |uid| {
+                    seen.contains(uid)
+                        || self.orphans.contains(uid)
+                        || (item.has_data() && !self.known.contains(uid))
+                };
                 let is_taken =
                     !matches!(taker, Taker::Owner(_)) || item.owners().into_iter().all(may_go);
                 if !is_taken || !seen.insert(item.uid()) {
                     continue;
                 }
-                let (mut counts, mut takes_more) = (true, true);
-                if let Item::Record(record) = item {
-                    // Pods and other users only lead from an owner to what counts.
-                    counts = matches!(taker, Taker::Crd(_))
-                        || plan.is_content(&catalog.resource_of(record).name);
-                    // An orphan that the guard looks into answers for its own contents.
-                    takes_more =
-                        record.phase.map(|phase| &plan.phases[phase]).is_none_or(|phase| {
-                            !plan.guards_contents(phase) && phase.propagation != Propagation::Orphan
+                let (counts, takes_more) = match item {
+                    Item::Record(record) => {
+                        // An orphan that both guards look into answers for its own contents.
+                        let phase = record.phase.map(|phase| &plan.phases[phase]);
+                        let takes_more = phase.is_none_or(|phase| {
+                            phase.takes_along()
+                                && !(plan.guards_contents(phase) && plan.guards_data(phase))
                         });
-                    open.extend(catalog.as_container(record).filter(|_| takes_more));
-                }
+                        open.extend(catalog.as_container(record).filter(|_| takes_more));
+                        (plan.is_content(&catalog.resource_of(record).name), takes_more)
+                    }
+                    Item::Content(content) => (content.counts, true),
+                };
+                let counts = counts || matches!(taker, Taker::Crd(_));
+
                 going.extend(counts.then_some(item));
                 open.extend(takes_more.then_some(Taker::Owner(item.uid())));
             }
@@ -155,27 +190,39 @@ impl<'a> Index<'a> {
 }
 
 impl GraphBuilder<'_> {
-    /// An orphan stays if something with a keep marker would go along with it.
+    /// Applies the guards `contents` and `data`.
     pub(super) fn guard_contents(&mut self) {
         let Self { snapshot, catalog, plan, .. } = *self;
-        if !plan.phases.iter().any(|phase| plan.guards_contents(phase))
-            || !items(snapshot).any(|item| item.marker().is_some())
-        {
+        self.guard_own_data();
+        let is_precious = |item: Item<'_>| item.marker().is_some() || item.has_data();
+        let has_crds = plan.phases.iter().any(|phase| phase.resource.is_crds());
+        if !has_crds && !items(snapshot).any(is_precious) {
             return;
         }
-        let index = Index::new(snapshot, catalog, plan);
-        for orphan in snapshot.records().filter(|record| is_guarded(catalog, plan, record)) {
-            let mut going = index.going_with(orphan).into_iter();
-            match going.find_map(|item| Some((item, item.marker()?))) {
-                Some((Item::Record(kept), _)) => self.add_use(kept, orphan, Relation::Reference),
-                Some((Item::Content(kept), marker)) => {
-                    let reason = &mut self.node(orphan).reason;
-                    if !reason.as_ref().is_some_and(StayReason::is_on_purpose) {
-                        *reason = Some(StayReason::KeptContent(kept.name.clone().into(), marker));
+        let mut index = None;
+        for orphan in snapshot.records().filter(|record| is_looked_into(catalog, plan, record)) {
+            let index = index.get_or_insert_with(|| Index::new(snapshot, catalog, plan));
+            let going = index.going_with(orphan);
+            if !self.allows(orphan, Allowance::Contents) {
+                match going.iter().find_map(|item| Some((item, item.marker()?))) {
+                    Some((Item::Record(kept), _)) => {
+                        self.add_use(kept, orphan, Relation::Reference)
                     }
+                    Some((Item::Content(kept), marker)) => {
+                        self.hold(
+                            orphan,
+                            StayReason::KeptContent(kept.name.clone().into(), marker),
+                        );
+                    }
+                    None => {}
                 }
-                None => {}
             }
+            if catalog.resource_of(orphan).name.is_crds()
+                && snapshot.unserved_crds.contains(&orphan.key.name)
+            {
+                self.hold(orphan, StayReason::NotServed);
+            }
+            self.guard_data_in(orphan, index, &going);
         }
     }
 
@@ -187,11 +234,19 @@ impl GraphBuilder<'_> {
             && home.is_orphan()
             && !home.is_terminating
         {
-            let reason = &mut self.node(home).reason;
-            if !reason.as_ref().is_some_and(StayReason::is_on_purpose) {
-                *reason = Some(StayReason::HoldsBackup);
-            }
+            self.hold(home, StayReason::HoldsBackup);
         }
+    }
+}
+
+impl Snapshot {
+    /// Where an owner can take along a claim that is bound or has a keep marker.
+    pub fn namespaces_of_owned_claims(&self, catalog: &Catalog) -> BTreeSet<Option<Rc<str>>> {
+        let precious = items(self).filter(|item| item.has_data() || item.marker().is_some());
+        let owned =
+            precious.filter(|item| !item.owners().is_empty()).map(|item| item.name(catalog));
+        let claims = owned.filter(|name| &*name.resource == "persistentvolumeclaims");
+        claims.map(|name| name.key.namespace).collect()
     }
 }
 
@@ -205,16 +260,20 @@ impl PassState {
         let (mut index, mut news) = (None, Vec::new());
         for orphan in orphans {
             let Some(latest) = snapshot.latest(orphan) else { continue };
-            if !is_guarded(catalog, plan, latest) {
+            if !is_looked_into(catalog, plan, latest) {
                 continue;
             }
             let index = index.get_or_insert_with(|| Index::new(snapshot, catalog, plan));
             let mut also = AlsoRemoves::default();
             let going = index.going_with(latest).into_iter();
-            for (name, is_bound_claim) in going.filter_map(|item| item.as_loss(catalog)) {
+            // An orphan is reported by itself.
+            for item in going.filter(|item| !item.is_orphan()) {
+                let name = item.name(catalog);
                 *also.by_kind.entry(name.kind.clone()).or_default() += 1;
+                let is_bound_claim = matches!(item.detail(), Some(Detail::BoundClaim(_)));
                 also.bound_claims.extend(is_bound_claim.then_some(name));
             }
+
             let earlier = self.also_removes.remove(&orphan.uid);
             if !also.by_kind.is_empty() {
                 let also = Rc::new(also);

@@ -16,8 +16,6 @@ pub struct Decisions {
     /// The entries of the inventory that no phase covers.
     pub uncovered: Vec<ListedObject>,
     pub patches: Vec<PatchDecision>,
-    /// The orphans that go only because the plan is of version 1, each with the guard's word.
-    pub unguarded: Vec<(&'static str, Rc<Record>)>,
 }
 
 /// The objects that a run is going to write to.

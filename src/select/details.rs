@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Reducer, merge_patch::field, selectors};
 use crate::{
-    config::plan::{Allowance, Version},
-    model::{Detail, KindId, LabelPairs, ResourceName, shared},
+    config::plan::Allowance,
+    model::{Detail, KindId, LabelPairs, Metadata, ResourceName, shared},
 };
 
 fn path_of_pod_labels(resource: &ResourceName) -> Option<&'static [&'static str]> {
@@ -33,9 +33,9 @@ impl Reducer<'_> {
                 && guards(|resource| path_of_pod_labels(resource).is_some())
         };
         match (&*resource.plural, &*resource.group) {
-            ("persistentvolumeclaims", "") => Some(&["spec", "volumeName"]),
+            _ if let Some(path) = Detail::path_of_data(resource) => Some(path),
             ("services", "") if has_backends() => Some(&["spec", "selector"]),
-            (_, "admissionregistration.k8s.io") if plan.version == Version::V2 => {
+            (_, "admissionregistration.k8s.io") => {
                 let is_deleted = !self.catalog.kinds[id].phases.is_empty();
                 (is_deleted && resource.plural.ends_with("webhookconfigurations"))
                     .then_some(&["webhooks"])
@@ -44,10 +44,12 @@ impl Reducer<'_> {
         }
     }
 
-    pub(super) fn detail(&self, id: KindId, object: &Value) -> Option<Detail> {
+    pub(super) fn detail(&self, id: KindId, own: &Metadata, object: &Value) -> Option<Detail> {
         let (kind, path) = (&self.catalog.kinds[id], self.path_of_detail(id)?);
         match (&*kind.resource.kind, field(object, path)) {
-            ("PersistentVolumeClaim", _) => Detail::of_claim(object),
+            _ if Detail::path_of_data(&kind.resource.name).is_some() => {
+                Detail::of_data(&kind.resource.name, own, object)
+            }
             ("Service", labels) => pairs(labels?).map(Detail::Selector),
             (_, Some(Value::Array(webhooks))) => {
                 let names = webhooks.iter().filter_map(|webhook| webhook["name"].as_str());

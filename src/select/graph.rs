@@ -9,7 +9,7 @@ use super::{Decisions, Snapshot, inventory};
 use crate::{
     catalog::Catalog,
     config::{Plan, plan::Allowance},
-    decide::{self, Fate, Graph, Group, Life, Node, NodeId, Relation, Role, Use},
+    decide::{self, Graph, Group, Life, Node, NodeId, Relation, Role, Use},
     model::{AlsoRemoves, Key, Link, Record, StayReason, Uid, WorkOwner},
 };
 
@@ -98,20 +98,23 @@ impl<'a> GraphBuilder<'a> {
         let unfinished = self.guard_unfinished_phases();
         let records: Vec<_> = self.snapshot.records().cloned().collect();
         let fates = decide::decide(&self.graph);
-        let going = records.iter().zip(&fates).filter(|(_, fate)| matches!(fate, Fate::Remove(_)));
-        let unguarded = going
-            .filter_map(|(orphan, _)| Some((self.guard_left_off(orphan, &fates)?, orphan.clone())));
-        let (unguarded, patches) = (
-            unguarded.collect(),
-            self.decide_patches(&records, &fates, &unfinished, unmet.as_ref()),
-        );
+        let patches = self.decide_patches(&records, &fates, &unfinished, unmet.as_ref());
+
         let nodes = self.graph.nodes.into_iter().zip(0..);
         let reasons = nodes.filter_map(|(node, id)| Some((id, node.reason?))).collect();
-        Decisions { records, reasons, fates, ids: self.ids, uncovered, patches, unguarded }
+        Decisions { records, reasons, fates, ids: self.ids, uncovered, patches }
     }
 
     pub fn node(&mut self, record: &Record) -> &mut Node {
         &mut self.graph.nodes[self.ids[&record.uid]]
+    }
+
+    /// Makes an orphan stay for this reason, unless it is kept on purpose already.
+    pub(super) fn hold(&mut self, orphan: &Record, why: StayReason) {
+        let reason = &mut self.node(orphan).reason;
+        if !reason.as_ref().is_some_and(StayReason::is_on_purpose) {
+            *reason = Some(why);
+        }
     }
 
     pub fn add_use(&mut self, user: &Record, used: &Record, relation: Relation) {
@@ -142,8 +145,13 @@ impl<'a> GraphBuilder<'a> {
             rest => rest == Some(""),
         };
         let is_anywhere = key.namespace.is_none() && self.catalog.kinds[*kind].resource.namespaced;
+        let plan = self.plan;
+        let is_lifted = |phase, used: &Record| {
+            plan.allows(phase, Allowance::InUse)
+                || (plan.is_confined(phase) && user.key.namespace != used.key.namespace)
+        };
         let mut add = |used: &Rc<Record>| match link.is_guard {
-            true if used.is_orphan() && self.allows(used, Allowance::InUse) => {}
+            true if used.phase.is_some_and(|phase| is_lifted(&plan.phases[phase], used)) => {}
             true => self.add_use(user, used, Relation::GuardedReference),
             false => self.add_use(user, used, Relation::Reference),
         };

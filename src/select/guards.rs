@@ -1,44 +1,16 @@
-//! The guards `helm-managed`, `controlled` and `unfinished-phase`.
+//! The guards `controlled` and `unfinished-phase`.
 
 use std::{
     cell::OnceCell,
     collections::{HashMap, HashSet},
 };
 
-use super::{GraphBuilder, keep_markers::HELM_RELEASE};
+use super::GraphBuilder;
 use crate::{
-    config::{
-        Plan,
-        plan::{Allowance, Phase},
-    },
-    decide::{Fate, NodeId, Relation, Role, Use, reachable},
-    model::{Metadata, Record, StayReason},
+    config::plan::Allowance,
+    decide::{NodeId, Relation, Role, Use, reachable},
+    model::{Record, StayReason},
 };
-
-const RELEASE_RECORD: &str = "sh.helm.release.v1.";
-
-/// Helm has applied it, or it is Helm's record of a release and the phase does not ask for those.
-pub fn is_helm_managed(plan: &Plan, phase: &Phase, metadata: &Metadata) -> bool {
-    let is_record = metadata.name.starts_with(RELEASE_RECORD)
-        && metadata.labels.get("owner").is_some_and(|owner| owner == "helm");
-    let is_asked_for = || {
-        let selectors = plan.selectors(phase);
-        let (name, mut labels) = (metadata.name.replacen("helm", "x", 1), metadata.labels.clone());
-        labels.remove("owner");
-        // It would not be selected but for what marks it as Helm's.
-        phase.own_names().is_some()
-            || selectors
-                .pattern
-                .is_some_and(|own| phase.name_from.is_none() && !own.is_match(&name))
-            || selectors.labels.is_some_and(|selector| !selector.matches(&labels))
-    };
-    metadata.annotations.contains_key(HELM_RELEASE) || (is_record && !is_asked_for())
-}
-
-pub fn helm_managed(plan: &Plan, phase: &Phase, metadata: &Metadata) -> Option<StayReason> {
-    (is_helm_managed(plan, phase, metadata) && !plan.allows(phase, Allowance::HelmManaged))
-        .then_some(StayReason::HelmManaged)
-}
 
 impl GraphBuilder<'_> {
     /// `controlled`: an orphan goes only if its controller goes too, or is known to be gone.
@@ -53,12 +25,7 @@ impl GraphBuilder<'_> {
                     self.graph.uses.push(Use { user, used: id, relation: Relation::Controller });
                 }
                 None if self.is_known_gone(record, owner) => {}
-                _ => {
-                    let reason = &mut self.graph.nodes[id].reason;
-                    if !reason.as_ref().is_some_and(StayReason::is_on_purpose) {
-                        *reason = Some(StayReason::Controlled(name.clone()));
-                    }
-                }
+                _ => self.hold(record, StayReason::Controlled(name.clone())),
             }
         }
     }
@@ -99,19 +66,6 @@ impl GraphBuilder<'_> {
             }
         }
         unfinished
-    }
-
-    /// The guard of version 2 that would keep this orphan, which a version 1 plan deletes.
-    pub(super) fn guard_left_off(&self, record: &Record, fates: &[Fate]) -> Option<&'static str> {
-        let phase = &self.plan.phases[record.phase?];
-        let mut controllers = record.owners.iter().filter(|owner| owner.controller.is_some());
-        let is_controlled = controllers.any(|owner| match self.ids.get(&owner.uid) {
-            Some(&id) => matches!(fates[id], Fate::Stay(_)),
-            None => !self.is_known_gone(record, owner),
-        });
-        let is_helms =
-            record.is_helm_managed && !self.plan.says_allow(phase, Allowance::HelmManaged);
-        is_helms.then_some("helm-managed").or(is_controlled.then_some("controlled"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the server's dry run of a patch says about the real one.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::merge_patch::{MergePatch, field};
 use crate::{
@@ -28,6 +28,38 @@ impl MergePatch {
         }
         Ok(changes)
     }
+
+    /// The JSON pointers of the patch's values that the object has neither before nor after.
+    /// Each is a zero, which the server leaves out, or is in a field that the server lacks.
+    pub fn vanished(&self, before: &Value, answer: &Value) -> Vec<String> {
+        let mut pointers = Vec::new();
+        leaves(&self.clone().into_json(), String::new(), &mut pointers);
+        pointers.retain(|own| [before, answer].iter().all(|object| object.pointer(own).is_none()));
+        pointers
+    }
+
+    /// The patch with a value there that no field takes, so only a server that lacks it accepts it.
+    pub fn probing(self, pointer: &str) -> Value {
+        let mut patch = self.into_json();
+        patch.pointer_mut(pointer).into_iter().for_each(|value| *value = json!([[[]]]));
+        patch
+    }
+}
+
+fn leaves(value: &Value, pointer: String, found: &mut Vec<String>) {
+    let inner: Vec<_> = match value {
+        Value::Null => return,
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, inner)| (key.replace('~', "~0").replace('/', "~1"), inner))
+            .collect(),
+        Value::Array(items) => {
+            items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
+        }
+        _ => Vec::new(),
+    };
+    found.extend(inner.is_empty().then(|| pointer.clone()));
+    inner.into_iter().for_each(|(key, value)| leaves(value, format!("{pointer}/{key}"), found));
 }
 
 /// The server drops zero values, adds defaults, and writes quantities in its own way.
@@ -52,8 +84,6 @@ fn is_a_form_of(stored: &Value, wanted: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

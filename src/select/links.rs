@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Reducer, selectors};
 use crate::{
     config::plan::Naming,
-    model::{Key, KindId, Link, Metadata, Owner, OwnerLink, shared},
+    model::{Key, KindId, Link, Metadata, Owner, OwnerLink, kueue::KueueKind, shared},
 };
 
 const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
@@ -60,7 +60,13 @@ impl Reducer<'_> {
         namespace.into_iter().chain(crd).chain(listed).collect()
     }
 
-    pub(super) fn owners(&self, own: &Metadata, names_controller: bool) -> Box<[OwnerLink]> {
+    pub(super) fn owners(
+        &self,
+        id: KindId,
+        own: &Metadata,
+        names_controller: bool,
+    ) -> Box<[OwnerLink]> {
+        let may_lead_to_a_claim = self.catalog.kinds[id].kueue != Some(KueueKind::Workload);
         let links = own.owner_references.iter().map(|owner| OwnerLink {
             uid: shared(&owner.uid),
             kind: self.catalog.find_kind(owner.group(), &owner.kind),
@@ -70,8 +76,10 @@ impl Reducer<'_> {
         // By the kind alone, since a reference may name a group that the kind has since left.
         let is_read =
             |owner: &Owner| self.catalog.kinds.iter().any(|kind| kind.resource.kind == *owner.kind);
-        // The `contents` guard also follows owners of kinds that only it reads.
-        let is_guarded = || self.plan.phases.iter().any(|phase| self.plan.guards_contents(phase));
+        // `contents` and `data` also follow owners of kinds that only they read.
+        let is_guarded = || {
+            may_lead_to_a_claim && self.plan.phases.iter().any(|phase| self.plan.looks_into(phase))
+        };
         let matters = |owner| is_read(owner) || is_guarded();
         if names_controller || own.owner_references.iter().any(matters) {
             links.collect()

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
+use super::managers::FLUX_MANAGER;
 use crate::{
     config::plan::{Phase, Remove},
     model::FieldChange,
@@ -15,6 +16,7 @@ const OWN_MANAGER: &str = "upgrade-sweep";
 /// Maps to which anyone may add, so that a patch which makes one does not own it.
 const SHARED_MAPS: [&str; 6] = ["metadata", "labels", "annotations", "spec", "data", "binaryData"];
 
+#[derive(Clone)]
 pub struct MergePatch(Map<String, Value>);
 
 impl MergePatch {
@@ -142,8 +144,13 @@ pub fn disowning(object: &Value) -> Option<Value> {
         .then(|| json!({"metadata": {"managedFields": others}}))
 }
 
+/// Leaves of `managedFields` only what the guard `helm-managed` goes by.
 pub fn drop_managers(object: &mut Value) {
-    object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+    if let Some(entries) = object["metadata"].get_mut("managedFields").and_then(Value::as_array_mut)
+    {
+        entries.retain(|entry| entry["manager"] == FLUX_MANAGER);
+        entries.fill(json!({"manager": FLUX_MANAGER}));
+    }
 }
 
 fn apply(object: &mut Value, patch: &Map<String, Value>) {

@@ -1,6 +1,7 @@
 //! Pure: selectors, references, guards and inventories become the graph for `decide`.
 
 mod contents;
+mod data;
 mod decisions;
 mod details;
 mod excerpt;
@@ -12,6 +13,7 @@ mod judgement;
 pub mod keep_markers;
 mod links;
 mod listing;
+mod managers;
 mod merge_patch;
 mod ownership;
 mod patches;

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Listing, MergePatch, guards, inventory, keep_markers, merge_patch, selectors};
+use super::{Listing, MergePatch, inventory, keep_markers, managers, merge_patch, selectors};
 use crate::{
     backup::manifest,
     catalog::Catalog,
@@ -96,7 +96,7 @@ impl Reducer<'_> {
         let mut links = self.references(id, &metadata, &object);
         links.extend(phase.into_iter().flat_map(|_| self.implied_uses(id, &metadata)));
         let guards_controller =
-            phase.is_some_and(|phase| !plan.says_allow(phase, Allowance::Controlled));
+            phase.is_some_and(|phase| !plan.allows(phase, Allowance::Controlled));
         let parse_facts =
             |kind| Facts::parse(kind, &metadata, json, self.settings.redirects_work());
         let mut record = Record {
@@ -112,8 +112,6 @@ impl Reducer<'_> {
             patches: patches.into(),
             unexpected_in,
             is_protected,
-            is_helm_managed: phase
-                .is_some_and(|phase| guards::is_helm_managed(plan, phase, &metadata)),
             goes_with_owner: self.goes_with_owner(id, &metadata),
             has_current_name,
             is_excepted: phase.is_none()
@@ -124,9 +122,9 @@ impl Reducer<'_> {
             reason: self.reason(id, phase, &metadata, is_protected),
             is_terminating: metadata.deletion_timestamp.is_some(),
             finalizers: metadata.finalizers.as_slice().into(),
-            owners: self.owners(&metadata, guards_controller),
+            owners: self.owners(id, &metadata, guards_controller),
             links: links.into(),
-            detail: self.detail(id, &object).map(Box::new),
+            detail: self.detail(id, &metadata, &object).map(Box::new),
             digest: 0,
             facts: kind.kueue.map(parse_facts).transpose()?,
         };
@@ -240,6 +238,6 @@ impl Reducer<'_> {
             .map(StayReason::KeepMarker)
             .or(is_protected.then_some(StayReason::Protected))
             .or_else(|| inventory::spares(self.plan.inventory.as_ref()?.policy, listing?, metadata))
-            .or_else(|| guards::helm_managed(self.plan, phase?, metadata))
+            .or_else(|| managers::helm_managed(self.plan, phase?, resource, metadata))
     }
 }

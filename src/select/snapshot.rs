@@ -22,8 +22,10 @@ pub struct Snapshot {
     read: HashSet<Scope>,
     /// The last one that was seen. It is kept after its ConfigMap is gone, for the final read.
     pub inventory: Option<Rc<Listing>>,
-    /// What only the `contents` guard has read.
+    /// What only the guards `contents` and `data` have read.
     pub contents: BTreeMap<ResourceAndNamespace, Vec<Content>>,
+    /// The CRDs whose objects they could not read, since no version is served.
+    pub unserved_crds: HashSet<Rc<str>>,
 }
 
 impl Snapshot {
@@ -34,6 +36,7 @@ impl Snapshot {
             read: HashSet::new(),
             inventory: None,
             contents: BTreeMap::new(),
+            unserved_crds: HashSet::new(),
         }
     }
 

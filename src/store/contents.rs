@@ -1,9 +1,6 @@
 //! Reads what would go along with orphans, where the run's other reads do not show it.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    rc::Rc,
-};
+use std::{collections::BTreeSet, rc::Rc};
 
 use futures::future::try_join_all;
 use k8s_openapi::api::{
@@ -16,20 +13,22 @@ use super::{Context, Store};
 use crate::{
     catalog::Scope,
     cluster::{Access, Error, Query},
-    config::plan::defined_by,
+    config::plan::{Phase, defined_by},
     model::{Content, Detail, Metadata, ObjectName, Record, Resource, ResourceName, shared},
     select::keep_markers,
 };
 
 /// Past this many namespaces, one list of the whole cluster is cheaper than one of each.
 const FEW_NAMESPACES: usize = 4;
+const WITHOUT_THE_GUARDS: &str =
+    "the guards need this read, unless the phase has `allow: [contents, data]`";
 
 type Namespace = Option<Rc<str>>;
+type Lists = BTreeSet<(ResourceName, Namespace)>;
 
 pub struct ContentReads {
     /// Their scopes are numbered on from the catalog's kinds.
     resources: Vec<Resource>,
-    is_allowed: HashMap<Scope, bool>,
 }
 
 impl Default for ContentReads {
@@ -39,43 +38,70 @@ impl Default for ContentReads {
             Resource::built_in::<Deployment>(),
             Resource::built_in::<StatefulSet>(),
         ];
-        Self { resources, is_allowed: HashMap::new() }
+        Self { resources }
     }
 }
 
 impl Store<'_> {
-    /// Returns the lists that the run has no permission for.
-    pub async fn read_contents(&mut self, orphans: &[Rc<Record>]) -> Result<Vec<String>, Error> {
-        let context @ Context { catalog, cluster, .. } = self.reader.context;
-        let (mut scopes, writes) = (Vec::new(), cluster.writes());
-        for (name, namespace) in wanted_lists(context, orphans) {
-            if !is_listed_anyway(context, &name, &namespace)
-                && let Some(index) = self.content_resource(&name).await?
+    /// Reads what the guards need to know of these objects, each with a phase that would delete it.
+    pub async fn read_contents(&mut self, orphans: &[(Rc<Record>, &Phase)]) -> Result<(), Error> {
+        let context @ Context { plan, catalog, .. } = self.reader.context;
+        let (mut lists, mut beside_claims) = (Lists::new(), BTreeSet::new());
+        for phase in &plan.phases {
+            let own = orphans.iter().filter(|(_, own)| std::ptr::eq(*own, phase));
+            let own: Vec<_> = own.map(|(orphan, _)| &**orphan).collect();
+            for namespace in namespaces_of(phase, &own) {
+                lists.extend(
+                    plan.content_reads(phase).into_iter().map(|read| (read, namespace.clone())),
+                );
+                lists.extend(plan.storage_read(phase).map(|read| (read, None)));
+                beside_claims.extend(plan.looks_into(phase).then_some(namespace));
+            }
+        }
+        let crds = orphans.iter().filter(|(own, phase)| {
+            catalog.resource_of(own).name.is_crds() && plan.looks_into(phase)
+        });
+        for (crd, defined) in crds.filter_map(|(crd, _)| Some((crd, defined_by(&crd.key.name)?))) {
+            match self.content_resource(&defined).await? {
+                Some(_) => self.snapshot.unserved_crds.remove(&crd.key.name),
+                None => self.snapshot.unserved_crds.insert(crd.key.name.clone()),
+            };
+            lists.insert((defined, None));
+        }
+        self.read_lists(context, lists).await?;
+
+        let mut owned = self.snapshot.namespaces_of_owned_claims(catalog);
+        if !beside_claims.contains(&None) {
+            owned.retain(|namespace| beside_claims.contains(namespace));
+        } else if owned.len() > FEW_NAMESPACES {
+            owned = [None].into();
+        }
+        let owners = owned
+            .iter()
+            .flat_map(|namespace| plan.claim_owner_reads().map(|read| (read, namespace.clone())));
+        self.read_lists(context, owners.collect()).await
+    }
+
+    async fn read_lists(&mut self, context: Context<'_>, lists: Lists) -> Result<(), Error> {
+        let (mut scopes, writes, first) =
+            (Vec::new(), context.cluster.writes(), context.catalog.kinds.len());
+        for (name, namespace) in &lists {
+            let is_covered = namespace.is_some() && lists.contains(&(name.clone(), None));
+            if !is_covered
+                && !is_listed_anyway(context, name, namespace)
+                && let Some(index) = self.content_resource(name).await?
             {
-                scopes.push(Scope { kind: catalog.kinds.len() + index, namespace });
+                scopes.push(Scope { kind: first + index, namespace: namespace.clone() });
             }
         }
         scopes.retain(|scope| !self.freshness.is_fresh(scope, writes));
-        let ContentReads { resources, is_allowed } = &self.content_reads;
         let reads = scopes.into_iter().map(async |scope| {
-            let resource = &resources[scope.kind - catalog.kinds.len()];
-            let (namespace, known) = (scope.namespace.as_deref(), is_allowed.get(&scope).copied());
-            let access = Access { verb: "list", resource: &resource.name, namespace, name: None };
-            let found =
-                match known == Some(true) || (known.is_none() && cluster.allows(access).await?) {
-                    true => Some(list(context, resource, namespace).await?),
-                    false => None,
-                };
+            let resource = &self.content_reads.resources[scope.kind - first];
+            let found = list(context, resource, scope.namespace.as_deref()).await;
+            let found = found.map_err(|error| error.if_denied_add(WITHOUT_THE_GUARDS))?;
             Ok::<_, Error>((shared(&resource.name.to_string()), scope, found, Instant::now()))
         });
-        let mut denied = Vec::new();
         for (resource, scope, found, finished) in try_join_all(reads).await? {
-            self.content_reads.is_allowed.insert(scope.clone(), found.is_some());
-            let Some(found) = found else {
-                let place = scope.namespace.map(|namespace| format!(" in {namespace}"));
-                denied.push(format!("{resource}{}", place.unwrap_or_default()));
-                continue;
-            };
             let contents = &mut self.snapshot.contents;
             contents.retain(|(own, namespace), _| {
                 *own != resource || (scope.namespace.is_some() && *namespace != scope.namespace)
@@ -86,7 +112,7 @@ impl Store<'_> {
             }
             self.freshness.note_read(&scope, writes, finished);
         }
-        Ok(denied)
+        Ok(())
     }
 
     /// An object of this CRD that has a finalizer, and those finalizers. `None` too if the run
@@ -118,29 +144,14 @@ impl Store<'_> {
     }
 }
 
-fn wanted_lists(
-    Context { plan, catalog, .. }: Context<'_>,
-    orphans: &[Rc<Record>],
-) -> BTreeSet<(ResourceName, Namespace)> {
-    let (mut lists, mut namespaces) = (BTreeSet::new(), BTreeSet::new());
-    for orphan in
-        orphans.iter().filter(|orphan| !(orphan.is_terminating && catalog.is_container(orphan)))
-    {
-        let resource = &catalog.resource_of(orphan).name;
-        if resource.is_crds() {
-            lists.extend(defined_by(&orphan.key.name).map(|defined| (defined, None)));
-        }
-        let own = resource.is("namespaces", "").then(|| orphan.key.name.clone());
-        namespaces.insert(own.or(orphan.key.namespace.clone()));
-    }
-    let mut guarded = plan.phases.iter().filter(|phase| plan.guards_contents(phase));
-    if namespaces.len() > FEW_NAMESPACES && guarded.any(|phase| phase.namespaces.is_none()) {
-        namespaces = [None].into();
-    }
-    for namespace in namespaces {
-        lists.extend(plan.content_reads().map(|resource| (resource, namespace.clone())));
-    }
-    lists
+/// Where the contents of these orphans can be.
+fn namespaces_of(phase: &Phase, orphans: &[&Record]) -> BTreeSet<Namespace> {
+    let namespace = |orphan: &&Record| match phase.resource.is("namespaces", "") {
+        true => Some(orphan.key.name.clone()),
+        false => orphan.key.namespace.clone(),
+    };
+    let own: BTreeSet<_> = orphans.iter().map(namespace).collect();
+    if own.len() > FEW_NAMESPACES && phase.namespaces.is_none() { [None].into() } else { own }
 }
 
 fn is_listed_anyway(context: Context<'_>, resource: &ResourceName, namespace: &Namespace) -> bool {
@@ -153,8 +164,8 @@ async fn list(
     resource: &Resource,
     namespace: Option<&str>,
 ) -> Result<Vec<Content>, Error> {
-    // A claim's metadata does not tell whether it is bound.
-    let is_claim = resource.name.is("persistentvolumeclaims", "");
+    let has_detail = Detail::path_of_data(&resource.name).is_some();
+    let counts = context.plan.is_content(&resource.name);
     let add = |found: &mut Vec<Content>, json: &str| {
         let own = Metadata::of(json)?;
         if !is_listed_anyway(context, &resource.name, &own.namespace) {
@@ -163,14 +174,18 @@ async fn list(
                 owners: own.owner_references.iter().map(|owner| shared(&owner.uid)).collect(),
                 marker: keep_markers::find(&own)
                     .filter(|_| !keep_markers::are_copied(resource, &own)),
-                is_bound_claim: is_claim
-                    && Detail::of_claim(&serde_json::from_str(json)?).is_some(),
+                detail: match has_detail {
+                    true => Detail::of_data(&resource.name, &own, &serde_json::from_str(json)?),
+                    false => None,
+                },
+                is_terminating: own.deletion_timestamp.is_some(),
+                counts,
                 uid: own.uid,
             });
         }
         Ok(())
     };
-    let query = Query { namespace, metadata_only: !is_claim, ..Query::all(resource) };
+    let query = Query { namespace, metadata_only: !has_detail, ..Query::all(resource) };
     let add = |found: &mut _, json: &str| {
         add(found, json).map_err(|why| Error::unreadable_object(resource, json, why))
     };

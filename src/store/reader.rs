@@ -95,7 +95,7 @@ impl<'a> Reader<'a> {
             && plan.inventory.is_none()
             && catalog.kinds[id].kueue.is_none()
             && phases.all(|phase| {
-                plan.names_to_read(phase).is_none()
+                phase.names_to_read().is_none()
                     && (phase.labels.is_some()
                         || phase.own_names().is_some_and(|all| all.len() <= FEW))
             })

@@ -259,7 +259,7 @@ impl Sweep<'_> {
                 tracing::info!("{} to {verb}", text::count(objects.len(), noun));
             }
         }
-        warnings::of_guards_left_off(engine, &decisions);
+
         permissions::check(engine, saver, &decisions, &writes).await?;
         engine.begin_pass(&decisions);
         let unsaved = saver.unsaved(&decisions);

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Forecast, warnings};
+use super::Forecast;
 use crate::{
     backup,
     engine::{Context, Engine, GateStatus, Saver},
@@ -50,7 +50,7 @@ pub async fn foresee(
         decisions = engine.decisions();
     }
     engine.announce_contents(decisions.to_remove());
-    warnings::of_guards_left_off(engine, &decisions);
+
     let needed = drainer.time_needed(engine, &decisions);
     if needed > budget.left() {
         let enough = text::duration(budget.timeout_for(needed));

@@ -7,23 +7,8 @@ use crate::{
     engine::{Context, Ending, Engine},
     model::{AlsoRemoves, NO_BACKUP_OF_DATA},
     report::ObjectEntry,
-    select::Decisions,
     text,
 };
-
-/// For a version 1 plan, which deletes what two guards of version 2 would keep.
-pub fn of_guards_left_off(engine: &mut Engine<'_>, decisions: &Decisions) {
-    let catalog = engine.context.catalog;
-    for word in ["controlled", "helm-managed"] {
-        let unguarded = decisions.unguarded.iter().filter(|(guard, _)| *guard == word);
-        let names = text::some_of(unguarded.map(|(_, orphan)| catalog.name_of(orphan)), 3);
-        if !names.is_empty() {
-            engine.warn(format!(
-                "the `{word}` guard of version 2 would keep {names}; if they should go, add `allow: [{word}]`"
-            ));
-        }
-    }
-}
 
 pub fn all(engine: &Engine<'_>, ending: &Ending, objects: &[ObjectEntry]) -> Vec<String> {
     let Context { catalog, plan, .. } = engine.context;

@@ -54,7 +54,14 @@ pub fn assert_refused_by(chart: &Path, values: Value, complaint: &str) {
 
 /// Values with an inline plan that has `keys` beside its apiVersion.
 pub fn inline(mut keys: Value) -> Value {
-    keys.as_object_mut().unwrap().entry("apiVersion").or_insert(json!("upgrade-sweep/v1"));
+    if keys["apiVersion"].is_null() {
+        keys["apiVersion"] = json!("upgrade-sweep/v2");
+        // So that a test sees only the rules that it is about.
+        keys.as_object_mut()
+            .unwrap()
+            .entry("allow")
+            .or_insert(json!(["in-use", "contents", "data"]));
+    }
     json!({"inlinePlan": keys})
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::scenario::*;
 use crate::support::plane::PlaneOptions;
 
-/// Fields that only look like references to a guarded kind: what they hold, and how their paths end.
+/// Fields that only look like references: what they hold, and how their paths end.
 const NAMES_OF_OTHER_THINGS: &[(&str, &[&str])] = &[
     (
         "an owner or a child, which the rules on ownership cover",
@@ -45,19 +45,88 @@ const NAMES_OF_OTHER_THINGS: &[(&str, &[&str])] = &[
         &["backend.resource.name", "defaultBackend.resource.name"],
     ),
     (
-        "a driver or an image",
+        "a driver that has no object, or an image",
+        &["driver", "spec.controller", "handler", "loadBalancerClass", "image.reference"],
+    ),
+    (
+        "a node's id, or its devices",
+        &["nodeID", "providerID", "pool.name", "pool", "device", "devices.name", "interfaceName"],
+    ),
+    (
+        "the namespace beside a name",
         &[
-            "driver",
-            "spec.attacher",
-            "spec.controller",
-            "handler",
-            "loadBalancerClass",
-            "image.reference",
+            "service.namespace",
+            "subjects.namespace",
+            "dataSourceRef.namespace",
+            "parameters.namespace",
+            "paramRef.namespace",
+            "secrets.namespace",
+            "active.namespace",
+            "endpointsNamespace",
         ],
     ),
-    ("a node, or a pool of its devices", &["nodeID", "spec.nodeName", "pool.name"]),
     (
-        "the namespace beside a name, which the reference takes too",
+        "a container",
+        &[
+            "containerName",
+            "targetContainerName",
+            "containers.name",
+            "initContainers.name",
+            "containerResource.container",
+            "containerStatuses.name",
+            "initContainerStatuses.name",
+            "ephemeralContainerStatuses.name",
+        ],
+    ),
+    ("a host", &["host", "hostname", "hostnames", "hostnameOverride", "nameservers", "searches"]),
+    (
+        "a disk or a policy of a storage system",
+        &["diskName", "shareName", "datasetName", "pdName", "storagePolicyID", "storagePolicyName"],
+    ),
+    (
+        "a user, a signer or a scheduler, which have no objects",
+        &["username", "runAsUserName", "holderIdentity", "signerName", "schedulerName"],
+    ),
+    (
+        "a filter, which works whether or not anything passes it",
+        &["resourceNames", "namespaces", "topologyKey"],
+    ),
+    ("a custom resource that only Windows nodes read", &["gmsaCredentialSpecName"]),
+    (
+        "a part of the object itself",
+        &[
+            "webhooks.name",
+            "runtimeHandlers.name",
+            "schedulingGates.name",
+            "options.name",
+            "auditAnnotations.key",
+            "conditionType",
+            "fieldPath",
+            "resourceName",
+        ],
+    ),
+    ("a CRD's own names", &["spec.group", "plural", "shortNames"]),
+    (
+        "a choice among fixed words",
+        &[
+            "restartPolicy",
+            "selectPolicy",
+            "failurePolicy",
+            "matchPolicy",
+            "reinvocationPolicy",
+            "allocationMode",
+            "parameterNotFoundAction",
+            "parameters.scope",
+            "addresses.type",
+            "os.name",
+        ],
+    ),
+    (
+        "a value of another sort",
+        &["caBundle", "timeZone", "kernelVersion", "localhostProfile", "seLinuxOptions.level"],
+    ),
+    (
+        "the namespace of a Secret, which the reference takes too",
         &[
             "secretRef.namespace",
             "controllerExpandSecretRef.namespace",
@@ -109,7 +178,7 @@ const NAMES_OF_OTHER_THINGS: &[(&str, &[&str])] = &[
     ("free text", &["env.value", "expression", "ports.error", "spec.selector.*"]),
 ];
 
-/// Fields that may name a guarded kind, and are left out on purpose: why, and how their paths start.
+/// Fields that may name an object, and are left out on purpose: why, and how their paths start.
 const LEFT_OUT: &[(&str, &[&str])] = &[
     (
         "the Pods that are made from it are users",
@@ -119,26 +188,28 @@ const LEFT_OUT: &[(&str, &[&str])] = &[
         "it reports on the object, and does not need it",
         &[
             "csistoragecapacities.storage.k8s.io: .storageClassName",
-            "endpoints: .subsets.addresses.targetRef.",
-            "endpoints: .subsets.notReadyAddresses.targetRef.",
-            "endpointslices.discovery.k8s.io: .endpoints.targetRef.",
+            "csinodes.storage.k8s.io: .spec.drivers.name",
+            "endpoints: .subsets.addresses.",
+            "endpoints: .subsets.notReadyAddresses.",
+            "endpointslices.discovery.k8s.io: .endpoints.",
+            "leasecandidates.coordination.k8s.io: .spec.leaseName",
+            "pods: .status.nominatedNodeName",
+            "resourceslices.resource.k8s.io: .spec.nodeName",
+            "resourceslices.resource.k8s.io: .spec.devices.nodeName",
+            "resourceslices.resource.k8s.io: .spec.devices.basic.nodeName",
             "events.events.k8s.io: ",
             "events: ",
             "ipaddresses.networking.k8s.io: .spec.parentRef.",
             "resourceclaims.resource.k8s.io: .status.reservedFor.",
         ],
     ),
-    (
-        "the claim is the user, of the volume and of these classes",
-        &[
-            "persistentvolumes: .spec.claimRef.",
-            "persistentvolumes: .spec.storageClassName",
-            "persistentvolumes: .spec.volumeAttributesClassName",
-        ],
-    ),
+    ("the claim is the user of its volume", &["persistentvolumes: .spec.claimRef."]),
     (
         "the Pod that it is attached for is the user",
-        &["volumeattachments.storage.k8s.io: .spec.source."],
+        &[
+            "volumeattachments.storage.k8s.io: .spec.source.inlineVolumeSpec.",
+            "volumeattachments.storage.k8s.io: .spec.nodeName",
+        ],
     ),
     (
         "the Pod is the controller of this claim, so `controlled` keeps it",
@@ -147,14 +218,25 @@ const LEFT_OUT: &[(&str, &[&str])] = &[
             "pods: .status.resourceClaimStatuses.resourceClaimName",
         ],
     ),
-    (
-        "it is off by default",
-        &["mutatingadmissionpolicybindings.admissionregistration.k8s.io: .spec.paramRef."],
-    ),
-    ("it only sorts requests", &["flowschemas.flowcontrol.apiserver.k8s.io: .spec."]),
+    ("it only sorts requests", &["flowschemas.flowcontrol.apiserver.k8s.io: .spec.rules."]),
     ("no kubelet reads it since 1.24", &["nodes: .spec.configSource.", "nodes: .status.config."]),
     ("only its driver knows its keys", &["volumeattributesclasses.storage.k8s.io: .parameters."]),
 ];
+
+/// How the schema's descriptions call these kinds.
+const SHORT_NAMES: [(&str, &str); 2] =
+    [("PersistentVolumeClaim", "VolumeClaim"), ("CSIDriver", "Driver")];
+
+#[test]
+fn the_users_that_are_in_no_namespace_are_listed() {
+    let listed: BTreeSet<String> =
+        serde_yaml::from_value(in_use_file()["clusterScoped"].clone()).unwrap();
+
+    let users = references().into_iter().map(|reference| reference.from);
+    let cluster_scoped = users.filter(|user| !BUILT_IN[user].namespaced);
+
+    assert_eq!(listed, cluster_scoped.chain([format!("resourceflavors.{KUEUE}")]).collect());
+}
 
 #[test]
 fn every_path_ends_at_a_string() {
@@ -178,21 +260,23 @@ fn every_path_names_the_kind_that_it_protects() {
     let users = &*BUILT_IN;
 
     for reference in references() {
-        let used = &users[&reference.to];
+        let kind = reference.used().0;
         for path in reference.full_paths() {
             let fits = if path.contains("[kind=") {
-                path.contains(&format!("[kind={}]", used.kind))
-            } else if path == "spec.paramRef.name" {
-                // A parameter can be of any kind.
+                path.contains(&format!("[kind={kind}]"))
+            } else if ["spec.paramRef.name", "provisioner"].contains(&&*path) {
+                // A parameter can be of any kind, and a provisioner need not be a CSI driver.
                 true
             } else {
                 let field = &users[&reference.from].fields[&plain(&path)];
                 let words = format!("{path} {}", field.description).replace(['-', '.'], "");
-                let word = used.kind.replace("PersistentVolumeClaim", "VolumeClaim");
+                let word = SHORT_NAMES
+                    .iter()
+                    .fold(kind.to_owned(), |word, (long, short)| word.replace(long, short));
                 // The description of `subdomain` shows its Service only as part of a DNS name.
                 words.replace("svc", "service").to_lowercase().contains(&word.to_lowercase())
             };
-            assert!(fits, "{}: {path} does not name a {}", reference.from, used.kind);
+            assert!(fits, "{}: {path} does not name a {kind}", reference.from);
         }
     }
 }
@@ -203,7 +287,7 @@ fn users_are_read_in_every_namespace_from_which_they_can_use_an_object() {
 
     for reference in references() {
         let user = &users[&reference.from];
-        let both_are_namespaced = user.namespaced && users[&reference.to].namespaced;
+        let both_are_namespaced = user.namespaced && reference.used().1;
         let takes_a_namespace = reference.full_paths().any(|path| {
             // Kubernetes ignores the namespace in a ServiceAccount's secrets, and a template's name
             // is not a reference.
@@ -217,10 +301,10 @@ fn users_are_read_in_every_namespace_from_which_they_can_use_an_object() {
 }
 
 #[test]
-fn no_field_that_names_a_guarded_kind_is_missed() {
+fn no_field_that_names_an_object_is_missed() {
     let mut found = BTreeSet::new();
     for (name, user) in &*BUILT_IN {
-        let fields = user.fields.iter().filter(|(path, field)| field.may_name_a_guarded_kind(path));
+        let fields = user.fields.iter().filter(|(path, field)| field.may_name_an_object(path));
         found.extend(fields.map(|(path, _)| format!("{name}: .{path}")));
     }
 
@@ -294,6 +378,15 @@ struct Reference {
 }
 
 impl Reference {
+    /// The kind that it names, and whether that is namespaced.
+    fn used(&self) -> (&'static str, bool) {
+        match &*self.to {
+            // The server has these only with an add-on or a feature gate.
+            "volumesnapshots.snapshot.storage.k8s.io" => ("VolumeSnapshot", true),
+            "clustertrustbundles.certificates.k8s.io" => ("ClusterTrustBundle", false),
+            to => (&BUILT_IN[to].kind, BUILT_IN[to].namespaced),
+        }
+    }
     fn full_paths(&self) -> impl Iterator<Item = String> {
         self.paths.iter().map(|path| match &self.under {
             Some(prefix) => format!("{prefix}.{path}"),
@@ -304,12 +397,17 @@ impl Reference {
 
 /// Those between Kubernetes' own kinds. The scenarios in `in_use.rs` cover Kueue's.
 fn references() -> Vec<Reference> {
+    let file = in_use_file();
+
+    let all: Vec<Reference> = serde_yaml::from_value(file["references"].clone()).unwrap();
+    all.into_iter().filter(|reference| !reference.from.ends_with(KUEUE)).collect()
+}
+
+fn in_use_file() -> serde_yaml::Value {
     let mut file: serde_yaml::Value =
         serde_yaml::from_str(&project_file("chart-hook/in-use.yaml")).unwrap();
     file.apply_merge().unwrap();
-    let list = |key| serde_yaml::from_value::<Vec<Reference>>(file[key].clone()).unwrap();
-    let all = ["references", "ifPermitted"].into_iter().flat_map(list);
-    all.filter(|reference| !reference.from.ends_with(KUEUE)).collect()
+    file
 }
 
 /// A path as [`Schema::fields`] has it: without lists and filters, and with `*` for a map's key.
@@ -415,19 +513,25 @@ struct Field {
 
 impl Field {
     /// Errs towards yes, by any of three signs: the field's type, its key or its description.
-    fn may_name_a_guarded_kind(&self, path: &str) -> bool {
-        const KINDS: &str = "config ?map|secret|claim|pvc|volume|service|svc|account|role|class";
+    fn may_name_an_object(&self, path: &str) -> bool {
+        const KINDS: &str = "config ?map|secret|claim|pvc|volume|service|svc|account|role|class|driver|\
+            provisioner|attacher|node|policy|binding|bundle|endpoint|level|pod|namespace|lease|slice|template";
         static HOLDER: LazyLock<Regex> =
             LazyLock::new(|| pattern(&format!("{KINDS}|ref|subject|selector|source")));
         static KEY: LazyLock<Regex> =
-            LazyLock::new(|| pattern(&format!(r"({KINDS})(\.?name|ref)?s?$")));
-        static KIND: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"({KINDS})(e?s)?\b")));
+            LazyLock::new(|| pattern(&format!(r"({KINDS})(\.?name|ref)?s?$|\wnames?$")));
+        static KIND: LazyLock<Regex> = LazyLock::new(|| {
+            let all = Vec::from_iter(BUILT_IN.values().map(|schema| &*schema.kind));
+            pattern(&format!(r"({KINDS}|{})(e?s)?\b", all.join("|")))
+        });
         static NAMING: LazyLock<Regex> = LazyLock::new(|| pattern(r"names?\b|\brefer"));
 
         // A link to the manual has words such as "volumes" and "names" whatever the field is.
         let description = self.description.split("More info").next().unwrap();
         self.scalar == "string"
             && !self.is_enum
+            && self.holder != "ObjectMeta"
+            && self.holder != "Time"
             && ((path.ends_with(".name") && HOLDER.is_match(&self.holder))
                 || KEY.is_match(path)
                 || (KIND.is_match(description) && NAMING.is_match(description)))

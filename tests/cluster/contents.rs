@@ -2,41 +2,42 @@
 
 use crate::scenario::*;
 
-fn pod_group(name: &str) -> Value {
+pub fn pod_group(name: &str) -> Value {
     retired(json!({"kind": "PodGroup", "metadata": {"namespace": "shop", "name": name}}))
 }
 
-fn claim(name: &str) -> Value {
+pub fn claim(name: &str) -> Value {
     let spec =
         json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     json!({"kind": "PersistentVolumeClaim", "metadata": {"namespace": "shop", "name": name}, "spec": spec})
 }
 
-fn bound(mut claim: Value) -> Value {
+pub fn bound(mut claim: Value) -> Value {
     claim["spec"]["volumeName"] = json!("disk");
     claim
 }
 
-fn pod_groups() -> String {
+pub fn pod_groups() -> String {
     retired_phases("shop", &["podgroups.scheduling.run.ai"])
 }
 
-fn deleting(plural: &str, group: &str, name: &str) -> String {
+pub fn deleting(plural: &str, group: &str, name: &str) -> String {
     let resource = format!("{plural}.{group}");
     let resource = resource.trim_end_matches('.');
     format!("phases: [{{resource: {resource}, names: [{name}], allow: [{plural}]}}]")
 }
 
-fn deleting_carts_crd() -> String {
-    version_2(&deleting(
-        "customresourcedefinitions",
-        "apiextensions.k8s.io",
-        "carts.shop.example.com",
-    ))
+pub fn deleting_carts_crd() -> String {
+    deleting("customresourcedefinitions", "apiextensions.k8s.io", "carts.shop.example.com")
+}
+
+/// A plan that lifts the guard `data`.
+pub fn allowing_data(phases: &str) -> String {
+    version_2(&format!("allow: [data]\n{phases}"))
 }
 
 /// A cluster with the CRD of Carts, and two Carts.
-fn with_carts() -> (Cluster, Id, [Id; 2]) {
+pub fn with_carts() -> (Cluster, Id, [Id; 2]) {
     let cluster = Cluster::dedicated(Crds::NoKueue);
     let definition = cluster.define_kind("shop.example.com/v1", "Cart", "carts", "Namespaced");
     let cart = |name| json!({"kind": "Cart", "metadata": {"namespace": "shop", "name": name}});
@@ -66,10 +67,10 @@ fn a_custom_resource_stays_with_the_kept_claim_that_it_owns_at_any_depth() {
 }
 
 #[test]
-fn the_word_or_version_1_lifts_the_guard_and_an_orphaning_delete_needs_none() {
+fn the_word_lifts_the_guard_and_an_orphaning_delete_needs_none() {
     let orphaning = pod_groups().replace("true}", "true, propagation: Orphan}");
     let allowing = format!("allow: [contents]\n{}", pod_groups());
-    for plan in [version_2(&orphaning), version_2(&allowing), version_1(&pod_groups())] {
+    for plan in [version_2(&orphaning), version_2(&allowing)] {
         let cluster = Cluster::lease();
         let owner = cluster.create(pod_group("orders"));
         cluster.keep(&cluster.create_controlled_by(&owner, claim("data")));
@@ -104,13 +105,13 @@ fn a_crd_stays_for_a_kept_object_and_otherwise_counts_what_goes_along() {
     let (cluster, definition, [kept, _]) = with_carts();
     cluster.keep(&kept);
 
-    let run = cluster.preview_and_run(&deleting_carts_crd());
+    let run = cluster.preview_and_run(&allowing_data(&deleting_carts_crd()));
 
     run.assert_outcome("clean").assert_stays(&definition, "kept", "keep-marker").assert_no_writes();
 
     cluster.run_command(text(&run.report["holds"][0]["command"]));
-    let preview = cluster.sweep().plan(deleting_carts_crd()).arg("--dry-run").run();
-    let run = cluster.sweep().plan(deleting_carts_crd()).run();
+    let preview = cluster.sweep().plan(allowing_data(&deleting_carts_crd())).arg("--dry-run").run();
+    let run = cluster.sweep().plan(allowing_data(&deleting_carts_crd())).run();
 
     assert_eq!(preview.reported(&definition)["alsoRemoves"], json!({"Cart": 2}), "{preview}");
     preview.assert_warns("are not backed up: 2 Carts");
@@ -149,7 +150,7 @@ fn a_bound_claim_that_would_go_comes_first_in_the_summary() {
     cluster.create_all([retired(bound(claim("itself"))), retired(claim("pending"))]);
     let claims = retired_phases("shop", &["persistentvolumeclaims"]);
     for (phases, name) in [(pod_groups(), "along"), (claims, "itself")] {
-        let preview = cluster.sweep().plan(version_2(&phases)).arg("--dry-run").run();
+        let preview = cluster.sweep().plan(allowing_data(&phases)).arg("--dry-run").run();
 
         let warning = text(&preview.assert_outcome("dry-run").report["warnings"][0]);
         assert!(warning.starts_with("no backup has the data"), "{warning}");
@@ -176,27 +177,14 @@ fn the_namespace_of_the_backup_is_residue_unless_there_is_no_backup() {
 }
 
 #[test]
-fn what_the_run_may_not_read_is_named_and_released_rbac_still_works() {
-    let cluster = Cluster::lease();
-    let owner = cluster.create(pod_group("orders"));
-    let user = cluster.user(&[
-        rule("scheduling.run.ai", &["podgroups"], &["list", "delete"]),
-        rule("", &["configmaps"], &["create"]),
-        rule("apps", &["deployments", "statefulsets"], &["list"]),
-    ]);
-
-    let run = cluster.sweep().as_user(&user).plan(version_2(&pod_groups())).run();
-
-    run.assert_outcome("clean").assert_deleted_in_order(&[&owner]);
-    run.assert_warns("without the permission to list persistentvolumeclaims in shop, `contents`");
-}
-
-#[test]
 fn the_object_that_holds_a_terminating_crd_is_named() {
     let (cluster, definition, [_, stuck]) = with_carts();
     cluster.set_finalizers(&stuck, &[FOREIGN]);
 
-    let run = cluster.sweep().plan(deleting_carts_crd()).env("SWEEP_FINALIZER_GRACE", "1s");
+    let run = cluster
+        .sweep()
+        .plan(allowing_data(&deleting_carts_crd()))
+        .env("SWEEP_FINALIZER_GRACE", "1s");
     let run = run.env("SWEEP_DRAIN_TIMEOUT", "2s").run();
 
     run.assert_outcome("residue").assert_stays(&definition, "residue", "finalizer");

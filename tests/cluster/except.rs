@@ -35,7 +35,7 @@ fn each_selector_key_can_make_an_exception() {
 
 #[test]
 fn only_an_object_that_passes_all_of_its_keys_is_spared() {
-    for version in [version_1, version_2] {
+    for version in [unguarded, version_2] {
         let cluster = Cluster::lease();
         let objects = [("shop", "main"), ("shop", "extra"), ("other", "main")]
             .map(|(namespace, name)| cluster.create(retired(config_map(namespace, name))));

@@ -21,7 +21,8 @@ fn used_local_queues_are_forwarded_and_the_others_just_go() {
         let preview = cluster.evicting().env("SWEEP_FORWARD", forward).arg("--dry-run").run();
         let run = cluster.evicting().env("SWEEP_FORWARD", forward).run();
 
-        run.assert_outcome("clean").assert_says("such as a chart or Git: research/by-hand");
+        run.assert_outcome("clean").assert_says("forwarders replace: research/by-hand");
+        run.assert_warns(&format!("set `clusterQueue: {}` in the source", new.queue.name));
         assert_eq!(items(&run.report["warnings"]).len(), 1, "{run}");
         assert_eq!(preview.report["forwarders"], run.report["forwarders"]);
         [&by_hand, &default].iter().for_each(|queue| cluster.assert_forwarded(queue, &old, &new));

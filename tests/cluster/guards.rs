@@ -1,4 +1,4 @@
-//! The guards `controlled` and `helm-managed`, and how `allow` and version 1 lift a guard.
+//! The guards `controlled` and `helm-managed`, and how `allow` lifts a guard.
 
 use crate::scenario::*;
 
@@ -133,24 +133,6 @@ fn a_word_in_one_phase_lifts_nothing_in_another() {
 }
 
 #[test]
-fn version_1_still_deletes_and_warns_of_what_version_2_would_keep() {
-    for (guard, warns) in [("in-use", false), ("controlled", true), ("helm-managed", true)] {
-        let cluster = Cluster::lease();
-        let guarded = guarded_by(&cluster, guard);
-        let plan = version_1(&retired_phases("shop", &["configmaps"]));
-
-        let preview = cluster.sweep().plan(&plan).arg("--dry-run").run();
-        let run = cluster.sweep().plan(&plan).run();
-
-        run.assert_outcome("clean").assert_foretold_by(&preview);
-        assert!(!cluster.exists(&guarded));
-        for run in [preview, run] {
-            assert_eq!(run.report["warnings"].to_string().contains(guard), warns, "{run}");
-        }
-    }
-}
-
-#[test]
 fn a_guard_that_is_allowed_on_purpose_gives_no_warning() {
     let cluster = Cluster::lease();
     guarded_by(&cluster, "helm-managed");
@@ -160,4 +142,58 @@ fn a_guard_that_is_allowed_on_purpose_gives_no_warning() {
 
     run.assert_outcome("clean");
     assert_eq!(run.report["warnings"], json!([]));
+}
+
+#[test]
+fn version_1_has_every_guard_and_the_changelogs_words_lift_them() {
+    for (guard, result) in GUARDS {
+        let cluster = Cluster::lease();
+        let guarded = guarded_by(&cluster, guard);
+        let phases = retired_phases("shop", &["configmaps"]);
+
+        cluster.preview_and_run(&version_1(&phases)).assert_stays(&guarded, result, guard);
+
+        cluster.preview_and_run(&unguarded(&phases)).assert_outcome("clean");
+        assert!(!cluster.exists(&guarded));
+    }
+}
+
+#[test]
+fn what_argo_cd_or_flux_has_applied_is_kept_but_an_operators_copy_of_their_marks_is_not() {
+    let cluster = Cluster::lease();
+    let tracked = |name: &str, id: &str| {
+        let mut object = retired(config_map("shop", name));
+        object["metadata"]["annotations"] = json!({"argocd.argoproj.io/tracking-id": id});
+        cluster.create(object)
+    };
+    let applied = |name: &str, manager: &str| {
+        let mut object = retired(config_map("shop", name));
+        object["apiVersion"] = json!("v1");
+        object["metadata"]["labels"]["kustomize.toolkit.fluxcd.io/name"] = json!("shop");
+        let manager = format!("--field-manager={manager}");
+        cluster.kubectl(&["apply", "--server-side", &manager, "--filename=-"], &object.to_string());
+        Id::namespaced("ConfigMap", "shop", name)
+    };
+    let kept =
+        [tracked("argo", "shop:/ConfigMap:shop/argo"), applied("flux", "kustomize-controller")];
+    let copies = [
+        tracked("copy-1", "shop:/ConfigMap:shop/argo"),
+        tracked("copy-2", "shop:apps/Deployment:shop/copy-2"),
+        tracked("copy-3", "shop:/ConfigMap:other/copy-3"),
+        applied("copy-4", "shop-operator"),
+    ];
+    let patch = "{resource: configmaps, namespaces: [shop], labels: retired=true, patch: {data: {seen: 'yes'}}}";
+    let plan = format!(
+        "phases: [{patch}, {{resource: configmaps, namespaces: [shop], labels: retired=true}}]"
+    );
+
+    let run = cluster.preview_and_run(&version_2(&plan));
+
+    run.assert_outcome("clean")
+        .assert_says("an Argo CD application")
+        .assert_says("a Flux Kustomization");
+    assert!(
+        kept.iter().all(|id| cluster.exists(id)) && !copies.iter().any(|id| cluster.exists(id)),
+        "{run}"
+    );
 }

@@ -1,4 +1,4 @@
-//! The guard `in-use`: version 2 knows how Kubernetes' own kinds use each other.
+//! The guard `in-use`, which knows how Kubernetes' own kinds use each other.
 
 use crate::scenario::*;
 
@@ -10,7 +10,7 @@ impl Cluster {
         let version = json!({"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
         let definition = self.create(json!({
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{group}")},
+            "metadata": {"name": format!("{plural}.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved, a test"}},
             "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [version]},
         }));
         wait_until("the kind can be listed", || {
@@ -74,7 +74,7 @@ fn a_stateful_set_at_zero_still_uses_its_claims() {
     }
     assert!(!unused.iter().any(|claim| cluster.exists(claim)), "{run}");
 
-    cluster.preview_and_run(&version_1(phases)).assert_outcome("clean");
+    cluster.preview_and_run(&unguarded(phases)).assert_outcome("clean");
     assert!(!used.iter().any(|claim| cluster.exists(claim)));
 }
 
@@ -162,7 +162,7 @@ fn assert_only_the_unused_goes(cluster: &Cluster, resource: &str, sample: Value,
     assert_eq!(residue.count(), used.len(), "{run}");
     assert!(used.iter().all(|id| cluster.exists(id)) && !cluster.exists(&unused), "{run}");
 
-    cluster.preview_and_run(&version_1(&phases)).assert_outcome("clean");
+    cluster.preview_and_run(&unguarded(&phases)).assert_outcome("clean");
     assert!(!used.iter().any(|id| cluster.exists(id)));
 }
 
@@ -290,28 +290,44 @@ fn unfinished_work_uses_its_local_queue_unless_the_plan_drains() {
 }
 
 #[test]
-fn a_user_that_released_rbac_does_not_cover_is_skipped_with_a_warning() {
+fn volumes_pods_and_classes_use_their_csi_driver() {
+    let cluster = Cluster::dedicated(Crds::NoKueue);
+    cluster.create(crate::data::volume("disk", "Retain"));
+    cluster.create(named("StorageClass", "", "fast", json!({"provisioner": "of-a-class"})));
+    let mut pod = cluster.pod_manifest("shop", "web");
+    pod["spec"]["volumes"] = json!([{"name": "keys", "csi": {"driver": "of-a-pod"}}]);
+    cluster.create(pod);
+
+    let driver = named("CSIDriver", "", "", json!({"spec": {}}));
+    let used = ["disks.example.com", "of-a-class", "of-a-pod"];
+    assert_only_the_unused_goes(&cluster, "csidrivers.storage.k8s.io", driver, &used);
+}
+
+#[test]
+fn a_namespaces_admin_must_say_that_cluster_wide_users_do_not_count() {
     let cluster = Cluster::dedicated(Crds::NoKueue);
     cluster.create(policy_binding("limits"));
-    let old = cluster.create(retired(config_map("shop", "limits")));
+    let [old, mounted] =
+        ["limits", "mounted"].map(|name| cluster.create(retired(config_map("shop", name))));
+    cluster.create(mounting(cluster.pod_manifest("shop", "web"), &mounted));
     let user = cluster.user(&[]);
-    user.grant_in(
+    user.grant_in("shop", &[rule("*", &["*"], &["*"])]);
+    let phases = retired_phases(
         "shop",
-        &[
-            rule("", &["configmaps"], &["list", "create", "delete"]),
-            rule("", &["pods"], &["list"]),
-            rule("apps", &["deployments", "daemonsets", "replicasets", "statefulsets"], &["list"]),
-            rule("batch", &["jobs", "cronjobs"], &["list"]),
-        ],
+        &["configmaps", "services", "serviceaccounts", "persistentvolumeclaims"],
     );
-    let plan = version_2(&retired_phases("shop", &["configmaps"]));
+    let as_the_admin = |plan: &str| cluster.sweep().plan(plan).as_user(&user).namespace("shop");
 
-    let check = cluster.sweep().plan(&plan).arg("--check").run();
-    let run = cluster.sweep().plan(&plan).as_user(&user).namespace("shop").run();
+    as_the_admin(&version_2(&phases)).run().assert_outcome("failed").assert_no_writes().assert_says(
+        "list customresourcedefinitions.apiextensions.k8s.io (or `allow: [cluster-wide-users]`)",
+    );
+
+    let confined = version_2(&format!("allow: [cluster-wide-users]\n{phases}"));
+    let (check, run) =
+        (as_the_admin(&confined).arg("--check").run(), as_the_admin(&confined).run());
 
     let mut needs = check.assert_exit(0).stdout.lines().skip(1);
     assert!(needs.all(|permission| permission.contains(" in ")), "{check}");
-    run.assert_outcome("clean").assert_deleted_in_order(&[&old]);
-    run.assert_warns("validatingadmissionpolicybindings.admissionregistration.k8s.io");
+    run.assert_deleted_in_order(&[&old]).assert_stays(&mounted, "residue", "in-use");
     assert!(run.requests.iter().all(|request| request.code != 403), "{run}");
 }

@@ -26,7 +26,7 @@ fn the_markers_of_argo_cd_and_flux_keep_an_object_in_each_form() {
         ("annotations", FLUX_PRUNE, "enabled"),
         ("labels", "kustomize.toolkit.fluxcd.io/ssa", "Merge"),
     ];
-    for version in [version_1, version_2] {
+    for version in [unguarded, version_2] {
         let cluster = Cluster::lease();
         let create = |(place, key, value): (&str, &str, &str)| {
             let metadata =
@@ -47,7 +47,7 @@ fn the_markers_of_argo_cd_and_flux_keep_an_object_in_each_form() {
 
 #[test]
 fn what_a_kept_object_depends_on_stays() {
-    for version in [version_1, version_2] {
+    for version in [unguarded, version_2] {
         let cluster = Cluster::lease();
         let [kept, needed, unneeded] = ["kept", "needed", "unneeded"]
             .map(|name| cluster.create(retired(config_map("shop", name))));
@@ -89,7 +89,7 @@ fn a_kept_object_keeps_its_namespace_and_its_crd() {
     names: [queues.scheduling.run.ai]
     allow: [customresourcedefinitions]";
 
-    for version in [version_1, version_2] {
+    for version in [unguarded, version_2] {
         let run = cluster.preview_and_run(&version(&phases));
 
         run.assert_outcome("clean").assert_no_writes();
@@ -101,7 +101,7 @@ fn a_kept_object_keeps_its_namespace_and_its_crd() {
 
 #[test]
 fn a_phase_may_delete_a_marked_object_that_it_names() {
-    for version in [version_1, version_2] {
+    for version in [unguarded, version_2] {
         let cluster = Cluster::lease();
         let [named, other] =
             ["named", "other"].map(|name| cluster.create(retired(config_map("shop", name))));

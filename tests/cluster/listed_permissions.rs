@@ -1,4 +1,4 @@
-//! A version 2 plan runs with the permissions that `--check` lists for it, and no others.
+//! A plan runs with the permissions that `--check` lists for it, and no others.
 
 use std::collections::BTreeMap;
 
@@ -48,7 +48,9 @@ fn the_guards_and_a_patch_need_nothing_more() {
     let plan = version_2(&retired_phases("shop", &["configmaps", "services"]))
         + "  - {resource: deployments.apps, namespaces: [shop], names: [web], patch: {spec: {paused: true}}}
 references: [{from: podgroups.scheduling.run.ai, to: configmaps, paths: [spec.queue]}]";
-    let permissions = listed_by_check(&cluster, &plan);
+    let mut permissions = listed_by_check(&cluster, &plan);
+    // This server does not have the kind.
+    permissions.retain(|permission| !permission.contains("mutatingadmissionpolicybindings"));
 
     let run = cluster.sweep().plan(&plan).as_user(&user_with(&cluster, &permissions)).run();
 
@@ -73,7 +75,9 @@ fn users_that_may_not_be_read_stop_the_run_before_any_write() {
 
     let run = cluster.sweep().plan(&plan).as_user(&user_with(&cluster, &permissions)).run();
 
-    run.assert_outcome("failed").assert_no_writes().assert_says("list pods in shop");
+    run.assert_outcome("failed")
+        .assert_no_writes()
+        .assert_says("list pods in shop (or `allow: [contents, data, in-use]`)");
 }
 
 #[test]
@@ -100,18 +104,4 @@ fn secrets_with_names_are_read_by_name_only() {
     run.assert_outcome("residue").assert_foretold_by(&preview);
     run.assert_stays(&used, "residue", "in-use");
     assert_eq!([old, used, other].map(|id| cluster.exists(&id)), [false, true, true]);
-}
-
-#[test]
-fn version_1_still_sees_the_secrets_that_a_named_secret_owns() {
-    let cluster = Cluster::lease();
-    let owner = secret(&cluster, "old");
-    let owned = json!({"kind": "Secret", "metadata": {"namespace": "shop", "name": "owned"}});
-    cluster.create_controlled_by(&owner, owned);
-
-    let run = cluster.preview_and_run(&version_1(
-        "phases: [{resource: secrets, namespaces: [shop], names: [old], backup: false}]",
-    ));
-
-    run.assert_outcome("residue").assert_stays(&owner, "residue", "owns-live-object");
 }

@@ -9,6 +9,8 @@ mod backup_limit;
 mod built_in_references;
 mod command;
 mod contents;
+mod data;
+mod dead_webhooks;
 mod drain;
 mod except;
 mod expectations;

@@ -18,27 +18,15 @@ fn mistakes() -> [(String, &'static str); 2] {
 }
 
 #[test]
-fn version_2_refuses_the_plan_and_gives_the_right_spelling() {
+fn either_version_refuses_the_plan_and_gives_the_right_spelling() {
     let cluster = Cluster::lease();
     cluster.create(retired(config_map("shop", "old")));
     for (body, right) in mistakes() {
-        for dry_run in ["true", "false"] {
-            let run = cluster.sweep().plan(version_2(&body)).env("SWEEP_DRY_RUN", dry_run).run();
+        for (plan, dry_run) in [(version_2(&body), "true"), (version_1(&body), "false")] {
+            let run = cluster.sweep().plan(plan).env("SWEEP_DRY_RUN", dry_run).run();
 
             run.assert_outcome("invalid").assert_no_writes().assert_says(right);
         }
-    }
-}
-
-#[test]
-fn version_1_warns_and_goes_on() {
-    for (body, right) in mistakes() {
-        let cluster = Cluster::lease();
-        let old = cluster.create(retired(config_map("shop", "old")));
-
-        let run = cluster.preview_and_run(&version_1(&body));
-
-        run.assert_outcome("clean").assert_warns(right).assert_deleted_in_order(&[&old]);
     }
 }
 
@@ -107,17 +95,17 @@ const MISSPELT_PHASES: [(&str, &str); 9] = [
 ];
 
 #[test]
-fn a_misspelt_phase_is_refused_in_version_2_and_a_warning_in_version_1() {
+fn a_misspelt_phase_is_refused_in_either_version() {
     let cluster = Cluster::lease();
     cluster.create(retired(app("Deployment", "shop", "old", json!({}))));
     for (keys, right) in MISSPELT_PHASES {
         let body = format!("phases: [{{{keys}, labels: retired=true}}]");
 
-        let [first, second] =
-            [version_1, version_2].map(|version| cluster.sweep().plan(version(&body)).run());
+        for version in [version_1, version_2] {
+            let run = cluster.sweep().plan(version(&body)).run();
 
-        first.assert_outcome("clean").assert_no_writes().assert_warns(right);
-        second.assert_outcome("invalid").assert_no_writes().assert_says(right);
+            run.assert_outcome("invalid").assert_no_writes().assert_says(right);
+        }
     }
 }
 

@@ -11,17 +11,25 @@ fn with_the_real_controllers() {
     cluster.plane().start_controllers("root-ca-certificate-publisher-controller", &[]);
 
     a_kept_deployment_keeps_its_pods(&cluster, "kept");
-    for (name, version) in [("v1", version_1 as fn(&str) -> String), ("v2", version_2)] {
-        a_deployment_goes_before_its_pods(&cluster, &format!("ordered-{name}"), version);
-        a_namespace_goes_after_its_labelled_objects(&cluster, &format!("whole-{name}"), version);
-    }
+    a_deployment_goes_before_its_pods(&cluster, "ordered", version_2);
+    a_namespace_goes_after_its_labelled_objects(&cluster, "whole", version_2);
     for kind in ["Deployment", "StatefulSet"] {
-        let namespace = |version| format!("{}-{version}", kind.to_lowercase());
-        a_config_map_goes_with_the_pods_that_mount_it(&cluster, &namespace("v2"), kind, version_2);
-        a_config_map_goes_with_the_pods_that_mount_it(&cluster, &namespace("v1"), kind, |phases| {
-            version_1(phases)
-                + "references: [{from: pods, to: configmaps, paths: ['spec.volumes[].configMap.name']}]"
-        });
+        let namespace = |way| format!("{}-{way}", kind.to_lowercase());
+        a_config_map_goes_with_the_pods_that_mount_it(
+            &cluster,
+            &namespace("guard"),
+            kind,
+            version_2,
+        );
+        a_config_map_goes_with_the_pods_that_mount_it(
+            &cluster,
+            &namespace("own"),
+            kind,
+            |phases| {
+                unguarded(phases)
+                    + "references: [{from: pods, to: configmaps, paths: ['spec.volumes[].configMap.name']}]"
+            },
+        );
     }
 }
 
@@ -99,7 +107,7 @@ fn a_namespace_goes_after_its_labelled_objects(
 fn a_foreground_owner_goes_once_its_childs_finalizer_is_stripped() {
     let owner_phase = "{resource: services, labels: retired=true, propagation: Foreground}";
     let child_phase = "{resource: configmaps, labels: retired=true}";
-    for version in [version_1, version_2] {
+    for version in [unguarded, version_2] {
         for [first, second] in [[owner_phase, child_phase], [child_phase, owner_phase]] {
             let cluster = Cluster::lease();
             let owner = cluster.create(retired(app("Service", "shop", "web", json!({}))));

@@ -31,7 +31,7 @@ fn mode(cluster: &Cluster, id: &Id) -> Value {
 
 #[test]
 fn a_patch_is_previewed_backed_up_and_reported() {
-    for version in [version_1, version_2] {
+    for version in [unguarded, version_2] {
         let cluster = Cluster::lease();
         let object = with_mode(&cluster, "settings", "active");
         let plan = version(&format!("phases: [{PAUSE}]"));

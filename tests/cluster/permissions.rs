@@ -8,7 +8,8 @@ fn reads() -> Vec<Value> {
     vec![
         rule(KUEUE, &ORPHANS, &["list"]),
         rule(KUEUE, &["workloads"], &["list"]),
-        rule("apps", &["deployments"], &["list"]),
+        rule("apps", &["deployments", "statefulsets"], &["list"]),
+        rule("", &["persistentvolumeclaims"], &["list"]),
     ]
 }
 

@@ -184,24 +184,15 @@ fn as_the_job<'a>(cluster: &'a Cluster, rendered: &str) -> product::Sweep<'a> {
 }
 
 #[test]
-fn an_eviction_that_forwards_nothing_needs_no_more_than_the_released_rbac() {
+fn the_released_rbac_is_too_little_and_the_run_says_so_before_any_write() {
     let cluster = upgraded();
-    cluster.start_stand_in(StandIn { never_release_finalizers: true, ..StandIn::default() });
-    let pool = cluster.old_pool(0).create();
-    let job = cluster.running_job(&pool, "train");
-    // The drain cannot reach this one, so the run has to patch its Workload.
-    let unreachable = cluster.submit_job(&pool.local_queues[1], "unreachable");
-    wait_until("both Jobs run", || cluster.is_running(&unreachable));
-    cluster.delete(&pool.local_queues[1]);
+    cluster.old_pool(0).create();
 
-    let run = as_the_job(&cluster, &released("rendered.yaml"))
-        .env("SWEEP_FORWARD", "none")
-        .env("SWEEP_FINALIZER_GRACE", "0")
-        .run();
+    let run = as_the_job(&cluster, &released("rendered.yaml")).env("SWEEP_FORWARD", "none").run();
 
-    run.assert_outcome("clean").assert_work(&job, "evicted").assert_work(&unreachable, "evicted");
-    cluster.assert_gone(&pool);
-    assert_eq!(cluster.backups()[0]["metadata"]["namespace"], "ops");
+    run.assert_outcome("failed").assert_no_writes();
+
+    run.assert_says("list persistentvolumeclaims (or `allow: [contents, data]`)");
 }
 
 /// Puts the released backup into the cluster, and returns the label of its run.

@@ -62,6 +62,13 @@ pub fn version_1(body: &str) -> String {
     format!("apiVersion: upgrade-sweep/v1\n{body}")
 }
 
+/// A version 1 plan with the words that the changelog gives for its results under 0.1.
+pub fn unguarded(body: &str) -> String {
+    version_1(&format!(
+        "allow: [in-use, controlled, helm-managed, unfinished-phase, contents, data]\n{body}"
+    ))
+}
+
 pub fn version_2(body: &str) -> String {
     format!("apiVersion: upgrade-sweep/v2\n{body}")
 }

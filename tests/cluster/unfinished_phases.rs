@@ -58,10 +58,10 @@ fn an_operator_stays_if_its_resource_refused_the_delete() {
 }
 
 #[test]
-fn the_word_in_the_later_phase_or_at_the_top_lifts_the_guard_as_version_1_does() {
+fn the_word_in_the_later_phase_or_at_the_top_lifts_the_guard() {
     let in_the_phase = phases().replace("apps,", "apps, allow: [unfinished-phase],");
     let at_the_top = format!("allow: [unfinished-phase]\n{}", phases());
-    for plan in [version_2(&in_the_phase), version_2(&at_the_top), version_1(&phases())] {
+    for plan in [version_2(&in_the_phase), version_2(&at_the_top)] {
         let cluster = Cluster::lease();
         let (resource, operator) = resource_and_operator(&cluster);
 
@@ -135,16 +135,11 @@ fn a_pod_may_take_longer_than_the_grace_to_stop() {
 
 #[test]
 fn the_remedy_names_the_setting_that_ended_the_wait() {
-    for (plan, setting) in [
-        (version_1(FOREGROUND), "SWEEP_FINALIZER_GRACE"),
-        (version_2(FOREGROUND), "SWEEP_DRAIN_TIMEOUT"),
-    ] {
-        let cluster = Cluster::lease();
-        let (deployment, _) = slow_to_stop(&cluster);
+    let cluster = Cluster::lease();
+    let (deployment, _) = slow_to_stop(&cluster);
 
-        let run = cluster.sweep().plan(plan).env(setting, "1s").run();
+    let run = cluster.sweep().plan(version_2(FOREGROUND)).env("SWEEP_DRAIN_TIMEOUT", "1s").run();
 
-        run.assert_outcome("residue").assert_stays(&deployment, "residue", "finalizer");
-        run.assert_remedy("finalizer", setting);
-    }
+    run.assert_outcome("residue").assert_stays(&deployment, "residue", "finalizer");
+    run.assert_remedy("finalizer", "SWEEP_DRAIN_TIMEOUT");
 }

@@ -67,6 +67,9 @@ fn manifest(cluster: &Cluster, object: &Object) -> Value {
             let config = config.map(|id| json!({"namespace": id.namespace, "name": id.name}));
             json!({"config": config, "parentQueue": named("Queue")})
         }
+        "PersistentVolumeClaim" => {
+            json!({"volumeName": name, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
+        }
         _ => json!({}),
     };
     content.as_object_mut().unwrap().retain(|_, value| !value.is_null());
@@ -102,7 +105,7 @@ pub fn rules(scenario: &Scenario) -> Vec<Value> {
     let remove = ["list", "patch", "delete"];
     let mut rules = vec![rule("", &["configmaps"], &["list", "patch", "delete", "create"])];
     if scenario.plan.is_some() {
-        rules.extend([rule(KAI, &["queues"], &remove), rule(KAI, &["podgroups"], &["list"])]);
+        rules.extend([rule(KAI, &["queues"], &remove), rule("*", &["*"], &["list"])]);
     } else {
         rules.extend([
             rule(KUEUE, &["localqueues", "clusterqueues", "cohorts", "resourceflavors"], &remove),
@@ -113,7 +116,7 @@ pub fn rules(scenario: &Scenario) -> Vec<Value> {
             rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["list"]),
             rule("", &["nodes"], &["patch"]),
             rule("", &["events"], &["create"]),
-            rule("", &["nodes", "pods", "namespaces"], &["list"]),
+            rule("", &["nodes", "pods", "namespaces", "persistentvolumeclaims"], &["list"]),
         ]);
     }
     rules
@@ -122,7 +125,7 @@ pub fn rules(scenario: &Scenario) -> Vec<Value> {
 /// All objects of the scenario's kinds, with the Workloads and the runs' own ConfigMaps.
 pub fn read(cluster: &Cluster, scenario: &Scenario) -> Objects {
     let kinds: &[&str] = match scenario.plan {
-        Some(_) => &["ConfigMap", "Queue", "PodGroup"],
+        Some(_) => &["ConfigMap", "Queue", "PodGroup", "PersistentVolumeClaim"],
         None => {
             &["ConfigMap", "ResourceFlavor", "Cohort", "ClusterQueue", "LocalQueue", "Workload"]
         }

@@ -23,6 +23,7 @@ impl Expected {
         let all = || scenario.objects.iter();
         let kept = reach(scenario, all().filter(|object| is_kept(scenario, object)), uses);
         let holders = all().filter(|object| !object.is_orphan || cannot_move(scenario, object));
+        // A bound claim is live, so by the guard `data` it holds its owner as a live child does.
         let held = reach(scenario, holders, uses);
         let orphans = all().filter(|object| object.is_orphan).map(|object| object.id.clone());
         let (residue, gone): (BTreeSet<_>, _) =

@@ -42,6 +42,18 @@ pub fn add(scenario: &mut Scenario, dice: &mut Dice) {
             user.references.extend(dice.maybe(chance, &targets));
         }
     }
+    // The plan does not name their kind, so only the guard `data` can see them.
+    for n in 0..dice.between(0, 2) {
+        let id =
+            Id::namespaced("PersistentVolumeClaim", dice.pick(&NAMESPACES), &format!("data-{n}"));
+        let owners = objects.iter().filter(|owner| {
+            let is_in_reach =
+                owner.is("Queue") || (owner.is("ConfigMap") && owner.id.namespace == id.namespace);
+            is_in_reach && !owner.is_terminating
+        });
+        let owners: Vec<_> = owners.map(|owner| owner.id.clone()).collect();
+        objects.push(Object { owner: dice.maybe(70, &owners), ..Object::new(id, false) });
+    }
     // It has an old name, but is outside the plan's namespaces.
     objects.push(Object::new(Id::namespaced("ConfigMap", "elsewhere", "old-0"), false));
 }
@@ -54,7 +66,8 @@ fn plan(dice: &mut Dice) -> String {
     phases.rotate_left(dice.between(0, 1));
     let [first, second] = phases;
     format!(
-        "apiVersion: upgrade-sweep/v1
+        "apiVersion: upgrade-sweep/v2
+allow: [controlled, unfinished-phase]
 phases:
   - {first}
   - {second}

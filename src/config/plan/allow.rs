@@ -1,9 +1,9 @@
-//! The words of `allow`, and the one place where version 1 differs from version 2 in its guards.
+//! The words of `allow`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Phase, Plan, Version};
+use super::{Phase, Plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -14,28 +14,22 @@ pub enum Allowance {
     #[serde(rename = "customresourcedefinitions")]
     CustomResourceDefinitions,
     InUse,
+    ClusterWideUsers,
     Controlled,
     HelmManaged,
     UnfinishedPhase,
     Contents,
+    Data,
     KeepMarker,
 }
 
-const GUARDS: [Allowance; 5] = [
-    Allowance::InUse,
-    Allowance::Controlled,
-    Allowance::HelmManaged,
-    Allowance::UnfinishedPhase,
-    Allowance::Contents,
-];
-
 impl Plan {
     pub fn allows(&self, phase: &Phase, word: Allowance) -> bool {
-        self.says_allow(phase, word) || (self.version == Version::V1 && GUARDS.contains(&word))
+        phase.allow.contains(&word) || self.allow.contains(&word)
     }
 
-    /// Whether the plan's author wrote the word.
-    pub fn says_allow(&self, phase: &Phase, word: Allowance) -> bool {
-        phase.allow.contains(&word) || self.allow.contains(&word)
+    /// Whether the guards read nothing outside this phase's namespaces.
+    pub fn is_confined(&self, phase: &Phase) -> bool {
+        phase.namespaces.is_some() && self.allows(phase, Allowance::ClusterWideUsers)
     }
 }

@@ -51,7 +51,7 @@ const NAMESPACE: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 )]
 pub struct Plan {
     #[serde(rename = "apiVersion")]
-    pub version: Version,
+    _version: Version,
     /// Shown in the summary. Defaults to the file's name.
     #[serde(default)]
     pub name: String,
@@ -80,8 +80,9 @@ pub struct Plan {
     pub keep_crds: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-pub enum Version {
+// Both mean the same.
+#[derive(Debug, Deserialize, JsonSchema)]
+enum Version {
     #[serde(rename = "upgrade-sweep/v1")]
     V1,
     #[serde(rename = "upgrade-sweep/v2")]
@@ -222,13 +223,6 @@ impl Plan {
     pub fn deleting(&self, resource: &ResourceName) -> impl Iterator<Item = &Phase> {
         self.phases.iter().filter(move |phase| phase.resource == *resource && phase.deletes())
     }
-
-    /// The only names by which this phase's objects are read. This avoids listing all Secrets.
-    pub fn names_to_read<'a>(&self, phase: &'a Phase) -> Option<&'a [String]> {
-        phase
-            .own_names()
-            .filter(|_| self.version == Version::V2 && phase.resource.is("secrets", ""))
-    }
 }
 
 impl Phase {
@@ -239,6 +233,11 @@ impl Phase {
     /// Under `nameFrom`, `names` are values of that field and not the objects' own names.
     pub fn own_names(&self) -> Option<&[String]> {
         self.names.as_deref().filter(|_| self.name_from.is_none())
+    }
+
+    /// The only names by which its objects are read. This avoids listing all Secrets.
+    pub fn names_to_read(&self) -> Option<&[String]> {
+        self.own_names().filter(|_| self.resource.is("secrets", ""))
     }
 
     fn uses_old_names(&self) -> bool {

@@ -40,20 +40,6 @@ pub struct Reference {
     /// It comes from the `in-use` guard, and not from the plan's file.
     #[serde(skip)]
     pub is_guard: bool,
-    #[serde(skip)]
-    need: Need,
-}
-
-/// How much a run needs the permission to read a reference's users.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Need {
-    #[default]
-    Required,
-    /// Without it, the reference is skipped with a warning.
-    Optional,
-    /// As `Optional`, and the chart does not grant it: the plan stays in its namespaces, and their
-    /// admin could not install a ClusterRole.
-    NotGranted,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -64,16 +50,6 @@ pub enum Naming {
 }
 
 impl Reference {
-    /// Whether a run fails if it may not read the users.
-    pub fn is_required(&self) -> bool {
-        self.need == Need::Required
-    }
-
-    /// Whether the chart lets a run read the users.
-    pub fn is_granted(&self) -> bool {
-        self.need != Need::NotGranted
-    }
-
     pub fn all_paths(&self) -> impl Iterator<Item = &FieldPath> {
         self.paths.iter().chain(self.unless.iter().flat_map(BTreeMap::keys))
     }
@@ -82,33 +58,39 @@ impl Reference {
 impl Plan {
     /// Adds the guard's references, and works out the full paths and the namespaces of each.
     pub(super) fn complete_references(&mut self) {
-        let is_guarded = |phase: &&Phase| !self.allows(phase, Allowance::InUse);
-        let mut references = Vec::new();
-        if self.phases.iter().any(|phase| is_guarded(&phase)) {
-            references = guard_references();
-            references.retain(|guard| self.deleting(&guard.to).any(|phase| is_guarded(&phase)));
-            references.retain(|guard| self.drain().is_none_or(|drain| guard.from != drain.work()));
+        let mut references = std::mem::take(&mut self.references);
+        for own in references.iter_mut().filter(|own| own.same_namespace) {
+            own.namespaces =
+                own.namespaces.take().or_else(|| namespaces_of(self.deleting(&own.to)));
         }
-        references.splice(..0, std::mem::take(&mut self.references));
+        if self.phases.iter().any(|phase| !self.allows(phase, Allowance::InUse)) {
+            let InUse { references: all, cluster_scoped } =
+                source::parse(IN_USE).expect("the guard's references are valid");
+            references.extend(all.into_iter().filter_map(|each| self.guard(each, &cluster_scoped)));
+        }
         for reference in &mut references {
             if let Some(under) = reference.under.take() {
                 reference.paths.iter_mut().for_each(|path| *path = under.join(path));
             }
-            if reference.same_namespace && reference.namespaces.is_none() {
-                let phases = self.deleting(&reference.to);
-                let is_exempt = |phase| reference.is_guard && self.allows(phase, Allowance::InUse);
-                reference.namespaces = namespaces_of(phases.filter(|phase| !is_exempt(*phase)));
-            }
-        }
-        let is_everywhere = |reference: &Reference| reference.namespaces.is_none();
-        let is_cluster_wide = self.phases.iter().any(|phase| phase.namespaces.is_none())
-            || references.iter().filter(|reference| reference.is_required()).any(is_everywhere);
-        for reference in references.iter_mut().filter(|reference| is_everywhere(reference)) {
-            if !is_cluster_wide {
-                reference.need = Need::NotGranted;
-            }
         }
         self.references = references;
+    }
+
+    /// One of the guard's references, with where it is read. `None` if no phase needs it.
+    fn guard(&self, reference: Reference, cluster_scoped: &[ResourceName]) -> Option<Reference> {
+        let is_guarded = |phase: &&Phase| {
+            let is_out_of_reach =
+                self.is_confined(phase) && cluster_scoped.contains(&reference.from);
+            !self.allows(phase, Allowance::InUse) && !is_out_of_reach
+        };
+        let phases: Vec<_> = self.deleting(&reference.to).filter(is_guarded).collect();
+        if phases.is_empty() || self.drain().is_some_and(|drain| reference.from == drain.work()) {
+            return None;
+        }
+        let is_near =
+            reference.same_namespace || phases.iter().all(|phase| self.is_confined(phase));
+        let namespaces = namespaces_of(phases.into_iter()).filter(|_| is_near);
+        Some(Reference { optional: true, is_guard: true, namespaces, ..reference })
     }
 
     /// What must be read, and where, to follow a Pod's owners up to an object that a phase deletes.
@@ -125,22 +107,11 @@ impl Plan {
     }
 }
 
-fn guard_references() -> Vec<Reference> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct File {
-        references: Vec<Reference>,
-        if_permitted: Vec<Reference>,
-    }
-    let file: File = source::parse(IN_USE).expect("the guard's references are valid");
-    let built_in = |references: Vec<_>, need| {
-        let guard =
-            move |reference| Reference { optional: true, is_guard: true, need, ..reference };
-        references.into_iter().map(guard)
-    };
-    built_in(file.references, Need::Required)
-        .chain(built_in(file.if_permitted, Need::Optional))
-        .collect()
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct InUse {
+    references: Vec<Reference>,
+    cluster_scoped: Vec<ResourceName>,
 }
 
 /// `None` is everywhere.

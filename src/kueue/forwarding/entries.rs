@@ -64,6 +64,10 @@ pub fn covers(forward: Forward, used: bool) -> bool {
 }
 
 impl RemovedQueue {
+    pub fn pool_if_hand_made(&self) -> Option<Rc<str>> {
+        self.is_hand_made().then(|| self.cluster_queue.clone())
+    }
+
     pub fn is_hand_made(&self) -> bool {
         self.details.as_ref().is_some_and(|details| details.hand_made)
     }

@@ -128,7 +128,7 @@ impl Forwarding {
             match (created, successor) {
                 (Ok(true), Some(successor)) => {
                     tracing::debug!("forwarded LocalQueue {key} to {successor}");
-                    self.made.insert(key, entry.is_hand_made());
+                    self.made.insert(key, entry.pool_if_hand_made());
                 }
                 (Ok(_), _) => {}
                 (Err(error), _) => match error.cause {

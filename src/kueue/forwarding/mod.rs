@@ -41,8 +41,8 @@ pub struct Forwarding {
     added: BTreeSet<Key>,
     /// The entries whose namespace is gone or Terminating.
     without_namespace: BTreeSet<Key>,
-    /// The forwarders that this run has made, and whether each replaces a hand-made LocalQueue.
-    pub made: BTreeMap<Key, bool>,
+    /// The forwarders that this run has made. One that replaces a hand-made LocalQueue has its old pool.
+    pub made: BTreeMap<Key, Option<Rc<str>>>,
     /// Why a forwarder could not be made.
     refused: BTreeMap<Key, String>,
     pub has_made_placeholders: bool,

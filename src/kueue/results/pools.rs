@@ -20,9 +20,6 @@ const NO_DEFAULT: &str =
     "without their `default` LocalQueue, unlabelled Jobs run outside any quota in";
 const WOULD_BE_STRANDED: &str = "these name a LocalQueue that is gone and has no forwarder, so their next Job or Pod \
     will be stranded; change their queue-name label, or name a successor in SWEEP_SUCCESSORS";
-const UPDATE_THE_SOURCE: &str = "forwarders take the place of hand-made LocalQueues, so set the new clusterQueue in \
-    their source too, such as a chart or Git";
-
 pub fn add_to(result: &mut Report, report: WorkReport<'_>, decisions: &Decisions) {
     let (queues, forwarding) = (report.engine.queues(), report.forwarding);
     let mut parts = BTreeMap::<_, Vec<_>>::new();
@@ -72,24 +69,43 @@ pub fn add_to(result: &mut Report, report: WorkReport<'_>, decisions: &Decisions
     result.is_left_to_follow = !templates.is_empty()
         || report.handover.loans.are_open
         || forwarding.awaits_a_successor(queues);
-    let hand_made = forwarders.iter().filter(|(_, is_hand_made)| *is_hand_made);
+
     for (warning, names) in [
         (PARTLY_REMOVED, text::some_of(halted.map(|pool| &pool.name), 3)),
         (NO_DEFAULT, text::some_of(defaults.filter_map(|key| key.namespace()), 10)),
         (WOULD_BE_STRANDED, templates),
-        (UPDATE_THE_SOURCE, text::some_of(hand_made.map(|(key, _)| key), 10)),
     ] {
         result.warnings.extend((!names.is_empty()).then(|| format!("{warning}: {names}")));
     }
+    result.warnings.extend(lines_to_change(queues, &forwarders));
     result.forwarders = forwarders.into_iter().map(|(key, _)| key).collect();
 }
 
-/// The forwarders that a real run would make, and whether each replaces a hand-made LocalQueue.
+/// A hand-made LocalQueue has a source, which would point it back at its old queue.
+fn lines_to_change(queues: Queues<'_>, forwarders: &[(Key, Option<Rc<str>>)]) -> Vec<String> {
+    let mut by_successor = BTreeMap::<_, Vec<_>>::new();
+    for (key, old) in forwarders.iter().filter_map(|(key, old)| Some((key, old.as_ref()?))) {
+        let made =
+            queues.local_queue(key).filter(|own| !own.is_orphan()).and_then(|own| own.pool());
+        let new = made.or_else(|| Some(&successor(queues, old).ok()?.key.name));
+        by_successor.entry(new.map_or("SUCCESSOR", |name| name)).or_default().push(key);
+    }
+    let warning = |(new, keys): (&str, Vec<&Key>)| {
+        format!(
+            "set `clusterQueue: {new}` in the source, such as a chart or Git, of the hand-made \
+             LocalQueues that forwarders replace: {}",
+            text::some_of(keys, 10)
+        )
+    };
+    by_successor.into_iter().map(warning).collect()
+}
+
+/// The forwarders that a real run would make, as [`Forwarding::made`] has them.
 fn foretold_forwarders(
     queues: Queues<'_>,
     decisions: &Decisions,
     forwarding: &Forwarding,
-) -> Vec<(Key, bool)> {
+) -> Vec<(Key, Option<Rc<str>>)> {
     if !queues.settings.forwards() {
         return Vec::new();
     }
@@ -99,7 +115,7 @@ fn foretold_forwarders(
         .filter(|pool| queues.settings.previews_removal() && gets_successor(queues, &pool.name));
     let entries = going.flat_map(|pool| entries_of(queues, pool, &named));
     let recorded = forwarding.due_forwarders(queues).into_iter().map(|due| (due.key, due.entry));
-    entries.chain(recorded).map(|(key, entry)| (key, entry.is_hand_made())).collect()
+    entries.chain(recorded).map(|(key, entry)| (key, entry.pool_if_hand_made())).collect()
 }
 
 fn is_local_queue(part: &ObjectEntry) -> bool {

@@ -88,7 +88,7 @@ fn what_only_a_deleted_namespace_held_goes_too() {
 fn the_limit_and_the_permissions_count_what_a_patch_will_mark() {
     let cluster = Cluster::lease();
     cluster.create_all((0..3).map(|n| config_map("shop", &format!("old-{n}"))));
-    let sweep = || cluster.sweep().plan(version_1(&format!("phases: [{MARK}, {DELETE}]")));
+    let sweep = || cluster.sweep().plan(unguarded(&format!("phases: [{MARK}, {DELETE}]")));
     let patcher = cluster.user(&[rule("", &["configmaps"], &["list", "patch", "create"])]);
 
     let preview = sweep().env("SWEEP_MAX_DELETES", "1").arg("--dry-run").run();
@@ -147,7 +147,7 @@ fn the_log_counts_each_kind_and_each_sort_of_write() {
     cluster.create(json!({"kind": "ClusterRole", "metadata": {"name": "old"}}));
     account["metadata"]["annotations"] = json!({"role": "old"});
     cluster.create(account);
-    let run = cluster.sweep().plan(version_1(
+    let run = cluster.sweep().plan(unguarded(
         "phases:
   - {resource: clusterroles.rbac.authorization.k8s.io, names: [old]}
   - {resource: serviceaccounts, names: [old]}

@@ -19,6 +19,7 @@ fn an_unknown_field_is_residue_and_nothing_is_changed() {
     let web = deployment(&cluster);
     for (patch, field) in [
         ("{spec: {replica: 0}}", "spec.replica"),
+        ("{spec: {replicas: 0, pasued: false}}", "spec.pasued"),
         ("{spec: {replicas: 0, pasued: true}}", "spec.pasued"),
     ] {
         let run = cluster.sweep().plan(patching("deployments.apps", "web", patch)).run();
