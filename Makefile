@@ -16,10 +16,13 @@ DIST_IMAGE = upgrade-sweep-$(VERSION).oci.tar
 # Each scenario has a control plane, which takes about half a core and 1.5 GiB.
 export RUST_TEST_THREADS ?= $(shell scripts/test-threads.sh)
 
-.PHONY: help test soak demo bench e2e lint static image push dist
+# What `make test-oldest` runs: the main job, patches, a handover and a restore.
+ON_THE_OLDEST = sweep::an_upgrade_is_cleaned_up patches::judged:: handover::the_queue_is_held restore::queues::
+
+.PHONY: help test test-oldest soak demo bench e2e lint static image push dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 test: ## Run the tests, against a real API server
 	cargo test --locked

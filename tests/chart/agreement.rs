@@ -107,7 +107,9 @@ fn for_what_goes_along_with_a_namespace_or_a_crd() {
     for phase in [
         json!({"resource": "namespaces", "names": ["a"]}),
         json!({"resource": crds, "names": ["carts.shop.example.com", "a.networking.k8s.io"]}),
-        json!({"resource": crds, "match": "shop"}),
+        json!({"resource": crds, "match": "shop", "allow": ["contents", "data"]}),
+        json!({"resource": "persistentvolumeclaims", "namespaces": ["a"], "names": ["b"]}),
+        json!({"resource": "volumesnapshots.snapshot.storage.k8s.io", "names": ["b"], "propagation": "Orphan"}),
     ] {
         let [services, secrets] = ["services", "secrets"]
             .map(|resource| json!({"resource": resource, "namespaces": ["b"], "names": ["c"], "backup": false}));
@@ -164,8 +166,9 @@ fn random_plan(rng: &mut Rng) -> Value {
         plan["apiVersion"] = json!("upgrade-sweep/v2");
     }
     if rng.u8(..6) == 0 {
-        plan["allow"] = json!(["in-use"]);
+        plan["allow"] = json!([rng.choice(["in-use", "contents", "data"])]);
     }
+    sometimes(rng, &mut plan, "allow", json!(["cluster-wide-users"]));
     sometimes(rng, &mut plan, "finalizers", json!(["example.com/hold"]));
     sometimes(rng, &mut plan, "gate", json!({"deployment": "worker"}));
     sometimes(rng, &mut plan, "gate", json!({"deployment": "worker", "oldTags": "^v1"}));

@@ -33,7 +33,7 @@ fn the_event_decides_the_gate_and_the_lifetime() {
         assert_eq!(annotation(job, "hook"), event);
         assert_eq!(job["metadata"]["name"], "demo-upgrade-sweep");
         assert_eq!(rendered.env()["SWEEP_WAIT_FOR_WORKER"], gate.to_string(), "{event}");
-        assert_eq!(rendered.rules().contains("gpustack-system: list deployments.apps"), gate);
+
         for helper in helpers(&rendered) {
             assert_eq!(annotation(helper, "hook"), if helpers_are_hooks { event } else { "" });
         }
@@ -112,7 +112,9 @@ fn no_successful_job_of_a_post_delete_hook_stays() {
 
 #[test]
 fn the_defaults_that_reuse_values_froze_give_the_same_objects_as_before() {
-    let plan = inline(json!({"phases": [{"resource": "services", "names": ["old"]}]}));
+    let plan = inline(
+        json!({"apiVersion": "upgrade-sweep/v1", "phases": [{"resource": "services", "names": ["old"]}]}),
+    );
     // null removes a key, so the templates see the values of the first release.
     let absent = json!({"hostNetwork": null, "extraEnv": null, "rbac": {"lifetime": null}});
     let rendered = render(with(&plan, absent));

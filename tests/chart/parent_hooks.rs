@@ -17,7 +17,8 @@ const TEMPLATE: &str = r#"
 "#;
 
 const PLAN: &str = "\
-apiVersion: upgrade-sweep/v1
+apiVersion: upgrade-sweep/v2
+allow: [in-use, contents, data]
 phases:
   - resource: services
     match: '^{{ not a template }}'

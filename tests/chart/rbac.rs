@@ -2,20 +2,25 @@
 
 use serde_json::{Value, json};
 
-use crate::render::{inline, render, with};
+use crate::render::{assert_refused, inline, render, with};
 
 const RECORD: &str = "ops: delete,list,patch configmaps upgrade-sweep-forwarding-1baeac9ec8";
 const NAMES_RECORD: &str = "upgrade-sweep-names-1baeac9ec8";
 const CREATE: &str = "ops: create configmaps";
-/// What the default plan reads, and never writes to as a whole kind.
-const ONLY_LISTED: [&str; 6] = [
+/// What the guard `data` may read for a phase with no `namespaces`.
+const CLAIMS_AND_THEIR_OWNERS: [&str; 8] = [
     "cluster: list cronjobs.batch",
-    "cluster: list customresourcedefinitions.apiextensions.k8s.io",
+    "cluster: list daemonsets.apps",
     "cluster: list deployments.apps",
-    "cluster: list namespaces",
+    "cluster: list jobs.batch",
+    "cluster: list persistentvolumeclaims",
     "cluster: list pods",
+    "cluster: list replicasets.apps",
     "cluster: list statefulsets.apps",
 ];
+/// What else the default plan reads, and never writes to as a whole kind.
+const ONLY_LISTED: [&str; 2] =
+    ["cluster: list customresourcedefinitions.apiextensions.k8s.io", "cluster: list namespaces"];
 
 #[track_caller]
 fn assert_rules(values: Value, expected: &[&str]) {
@@ -40,7 +45,7 @@ fn the_default_plan() {
         CREATE,
         &format!("{RECORD},{NAMES_RECORD}"),
     ];
-    assert_rules(json!({}), &[&ONLY_LISTED[..], &others].concat());
+    assert_rules(json!({}), &[&CLAIMS_AND_THEIR_OWNERS[..], &ONLY_LISTED, &others].concat());
 }
 
 #[test]
@@ -54,14 +59,19 @@ fn a_dry_run_can_only_list() {
         "cluster: list nodes",
         &format!("{},{NAMES_RECORD}", RECORD.replace("delete,list,patch", "list")),
     ];
-    assert_rules(json!({"dryRun": true}), &[&ONLY_LISTED[..], &others].concat());
+    assert_rules(
+        json!({"dryRun": true}),
+        &[&CLAIMS_AND_THEIR_OWNERS[..], &ONLY_LISTED, &others].concat(),
+    );
 }
 
 #[test]
 fn what_is_switched_off_is_not_granted_but_queues_can_still_be_given_back() {
     let values = json!({"stripFinalizers": false, "backup": false, "waitForWorker": false, "busy": "skip", "forward": "none"});
     let mut rules = render(values).rules();
-    rules.retain(|rule| !rule.contains("customresourcedefinitions"));
+    rules.retain(|rule| {
+        !rule.contains("customresourcedefinitions") && !CLAIMS_AND_THEIR_OWNERS.contains(&&**rule)
+    });
     let expected = [
         "cluster: delete,list localqueues.kueue.x-k8s.io",
         "cluster: delete,list,patch clusterqueues.kueue.x-k8s.io",
@@ -78,13 +88,40 @@ fn what_is_switched_off_is_not_granted_but_queues_can_still_be_given_back() {
 
 #[test]
 fn a_reference_is_only_read() {
-    assert_rules(
-        json!({"plan": "kai-queues"}),
-        &[
-            "cluster: delete,list queues.scheduling.run.ai",
-            "cluster: list podgroups.scheduling.run.ai",
-            CREATE,
-        ],
+    let own = [
+        "cluster: delete,list queues.scheduling.run.ai",
+        "cluster: list podgroups.scheduling.run.ai",
+        CREATE,
+    ];
+    assert_rules(json!({"plan": "kai-queues"}), &[&CLAIMS_AND_THEIR_OWNERS[..], &own].concat());
+}
+
+#[test]
+fn a_plan_for_a_namespaces_admin_gets_no_cluster_role() {
+    let phases = ["configmaps", "services", "serviceaccounts", "persistentvolumeclaims"]
+        .map(|resource| json!({"resource": resource, "namespaces": ["ops"], "names": ["old"]}));
+    let is_cluster_wide = |allow: Value| {
+        let rules = render(inline(json!({"allow": allow, "phases": phases}))).rules();
+        rules.iter().any(|rule| rule.starts_with("cluster: "))
+    };
+
+    assert!(
+        is_cluster_wide(json!(["controlled"])) && !is_cluster_wide(json!(["cluster-wide-users"]))
+    );
+}
+
+#[test]
+fn crds_that_the_chart_cannot_name_fail_the_render_unless_no_guard_looks_or_the_admin_grants() {
+    let plan = |allow: Value| {
+        let phase = json!({"resource": "customresourcedefinitions.apiextensions.k8s.io", "match": "shop", "allow": allow});
+        inline(json!({"allow": ["customresourcedefinitions"], "phases": [phase]}))
+    };
+
+    assert_refused(plan(json!(["data"])), "do without by `allow: [contents, data]`");
+    assert_eq!(render(plan(json!(["contents", "data"]))).all("Job").len(), 1);
+    assert_eq!(
+        render(with(&plan(json!(["data"])), json!({"rbac": {"create": false}}))).all("Job").len(),
+        1
     );
 }
 
@@ -101,11 +138,9 @@ fn writes_are_narrowed_to_names_and_everything_to_namespaces() {
     assert_rules(
         plan,
         &[
-            "a: delete,patch secrets x,y",
-            "a: list secrets",
+            "a: delete,list,patch secrets x,y",
             "a: list pods",
-            "b: delete,patch secrets x",
-            "b: list secrets",
+            "b: delete,list,patch secrets x",
             CREATE,
         ],
     );
