@@ -6,6 +6,7 @@ No namespaces means the whole cluster, and no names means any object. The binary
   {{- $plan := .plan -}}
   {{- $reads := list -}}
   {{- $writes := list -}}
+  {{- $backUp := dict "resource" "secrets" "verbs" (list "create") "namespaces" (list .Release.Namespace) -}}
   {{- $remove := list "delete" -}}
   {{- if and $plan.finalizers .Values.stripFinalizers }}{{ $remove = append $remove "patch" }}{{ end -}}
 
@@ -18,6 +19,12 @@ No namespaces means the whole cluster, and no names means any object. The binary
     {{- if not (hasKey . "expect") -}}
       {{- $writes = append $writes (dict "resource" .resource "verbs" $verbs "namespaces" .namespaces "names" $names) -}}
     {{- end -}}
+    {{- if and $.Values.backup (ne (toString .backup) "false") (not (hasKey . "expect")) -}}
+      {{- $writes = append $writes $backUp -}}
+      {{- if and (eq .resource "services") (has "delete" $verbs) -}}
+        {{- $reads = concat $reads (list (dict "resource" "endpoints" "namespaces" .namespaces) (dict "resource" "endpointslices.discovery.k8s.io" "namespaces" .namespaces)) -}}
+      {{- end -}}
+    {{- end -}}
     {{- if .drain -}}
       {{- $drain := include "upgrade-sweep.drainNeeds" (dict "hook" $ "phase" . "names" $names) | fromJson -}}
       {{- $reads = concat $reads $drain.reads -}}
@@ -28,11 +35,12 @@ No namespaces means the whole cluster, and no names means any object. The binary
   {{- $reads = concat $reads (include "upgrade-sweep.userReads" . | fromJsonArray) (include "upgrade-sweep.contentReads" . | fromJsonArray) -}}
 
   {{- with $plan.inventory -}}
+    {{- if $.Values.backup }}{{ $writes = append $writes $backUp }}{{ end -}}
     {{- $reads = append $reads (dict "resource" "configmaps" "namespaces" (list .namespace)) -}}
     {{- $writes = append $writes (dict "resource" "configmaps" "verbs" $remove "namespaces" (list .namespace) "names" (list .name)) -}}
   {{- end -}}
 
-  {{- /* For the backup and the report. */ -}}
+  {{- /* For the report. */ -}}
   {{- $writes = append $writes (dict "resource" "configmaps" "verbs" (list "create") "namespaces" (list .Release.Namespace)) -}}
 
   {{- $gate := include "upgrade-sweep.gate" . | fromJson -}}

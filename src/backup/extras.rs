@@ -1,4 +1,4 @@
-//! What a restore needs and `kubectl apply` must not get. Format 2 has a line of it for each manifest.
+//! What a restore needs and `kubectl apply` must not get. Each manifest has them, but in format 1.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::{Deserialize, Serialize};
@@ -27,10 +27,13 @@ pub struct Extras {
     /// No phase was to delete it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub only_patched: bool,
+    /// It is a Job or a Pod that has ended, and would run again if it were made again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub finished: bool,
 }
 
 impl Extras {
-    /// They count toward a record's digest, so they hold nothing that a status update changes.
+    /// They count toward a record's digest, so each change of them has the object saved again.
     pub fn of(object: &Value) -> Self {
         let metadata = &object["metadata"];
         let is_helms = metadata["annotations"]["meta.helm.sh/release-name"].is_string();
@@ -47,6 +50,7 @@ impl Extras {
             owners: Deserialize::deserialize(&metadata["ownerReferences"]).unwrap_or_default(),
             managed_fields,
             automatic: automatic(object),
+            finished: is_finished(object),
             ..Self::default()
         }
     }
@@ -57,28 +61,54 @@ pub fn managers(object: &Value) -> &[Value] {
     object["metadata"]["managedFields"].as_array().map_or(&[], Vec::as_slice)
 }
 
+fn is_finished(object: &Value) -> bool {
+    let status = &object["status"];
+    let has_ended = |condition: &Value| {
+        condition["status"] == "True"
+            && matches!(condition["type"].as_str(), Some("Complete" | "Failed"))
+    };
+    match (object["apiVersion"].as_str(), object["kind"].as_str()) {
+        (Some("v1"), Some("Pod")) => {
+            matches!(status["phase"].as_str(), Some("Succeeded" | "Failed"))
+        }
+        (Some("batch/v1"), Some("Job")) => {
+            status["conditions"].as_array().into_iter().flatten().any(has_ended)
+        }
+        _ => false,
+    }
+}
+
+/// The fields of a Service that the server can pick: each one's JSON pointer, and its pointer in
+/// an entry of `managedFields`.
+pub fn pickable(service: &Value) -> Vec<(String, String)> {
+    let own = ["clusterIP", "clusterIPs", "healthCheckNodePort"]
+        .map(|key| (key.to_owned(), format!("f:{key}")));
+    let ports = service["spec"]["ports"].as_array().into_iter().flatten().enumerate().map(
+        |(index, port)| {
+            let key = format!(r#"k:{{"port":{},"protocol":{}}}"#, port["port"], port["protocol"]);
+            (format!("ports/{index}/nodePort"), format!("f:ports/{key}/f:nodePort"))
+        },
+    );
+    let pointers =
+        |(field, managed)| (format!("/spec/{field}"), format!("/fieldsV1/f:spec/{managed}"));
+    own.into_iter().chain(ports).map(pointers).collect()
+}
+
 /// What the server picks for a Service belongs to no manager.
 fn automatic(object: &Value) -> Vec<String> {
     if object["kind"] != "Service" || object["apiVersion"] != "v1" {
         return Vec::new();
     }
-    let spec = &object["spec"];
-    let is_managed = |pointer: &str| {
-        managers(object).iter().any(|entry| entry["fieldsV1"]["f:spec"].pointer(pointer).is_some())
-    };
-    let mut pointers = Vec::new();
-    if spec["clusterIP"] != "None" && !is_managed("/f:clusterIP") && !is_managed("/f:clusterIPs") {
-        pointers.extend(["/spec/clusterIP", "/spec/clusterIPs"].map(String::from));
-    }
-    if !is_managed("/f:healthCheckNodePort") {
-        pointers.push("/spec/healthCheckNodePort".to_owned());
-    }
-    for (index, port) in spec["ports"].as_array().into_iter().flatten().enumerate() {
-        let key = format!(r#"k:{{"port":{},"protocol":{}}}"#, port["port"], port["protocol"]);
-        if !is_managed(&format!("/f:ports/{key}/f:nodePort")) {
-            pointers.push(format!("/spec/ports/{index}/nodePort"));
-        }
-    }
-    pointers.retain(|pointer| object.pointer(pointer).is_some());
-    pointers
+    let is_managed =
+        |pointer: &str| managers(object).iter().any(|entry| entry.pointer(pointer).is_some());
+    let (mut fields, is_address) =
+        (pickable(object), |field: &str| field.starts_with("/spec/clusterIP"));
+    let has_own_address = object["spec"]["clusterIP"] == "None"
+        || fields.iter().any(|(field, managed)| is_address(field) && is_managed(managed));
+    fields.retain(|(field, managed)| {
+        object.pointer(field).is_some()
+            && !is_managed(managed)
+            && !(has_own_address && is_address(field))
+    });
+    fields.into_iter().map(|(field, _)| field).collect()
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Extras, IN_MEMORY};
 use crate::{
-    model::{FieldChange, Resource},
+    model::{FieldChange, Key, Resource},
     text,
 };
 
@@ -27,14 +27,14 @@ pub fn manifest(mut object: Value, resource: &Resource) -> String {
     object["apiVersion"] = resource.api_version().into();
     object["kind"] = resource.kind.as_str().into();
     let extras = Extras::of(&object);
-    strip(&mut object);
+    strip(&mut object, resource.is_status_data);
     // kubectl reads the JSON as YAML, which refuses some characters that JSON allows.
     join(&text::printable_json(&object.to_string()), &extras)
 }
 
 /// Takes out all that a manifest lacks.
-pub fn strip(object: &mut Value) {
-    if let Some(fields) = object.as_object_mut() {
+pub fn strip(object: &mut Value, keeps_status: bool) {
+    if let Some(fields) = object.as_object_mut().filter(|_| !keeps_status) {
         fields.remove("status");
     }
     if let Some(metadata) = object["metadata"].as_object_mut() {
@@ -48,6 +48,14 @@ pub(super) fn split(manifest: &str) -> (&str, &str) {
     manifest.split_once('\t').expect(IN_MEMORY)
 }
 
+/// Such as "ConfigMap shop/settings".
+pub(super) fn name_in(manifest: &str) -> String {
+    let object: Value = serde_json::from_str(split(manifest).0).expect(IN_MEMORY);
+    let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
+    let key = Key::new(text("/metadata/namespace"), text("/metadata/name").unwrap_or_default());
+    format!("{} {key}", text("/kind").unwrap_or_default())
+}
+
 fn join(json: &str, extras: &Extras) -> String {
     format!("{json}\t{}", serde_json::to_string(extras).expect(IN_MEMORY))
 }
@@ -59,7 +67,7 @@ pub(super) fn with_extras(manifest: &str, change: impl FnOnce(&mut Extras)) -> S
     join(json, &extras)
 }
 
-/// An old value is not stored twice, since it may be most of what a ConfigMap can hold.
+/// An old value is not stored twice, since it may be most of what a part can hold.
 pub(super) fn with_patch(manifest: &str, changes: &[FieldChange]) -> String {
     let object: Value = serde_json::from_str(split(manifest).0).expect(IN_MEMORY);
     let shorten = |change: &FieldChange| FieldChange {

@@ -1,37 +1,43 @@
-//! The backup: ConfigMaps that hold the manifests of what a run deletes.
+//! The backup: Secrets that hold the manifests of what a run deletes.
 
 mod archive;
 mod extras;
 mod manifest;
 mod parts;
+mod reading;
 pub mod stored;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     time::SystemTime,
 };
 
-use k8s_openapi::ByteString;
-use serde::Serialize;
-use serde_json::json;
+use base64::prelude::*;
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 pub use self::{
     archive::Archive,
-    extras::{Extras, managers},
+    extras::{Extras, managers, pickable},
     manifest::{manifest, strip},
+    parts::weight,
+    reading::SavedCopy,
 };
 use crate::{
     budget::RetryWindow,
     cluster::{self, Cluster},
-    model::{COMPONENT_LABEL, FieldChange, OWN_LABEL},
+    model::{COMPONENT_LABEL, FieldChange, OWN_LABEL, Resource},
     text,
 };
 
-/// Only a backup's parts may carry it, because the restore applies whatever has it.
-const RUN_LABEL: &str = "upgrade-sweep/run";
-const DATA_KEY: &str = "objects.yaml.gz";
-/// The key that format 2 adds.
-const EXTRAS_KEY: &str = "extras.v2.jsonl.gz";
+/// On all that a run leaves: the parts of its backup, their seal, and its report.
+pub const RUN_LABEL: &str = "upgrade-sweep/run";
+const DATA_KEY: &str = "objects.v3.yaml.gz";
+const SEAL_KEY: &str = "seal.v3.json";
+/// In the name of each run whose backup is in Secrets. So no ConfigMap can pass for one of its parts.
+const FORMAT_3_MARK: &str = "-v3-";
 const PLAN_ANNOTATION: &str = "upgrade-sweep/plan";
 /// Since format 2: how many parts the backup has at least, so that a missing one is noticed.
 const PARTS_ANNOTATION: &str = "upgrade-sweep/parts";
@@ -46,11 +52,8 @@ pub enum Error {
          SWEEP_BACKUP=false (the chart's backup), and run again"
     )]
     DeadWebhook(cluster::Error),
-    #[error(
-        "one object is too large for a ConfigMap even when compressed; \
-         save it by hand and set `backup: false` on its phase"
-    )]
-    ObjectTooLarge,
+    #[error("{0} is too large for a backup; save it by hand and set `backup: false` on its phase")]
+    ObjectTooLarge(String),
     #[error(
         "it would take {}, and SWEEP_MAX_BACKUP is {}; raise that if etcd has the room, remove \
          fewer objects in one run, or save them by hand and set `backup: false` on their phase",
@@ -65,7 +68,19 @@ pub enum Error {
 pub struct Location {
     pub namespace: String,
     pub selector: String,
-    pub config_maps: Vec<String>,
+    pub secrets: Vec<String>,
+    /// Where the parts of formats 1 and 2 were.
+    config_maps: [String; 0],
+}
+
+/// What a run writes once it will save no more. Later releases must be able to read this.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Seal {
+    /// The checksum of each part, in order.
+    parts: Vec<String>,
+    /// By kind, how many objects went along with a delete and are not in the backup.
+    pub went_along: BTreeMap<String, usize>,
 }
 
 pub struct Backup<'a> {
@@ -74,7 +89,10 @@ pub struct Backup<'a> {
     pub run: String,
     /// The name of the run's plan, for the list of backups.
     pub plan: String,
-    config_maps: Vec<String>,
+    /// The checksums of the parts that it has saved.
+    parts: Vec<String>,
+    /// What goes along with the next objects that it saves, and is saved with them.
+    pub companions: Vec<String>,
     saved: HashSet<u64>,
     patches: HashMap<u64, Vec<FieldChange>>,
     pub saved_bytes: u64,
@@ -94,12 +112,13 @@ impl<'a> Backup<'a> {
     pub fn new(cluster: &'a Cluster, limit: u64) -> Self {
         let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         let time = time.replace(['-', ':', 'Z'], "").replace('T', "-");
-        let run = format!("{time}-{:08x}", fastrand::u32(..));
+        let run = format!("{time}{FORMAT_3_MARK}{:08x}", fastrand::u32(..));
         Self {
             cluster,
             run,
             plan: String::new(),
-            config_maps: Vec::new(),
+            parts: Vec::new(),
+            companions: Vec::new(),
             saved: HashSet::new(),
             patches: HashMap::new(),
             saved_bytes: 0,
@@ -130,13 +149,13 @@ impl<'a> Backup<'a> {
     /// That size, and the number of parts.
     fn measure(&self, archive: &Archive, digests: &HashSet<u64>) -> Result<(u64, usize), Error> {
         let mut size = self.saved_bytes + archive.dropped_bytes(digests);
-        let mut count = self.config_maps.len();
-        for part in parts::of(with_patches(archive, digests, &self.patches)) {
-            if part.bytes() > parts::MOST_BYTES {
-                return Err(Error::ObjectTooLarge);
-            }
-            (size, count) = (size + part.bytes() as u64, count + 1);
+        let mut count = self.parts.len();
+        for part in
+            parts::of(with_patches(archive, digests, &self.patches).chain(self.companions.clone()))
+        {
+            (size, count) = (size + part?.len() as u64, count + 1);
         }
+
         if size > self.limit {
             return Err(Error::OverLimit { size, limit: self.limit });
         }
@@ -145,10 +164,11 @@ impl<'a> Backup<'a> {
 
     /// `None` until a part has been saved.
     pub fn location(&self) -> Option<Location> {
-        (!self.config_maps.is_empty()).then(|| Location {
+        (!self.parts.is_empty()).then(|| Location {
             namespace: self.cluster.own_namespace().to_owned(),
             selector: format!("{RUN_LABEL}={}", self.run),
-            config_maps: self.config_maps.clone(),
+            secrets: (1..=self.parts.len()).map(|number| part_name(&self.run, number)).collect(),
+            config_maps: [],
         })
     }
 
@@ -161,29 +181,67 @@ impl<'a> Backup<'a> {
         let (namespace, run) = (self.cluster.own_namespace(), &self.run);
         let (_, count) = self.measure(archive, &digests)?;
         let annotations = json!({PLAN_ANNOTATION: self.plan, PARTS_ANNOTATION: count.to_string()});
-        for part in parts::of(with_patches(archive, &digests, &self.patches)) {
-            self.saved_bytes += part.bytes() as u64;
-            let name = part_name(run, self.config_maps.len() + 1);
-            let labels =
-                json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: "backup", RUN_LABEL: run});
-            let config_map = json!({
-                "metadata": {"name": name, "labels": labels, "annotations": annotations},
-                "binaryData": {DATA_KEY: ByteString(part.objects), EXTRAS_KEY: ByteString(part.extras)},
-                "immutable": true,
-            });
-            self.cluster.create_own_config_map(&config_map, window()).await?;
-            self.config_maps.push(name);
+        let companions = std::mem::take(&mut self.companions);
+        for part in parts::of(with_patches(archive, &digests, &self.patches).chain(companions)) {
+            let (part, name) = (part?, part_name(run, self.parts.len() + 1));
+            self.saved_bytes += part.len() as u64;
+            let checksum = checksum(&part);
+            self.create(&name, "backup", &annotations, (DATA_KEY, part), window()).await?;
+            self.parts.push(checksum);
         }
+
         let objects = text::count(digests.len(), "object");
         tracing::info!("backed up {objects} in {namespace}, labelled {RUN_LABEL}={run}");
         self.patches.retain(|digest, _| !digests.contains(digest));
         self.saved.extend(digests);
         Ok(())
     }
+
+    /// Lists the parts for good, if there are any. Nothing may be saved afterwards.
+    pub async fn seal(
+        &self,
+        went_along: BTreeMap<String, usize>,
+        window: RetryWindow,
+    ) -> Result<(), cluster::Error> {
+        if self.parts.is_empty() {
+            return Ok(());
+        }
+        let seal =
+            serde_json::to_vec(&Seal { parts: self.parts.clone(), went_along }).expect(IN_MEMORY);
+        let annotations = json!({PLAN_ANNOTATION: self.plan});
+        self.create(&seal_name(&self.run), "seal", &annotations, (SEAL_KEY, seal), window).await
+    }
+
+    async fn create(
+        &self,
+        name: &str,
+        component: &str,
+        annotations: &Value,
+        (key, content): (&str, Vec<u8>),
+        window: RetryWindow,
+    ) -> Result<(), cluster::Error> {
+        let labels =
+            json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: component, RUN_LABEL: self.run});
+        let secret = json!({
+            "metadata": {"name": name, "labels": labels, "annotations": annotations},
+            "type": "upgrade-sweep/backup.v3",
+            "data": {key: ByteString(content)},
+            "immutable": true,
+        });
+        self.cluster.create_own(&Resource::built_in::<Secret>(), &secret, window).await
+    }
 }
 
 fn part_name(run: &str, number: usize) -> String {
     format!("upgrade-sweep-backup-{run}-{number:03}")
+}
+
+fn seal_name(run: &str) -> String {
+    format!("upgrade-sweep-backup-{run}-seal")
+}
+
+fn checksum(bytes: &[u8]) -> String {
+    BASE64_STANDARD.encode(digest(&SHA256, bytes))
 }
 
 fn with_patches(

@@ -1,43 +1,72 @@
-//! Reads the backups of one namespace, in either format.
+//! Finds the backups of one namespace, and the parts of each that can be believed.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io::{self, BufRead, BufReader, Read},
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::{
+    api::core::v1::{ConfigMap, Secret},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-
-use flate2::read::GzDecoder;
-use k8s_openapi::api::core::v1::ConfigMap;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    DATA_KEY, EXTRAS_KEY, Extras, PARTS_ANNOTATION, PLAN_ANNOTATION, RUN_LABEL, part_name,
-    parts::MOST_UNZIPPED_BYTES,
+    DATA_KEY, FORMAT_3_MARK, PARTS_ANNOTATION, PLAN_ANNOTATION, RUN_LABEL, SEAL_KEY, SavedCopy,
+    Seal, checksum, part_name,
+    reading::{Files, Format, OLD_DATA_KEY, each_copy},
+    seal_name,
 };
 use crate::{
     cluster::{Cluster, Error, Query},
-    model::{Key, Resource},
-    text,
+    model::Resource,
 };
 
 /// Far more than etcd has room for. It bounds the search for missing parts.
 const MOST_PARTS: usize = 10_000;
+const REPORT_LABEL: &str = "upgrade-sweep/report-of";
 
 /// One run's backup, without its contents.
 #[derive(Default)]
 pub struct StoredBackup {
+    pub run: String,
+    pub namespace: String,
     pub plan: String,
     pub bytes: u64,
-    /// The ConfigMaps that exist.
-    names: BTreeSet<String>,
+    /// The parts that exist, each with its checksum.
+    parts: BTreeMap<String, String>,
     /// How many the run has said that there are.
     announced: usize,
+    pub seal: Option<Seal>,
+    is_seal_damaged: bool,
+    /// In formats 1 and 2, the report tells of the last part.
+    has_report: bool,
 }
 
-/// One save of one object.
-pub struct SavedCopy {
-    pub object: Value,
-    /// `None` in format 1.
-    pub extras: Option<Extras>,
+/// A Secret or a ConfigMap.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Holder {
+    metadata: ObjectMeta,
+    data: Option<Value>,
+    binary_data: Option<Value>,
+}
+
+impl Holder {
+    fn files(&mut self, is_secret: bool) -> Files {
+        let files = if is_secret { self.data.take() } else { self.binary_data.take() };
+        files.and_then(|files| serde_json::from_value(files).ok()).unwrap_or_default()
+    }
+}
+
+fn is_in_secrets(run: &str) -> bool {
+    run.contains(FORMAT_3_MARK)
+}
+
+fn resource(is_secret: bool) -> Resource {
+    if is_secret { Resource::built_in::<Secret>() } else { Resource::built_in::<ConfigMap>() }
+}
+
+fn checksum_of(files: &Files) -> String {
+    checksum(&Vec::from_iter(files.values().map(|file| &file.0[..])).concat())
 }
 
 /// Each backup by its run, or only that of `run`.
@@ -46,123 +75,191 @@ pub async fn list(
     namespace: &str,
     run: Option<&str>,
 ) -> Result<BTreeMap<String, StoredBackup>, Error> {
-    let resource = Resource::built_in::<ConfigMap>();
-    let in_namespace = Query { namespace: Some(namespace), ..Query::all(&resource) };
     let selector = |label: &str| run.map_or(label.to_owned(), |run| format!("{label}={run}"));
-    let parse = |json: &str| {
-        serde_json::from_str::<ConfigMap>(json).map_err(|why| Error::unreadable(&resource, why))
-    };
-    let add_part = |backups: &mut BTreeMap<String, StoredBackup>, json: &str| {
-        let ConfigMap { metadata, binary_data, .. } = parse(json)?;
-        let run = metadata.labels.unwrap_or_default().remove(RUN_LABEL).unwrap_or_default();
-        let mut annotations = metadata.annotations.unwrap_or_default();
-        let backup = backups.entry(run).or_default();
-        backup.bytes +=
-            binary_data.iter().flatten().map(|(_, file)| file.0.len() as u64).sum::<u64>();
-        backup.names.extend(metadata.name);
-        backup.plan = annotations.remove(PLAN_ANNOTATION).unwrap_or_default();
-        let announced = annotations.get(PARTS_ANNOTATION).and_then(|count| count.parse().ok());
-        backup.announced = backup.announced.max(announced.unwrap_or(0));
-        Ok::<_, Error>(())
-    };
-    let parts = selector(RUN_LABEL);
-    let mut backups =
-        cluster.fold(Query { labels: Some(&parts), ..in_namespace }, add_part).await?;
+    let (mut backups, parts) = (BTreeMap::<String, StoredBackup>::new(), selector(RUN_LABEL));
+    for is_secret in [true, false] {
+        if run.is_some_and(|run| is_in_secrets(run) != is_secret) {
+            continue;
+        }
+        let resource = resource(is_secret);
+        let add_part = |found: &mut BTreeMap<String, StoredBackup>, json: &str| {
+            let mut holder: Holder =
+                serde_json::from_str(json).map_err(|why| Error::unreadable(&resource, why))?;
+            let run = holder
+                .metadata
+                .labels
+                .take()
+                .unwrap_or_default()
+                .remove(RUN_LABEL)
+                .unwrap_or_default();
+            if is_in_secrets(&run) == is_secret {
+                let new = StoredBackup {
+                    run: run.clone(),
+                    namespace: namespace.to_owned(),
+                    ..Default::default()
+                };
+                found.entry(run).or_insert(new).add(holder);
+            }
+            Ok::<_, Error>(())
+        };
+        let query =
+            Query { namespace: Some(namespace), labels: Some(&parts), ..Query::all(&resource) };
+        backups.extend(cluster.fold(query, add_part).await?);
+    }
+    if backups.keys().all(|run| is_in_secrets(run)) {
+        return Ok(backups);
+    }
 
-    // Only a run's report knows of its very last part, and in format 1 of its plan.
+    let (resource, reports) = (resource(false), selector(REPORT_LABEL));
     let read_report = |(): &mut (), json: &str| {
-        let data = parse(json)?.data.unwrap_or_default();
-        let report = data.get("report.json").and_then(|json| serde_json::from_str(json).ok());
+        let holder: Value =
+            serde_json::from_str(json).map_err(|why| Error::unreadable(&resource, why))?;
+        let report =
+            holder["data"]["report.json"].as_str().and_then(|json| serde_json::from_str(json).ok());
         let report: Value = report.unwrap_or_default();
         let run =
             report["backup"]["selector"].as_str().and_then(|selector| selector.split_once('='));
-        if let Some(backup) = run.and_then(|(_, run)| backups.get_mut(run)) {
+        if let Some(backup) =
+            run.and_then(|(_, run)| backups.get_mut(run)).filter(|own| !own.is_in_secrets())
+        {
+            // Format 1 has the plan's name nowhere else.
             backup.plan = report["plan"].as_str().unwrap_or_default().to_owned();
             let listed = report["backup"]["configMaps"].as_array().map_or(0, Vec::len);
-            backup.announced = backup.announced.max(listed);
+            (backup.announced, backup.has_report) = (backup.announced.max(listed), true);
         }
         Ok::<_, Error>(())
     };
-    let reports = selector("upgrade-sweep/report-of");
-    cluster.fold(Query { labels: Some(&reports), ..in_namespace }, read_report).await?;
+    let query =
+        Query { namespace: Some(namespace), labels: Some(&reports), ..Query::all(&resource) };
+    cluster.fold(query, read_report).await?;
     Ok(backups)
 }
 
 impl StoredBackup {
-    /// Hands `add` each copy, the oldest first. Returns what is wrong with the parts, if anything.
-    pub async fn read(
-        &self,
-        cluster: &Cluster,
-        namespace: &str,
-        run: &str,
-        mut add: impl FnMut(SavedCopy) -> Result<(), String>,
-    ) -> Result<Vec<String>, Error> {
+    fn add(&mut self, mut holder: Holder) {
+        let files = holder.files(self.is_in_secrets());
+        let name = holder.metadata.name.unwrap_or_default();
+        let mut annotations = holder.metadata.annotations.unwrap_or_default();
+        self.bytes += files.values().map(|file| file.0.len() as u64).sum::<u64>();
+        self.plan = annotations.remove(PLAN_ANNOTATION).unwrap_or(std::mem::take(&mut self.plan));
+        if self.is_in_secrets() && name == seal_name(&self.run) {
+            self.seal = files.get(SEAL_KEY).and_then(|file| serde_json::from_slice(&file.0).ok());
+            self.is_seal_damaged = self.seal.is_none();
+            return;
+        }
+        self.parts.insert(name, checksum_of(&files));
+        let announced = annotations.get(PARTS_ANNOTATION).and_then(|count| count.parse().ok());
+        self.announced = self.announced.max(announced.unwrap_or(0));
+    }
+
+    pub fn is_in_secrets(&self) -> bool {
+        is_in_secrets(&self.run)
+    }
+
+    /// Whether a part that is missing would be noticed, even the last.
+    pub fn is_end_known(&self) -> bool {
+        self.seal.is_some() || self.has_report
+    }
+
+    /// The command that removes all that the run has left.
+    pub fn removal(&self) -> String {
+        let Self { run, namespace, .. } = self;
+        let delete =
+            |kinds, label| format!("kubectl delete {kinds} -n {namespace} -l {label}={run}");
+        match self.is_in_secrets() {
+            true => delete("secrets,configmaps", RUN_LABEL),
+            false => {
+                [RUN_LABEL, REPORT_LABEL].map(|label| delete("configmaps", label)).join(" && ")
+            }
+        }
+    }
+
+    /// The command that prints the saved objects.
+    pub fn printing(&self) -> String {
+        let (kinds, field, key) = match self.is_in_secrets() {
+            true => ("secrets", "data", DATA_KEY),
+            false => ("configmaps", "binaryData", OLD_DATA_KEY),
+        };
+        format!(
+            r#"kubectl get {kinds} -n {} -l {RUN_LABEL}={} -o jsonpath='{{range .items[*]}}{{.{field}.{}}}{{"\n"}}{{end}}' | base64 -d | gunzip"#,
+            self.namespace,
+            self.run,
+            key.replace('.', r"\.")
+        )
+    }
+
+    fn problem(&self, name: &str, state: &str) -> String {
+        format!("{} {name} {state}", resource(self.is_in_secrets()).kind)
+    }
+
+    /// The parts to restore from, the oldest first, and what is wrong with the others.
+    pub fn usable_parts(&self) -> (Vec<&str>, Vec<String>) {
         let number = |name: &str| name.rsplit('-').next()?.parse::<usize>().ok();
-        let own = self
-            .names
-            .iter()
-            .filter_map(|name| number(name).filter(|&n| part_name(run, n) == *name));
-        let last = own.fold(self.announced, usize::max).min(MOST_PARTS);
-        let mut names = self.names.clone();
-        names.extend((1..=last).map(|number| part_name(run, number)));
-        let mut names = Vec::from_iter(names);
+        let own_number =
+            |name: &str| number(name).filter(|&n| n > 0 && part_name(&self.run, n) == name);
+        let last = match &self.seal {
+            Some(seal) => seal.parts.len(),
+            None => self
+                .parts
+                .keys()
+                .filter_map(|name| own_number(name))
+                .fold(self.announced, usize::max),
+        };
+        let expected = (1..=last.min(MOST_PARTS)).map(|number| part_name(&self.run, number));
+        let mut names =
+            Vec::from_iter(BTreeSet::from_iter(expected.chain(self.parts.keys().cloned())));
         names.sort_by_key(|name| number(name));
-        let mut problems = Vec::new();
+        let (mut usable, mut problems) = (Vec::new(), Vec::new());
+        problems.extend(
+            self.is_seal_damaged.then(|| self.problem(&seal_name(&self.run), "is damaged")),
+        );
         for name in names {
-            let found = match self.names.contains(&name) {
-                true => cluster.config_map(&Key::new(Some(namespace), &name)).await?,
-                false => None,
+            let Some((name, checksum)) = self.parts.get_key_value(&name) else {
+                problems.push(self.problem(
+                    &name,
+                    "is missing: it was deleted, or the run ended before saving it",
+                ));
+                continue;
             };
-            match found.map(|part| read_part(&part, &mut add)) {
-                Some(Ok(())) => {}
-                Some(Err(why)) => problems.push(format!("ConfigMap {name} is damaged: {why}")),
-                None => problems.push(format!(
-                    "ConfigMap {name} is missing: it was deleted, or the run ended before saving it"
+            let is_the_runs = match (&self.seal, own_number(name)) {
+                (Some(seal), Some(number)) => seal.parts.get(number - 1) == Some(checksum),
+                (_, number) => number.is_some() || !self.is_in_secrets(),
+            };
+            match is_the_runs && !self.is_seal_damaged {
+                true => usable.push(name.as_str()),
+                false => problems.push(self.problem(
+                    name,
+                    "is refused: the run did not write it, or it has changed since",
                 )),
             }
         }
-        Ok(problems)
+        (usable, problems)
     }
-}
 
-/// Uses as much as it can. Where only the extras are damaged, the part counts as format 1.
-fn read_part(
-    part: &ConfigMap,
-    add: &mut impl FnMut(SavedCopy) -> Result<(), String>,
-) -> Result<(), String> {
-    let is_format_2 =
-        part.metadata.annotations.iter().any(|all| all.contains_key(PARTS_ANNOTATION));
-    let documents = || {
-        lines(part, DATA_KEY).map(|all| all.filter(|line| !matches!(line.as_slice(), b"---" | b"")))
-    };
-    let read_extras = || {
-        let all = lines(part, EXTRAS_KEY)?.map(|line| serde_json::from_slice(&line));
-        let all: Result<Vec<Extras>, _> = all.collect();
-        let all = all.map_err(|why| format!("{EXTRAS_KEY}: {why}"))?;
-        let fits = all.len() == documents()?.count();
-        fits.then_some(all).ok_or(format!("{EXTRAS_KEY} does not match {DATA_KEY}"))
-    };
-    let (objects, mut outcome) = (documents()?, Ok(()));
-    let extras =
-        is_format_2.then(read_extras).and_then(|read| read.map_err(|why| outcome = Err(why)).ok());
-    let mut extras = extras.into_iter().flatten();
-    for (index, line) in objects.enumerate() {
-        let extras = extras.next();
-        let object = serde_json::from_slice(&line).map_err(|why| why.to_string());
-        let added = object.and_then(|object| add(SavedCopy { object, extras }));
-        outcome = outcome.and(added.map_err(|why| format!("object {}: {why}", index + 1)));
+    /// Reads one of [`Self::usable_parts`] as [`each_copy`] does. The inner error is the part's own fault.
+    pub async fn read(
+        &self,
+        cluster: &Cluster,
+        name: &str,
+        is_wanted: impl Fn(usize) -> bool,
+        add: impl FnMut(usize, SavedCopy) -> Result<bool, String>,
+    ) -> Result<Result<(), String>, Error> {
+        let resource = resource(self.is_in_secrets());
+        let query =
+            Query { namespace: Some(&self.namespace), name: Some(name), ..Query::all(&resource) };
+        let Some(mut holder) = cluster.list::<Holder>(query).await?.pop() else {
+            return Ok(Err(self.problem(name, "is missing: it was deleted during the restore")));
+        };
+        let files = holder.files(self.is_in_secrets());
+        if self.parts.get(name) != Some(&checksum_of(&files)) {
+            return Ok(Err(self.problem(name, "is refused: it has changed during the restore")));
+        }
+        let format = match holder.metadata.annotations {
+            _ if self.is_in_secrets() => Format::Three,
+            Some(all) if all.contains_key(PARTS_ANNOTATION) => Format::Two,
+            _ => Format::One,
+        };
+        let damaged = |why| self.problem(name, &format!("is damaged: {why}"));
+        Ok(each_copy(&files, format, is_wanted, add).map_err(damaged))
     }
-    outcome
-}
-
-/// Unzips the file once without keeping anything, so that its size and its checksum are known
-/// to be right before a line of it is used.
-fn lines(part: &ConfigMap, key: &str) -> Result<impl Iterator<Item = Vec<u8>>, String> {
-    let file = part.binary_data.as_ref().and_then(|files| files.get(key));
-    let zipped = file.ok_or(format!("it has no {key}"))?.0.as_slice();
-    let size = io::copy(&mut GzDecoder::new(zipped).take(MOST_UNZIPPED_BYTES + 1), &mut io::sink());
-    if size.map_err(|why| format!("{key}: {why}"))? > MOST_UNZIPPED_BYTES {
-        return Err(format!("{key} unzips to more than {}", text::bytes(MOST_UNZIPPED_BYTES)));
-    }
-    Ok(BufReader::new(GzDecoder::new(zipped)).split(b'\n').map_while(Result::ok))
 }

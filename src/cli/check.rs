@@ -24,6 +24,10 @@ pub fn environment(settings: &Settings, mistakes: Vec<String>) -> Vec<Verdict> {
 pub fn hooks(hooks: Vec<Hook>) -> Vec<Verdict> {
     let check = |Hook { title, namespace, settings, plan }| {
         let titled = |words| format!("{title}: {words}");
+        let plan = plan.and_then(|plan| match &*namespace {
+            "" => Ok(plan),
+            known => plan.check_in(&settings, known).map(|()| plan),
+        });
         plan.map(|plan| needs(&plan, &settings, &namespace)).map(titled).map_err(titled)
     };
     hooks.into_iter().map(check).collect()

@@ -1,13 +1,11 @@
 //! What `restore` and `move` share: names as arguments, and a result in lines of text.
 
-use std::io::{self, Write};
-
 use serde_json::json;
 
 use crate::{
     budget::Budget,
     model::is_dns_name,
-    terminal::{LogFormat, Outlet, STDERR},
+    terminal::{self, LogFormat, STDERR},
     text,
 };
 
@@ -20,8 +18,8 @@ pub fn dns_label(text: &str) -> Result<String, &'static str> {
         .ok_or("it takes up to 63 lower-case letters, digits and inner dashes")
 }
 
-/// A closed or unread pipe does not change the outcome.
-pub async fn print_lines(lines: &[String], format: LogFormat, budget: &Budget) {
+/// Returns the exit code: `code`, or 3 if the lines could not be written.
+pub async fn print_lines(lines: &[String], code: u8, format: LogFormat, budget: &Budget) -> u8 {
     let lines: Vec<_> = lines.iter().map(|line| text::printable(line)).collect();
     let output = match format {
         LogFormat::Text => lines.join("\n"),
@@ -30,7 +28,10 @@ pub async fn print_lines(lines: &[String], format: LogFormat, budget: &Budget) {
         }
     };
     _ = STDERR.drain(|| budget.end_of_run()).await;
-    let stdout = Outlet::new(io::stdout());
-    _ = (&stdout).write_all(format!("{output}\n").as_bytes());
-    _ = stdout.drain(|| budget.end_of_run()).await;
+    let Err(why) = terminal::print(&format!("{output}\n"), || budget.end_of_run()).await else {
+        return code;
+    };
+    tracing::error!("failed: {why}");
+    _ = STDERR.drain(|| budget.end_of_run()).await;
+    code.max(3)
 }

@@ -34,7 +34,11 @@ Exit codes:
 ///
 /// It installs the global log subscriber and signal handlers.
 pub fn main() -> ExitCode {
-    let flags = command().get_matches();
+    let flags = match command().try_get_matches() {
+        Ok(flags) => flags,
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        Err(help) => return once_written(help.print(), 0),
+    };
     let (mut settings, mistakes) = Settings::read(std::env::vars_os());
     settings.dry_run |= flags.contains_id("dry-run");
     let is_dash = |flag| flags.get_one::<String>(flag).is_some_and(|value| value == "-");
@@ -100,14 +104,18 @@ fn unless_mistaken(plan: Result<Plan, String>, mut mistakes: Vec<String>) -> Res
 }
 
 fn print(verdicts: Vec<check::Verdict>) -> ExitCode {
-    for verdict in &verdicts {
-        // A closed pipe does not change the verdict.
-        _ = match verdict {
-            Ok(words) => writeln!(std::io::stdout(), "{words}"),
-            Err(mistake) => writeln!(std::io::stdout(), "invalid: {}", text::printable(mistake)),
-        };
-    }
-    if verdicts.iter().all(Result::is_ok) { ExitCode::SUCCESS } else { ExitCode::from(2) }
+    let lines = verdicts.iter().map(|verdict| match verdict {
+        Ok(words) => format!("{words}\n"),
+        Err(mistake) => format!("invalid: {}\n", text::printable(mistake)),
+    });
+    let written = std::io::stdout().write_all(lines.collect::<String>().as_bytes());
+    once_written(written, if verdicts.iter().all(Result::is_ok) { 0 } else { 2 })
+}
+
+fn once_written(written: std::io::Result<()>, code: u8) -> ExitCode {
+    let Err(why) = terminal::unless_unread(written) else { return code.into() };
+    _ = writeln!(std::io::stderr(), "failed: {why}");
+    3.into()
 }
 
 fn command() -> Command {

@@ -61,6 +61,10 @@ pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>)
         }
         Err(ending) => Answer { lines: vec![ending.words()], exit_code: ending.exit_code(true) },
     };
-    signals.listen_during(&budget, print_lines(&answer.lines, settings.log_format, &budget)).await;
-    answer.exit_code
+    signals
+        .listen_during(
+            &budget,
+            print_lines(&answer.lines, answer.exit_code, settings.log_format, &budget),
+        )
+        .await
 }

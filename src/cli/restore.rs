@@ -72,6 +72,10 @@ pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>)
     };
     let summary = signals.unless_signalled(&budget, work).await;
     let summary = summary.unwrap_or_else(|ending| Summary::of_ending(&ending));
-    signals.listen_during(&budget, print_lines(&summary.lines, settings.log_format, &budget)).await;
-    summary.exit_code
+    signals
+        .listen_during(
+            &budget,
+            print_lines(&summary.lines, summary.exit_code, settings.log_format, &budget),
+        )
+        .await
 }

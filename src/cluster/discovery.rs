@@ -113,11 +113,11 @@ impl Cluster {
         let reads = groups.iter().flat_map(|(group, versions)| {
             versions.iter().map(move |version| async move {
                 let window = self.budget.retry_window(patience);
-                (group, version, self.resources_at(group, version, Some(window)).await)
+                (group, self.resources_at(group, version, Some(window)).await)
             })
         });
         let (mut resources, mut names, mut failures) = (Vec::new(), BTreeSet::new(), Vec::new());
-        for (group, version, listed) in join_all(reads).await {
+        for (group, listed) in join_all(reads).await {
             let listed = match listed {
                 Ok(listed) => listed,
                 // Its last CRD has just been deleted.
@@ -127,10 +127,10 @@ impl Cluster {
                     continue;
                 }
             };
-            for served in listed {
+            for (served, resource) in listed {
                 let has = |verb| served.verbs.iter().any(|own| own == verb);
                 if has("list") && has("delete") && names.insert((group, served.name.clone())) {
-                    resources.push(resource(group, version, served));
+                    resources.push(resource);
                 }
             }
         }
@@ -201,9 +201,9 @@ impl Cluster {
                     continue;
                 }
             };
-            for served in listed {
+            for (served, resource) in listed {
                 missing.remove(served.name.as_str());
-                resources.push(resource(group, version, served));
+                resources.push(resource);
             }
         }
         Ok(resources)
@@ -214,11 +214,11 @@ impl Cluster {
         group: &str,
         version: &str,
         window: Option<RetryWindow>,
-    ) -> Result<Vec<APIResource>, Error> {
+    ) -> Result<Vec<(APIResource, Resource)>, Error> {
         let path = version_path(group, version);
         let request = Request { window, ..Request::get(format!("discover {path}"), &path)? };
         let list: APIResourceList = self.fetch(&request).await?;
-        Ok(list.resources.into_iter().filter(|served| !served.name.contains('/')).collect())
+        Ok(resources_in(group, version, list))
     }
 
     /// Returns only if the server calls this version stale. A mere failure must not make a run take
@@ -243,11 +243,25 @@ impl Cluster {
     }
 }
 
-fn resource(group: &str, version: &str, served: APIResource) -> Resource {
-    Resource {
-        name: ResourceName::new(&served.name, group),
-        version: version.to_owned(),
-        kind: served.kind,
-        namespaced: served.namespaced,
-    }
+/// Each entry that is no subresource, with its resource.
+pub(super) fn resources_in(
+    group: &str,
+    version: &str,
+    list: APIResourceList,
+) -> Vec<(APIResource, Resource)> {
+    let (parts, whole): (Vec<_>, Vec<_>) =
+        list.resources.into_iter().partition(|served| served.name.contains('/'));
+    let with_resource = |served: APIResource| {
+        let resource = Resource {
+            name: ResourceName::new(&served.name, group),
+            version: version.to_owned(),
+            kind: served.kind.clone(),
+            namespaced: served.namespaced,
+            is_status_data: !parts
+                .iter()
+                .any(|part| part.name == format!("{}/status", served.name)),
+        };
+        (served, resource)
+    };
+    whole.into_iter().map(with_resource).collect()
 }

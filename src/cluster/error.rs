@@ -16,7 +16,7 @@ const MOST_MESSAGE_CHARS: usize = 1000;
 pub struct Error {
     /// Such as "list nodes".
     request: String,
-    /// The API server's own words, where it answered.
+    /// What the API server answered, without any object's values.
     message: String,
     pub cause: Cause,
     /// The server has answered, so the request cannot still take effect.
@@ -99,13 +99,11 @@ impl Error {
             _ => Cause::Refused,
         };
         let message = status.message.unwrap_or_else(|| String::from_utf8_lossy(body).into_owned());
-        // A read is denied before the server has looked at any object.
-        let is_denied_read = cause == Cause::Denied && request.http.method() == http::Method::GET;
-        let message = if message::is_path_of_secrets(request.http.uri().path()) && !is_denied_read {
-            message::about_a_secret(&message, details.causes.as_deref().unwrap_or_default())
-        } else {
-            message::without_values(&message)
+        let message = match *request.http.method() {
+            http::Method::GET => message::of_a_read(&message),
+            _ => message::of_a_write(&message, details.causes.as_deref().unwrap_or_default()),
         };
+
         let message: String = message.trim().chars().take(MOST_MESSAGE_CHARS).collect();
         let error = Self::new(&request.what, cause, format!("{message} ({code})").trim_start());
         Self { is_answer: true, subject: details.name, ..error }

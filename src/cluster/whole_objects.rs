@@ -4,10 +4,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::core::params::PostParams;
 use serde_json::Value;
 
-use super::{Cause, Cluster, Error, collection, send::Request, version_path};
+use super::{
+    Cause, Cluster, Error, collection, discovery::resources_in, send::Request, version_path,
+};
 use crate::{
     budget::RetryWindow,
-    model::{Key, Resource, ResourceName},
+    model::{Key, Resource},
 };
 
 /// Who writes, as `managedFields` records it.
@@ -28,15 +30,11 @@ impl Cluster {
                 Err(error) if error.cause == Cause::NotServed => return Ok(None),
                 list => list?,
             };
-            let mut resources = list.resources.into_iter();
-            let found = resources.find(|served| served.kind == kind && !served.name.contains('/'));
-            Ok(found.map(|served| Resource {
-                name: ResourceName::new(&served.name, group),
-                version: version.to_owned(),
-                kind: served.kind,
-                namespaced: served.namespaced,
-            }))
+            let mut resources =
+                resources_in(group, version, list).into_iter().map(|(_, resource)| resource);
+            Ok(resources.find(|resource| resource.kind == kind))
         };
+
         self.settled(&request.what, ask, Option::is_none).await
     }
 
@@ -49,7 +47,34 @@ impl Cluster {
         object: Value,
         window: RetryWindow,
     ) -> Result<(), Error> {
-        let params = PostParams { field_manager: Some(RESTORE_MANAGER.into()), dry_run: false };
+        self.send_whole(resource, key, object, window, false).await
+    }
+
+    /// Fails if the server would refuse to create the object once its name is free.
+    pub async fn try_create(
+        &self,
+        resource: &Resource,
+        key: &Key,
+        object: Value,
+        window: RetryWindow,
+    ) -> Result<(), Error> {
+        match self.send_whole(resource, key, object, window, true).await {
+            // The name is looked at last, after validation and admission.
+            Err(error) if error.cause == Cause::AlreadyExists => Ok(()),
+            answer => answer,
+        }
+    }
+
+    async fn send_whole(
+        &self,
+        resource: &Resource,
+        key: &Key,
+        object: Value,
+        window: RetryWindow,
+        dry_run: bool,
+    ) -> Result<(), Error> {
+        let params = PostParams { field_manager: Some(RESTORE_MANAGER.into()), dry_run };
+
         let (builder, body) = (collection(resource, key.namespace()), object.to_string().into());
         let (verb, built) = match object["metadata"].get("resourceVersion") {
             Some(_) => ("update", builder.replace(&key.name, &params, body)),

@@ -1,6 +1,6 @@
 //! Writes. A write to an existing object succeeds only if the object is still as it was read.
 
-use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use k8s_openapi::api::core::v1::Pod;
 use kube::core::params::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::core::subresource::EvictParams;
 use serde::Deserialize;
@@ -124,15 +124,15 @@ impl Cluster {
         }
     }
 
-    /// Creates a ConfigMap in the run's own namespace. Its name must be unique to this run, so
+    /// Creates an object in the run's own namespace. Its name must be unique to this run, so
     /// that `AlreadyExists` can only mean that the reply to an earlier attempt was lost.
-    pub async fn create_own_config_map(
+    pub async fn create_own(
         &self,
+        resource: &Resource,
         object: &Value,
         window: RetryWindow,
     ) -> Result<(), Error> {
-        let resource = Resource::built_in::<ConfigMap>();
-        match self.create(&resource, self.own_namespace(), object, window).await {
+        match self.create(resource, self.own_namespace(), object, window).await {
             Err(error) if error.cause == Cause::AlreadyExists => Ok(()),
             created => created,
         }

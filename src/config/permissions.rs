@@ -91,7 +91,12 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
             }
         }
         if settings.backs_up(phase) {
-            add(Purpose::Backup, "create", &config_maps, &home, None);
+            add(Purpose::Backup, "create", &ResourceName::new("secrets", ""), &home, None);
+            if phase.deletes() && resource.is("services", "") {
+                for (plural, group) in [("endpoints", ""), ("endpointslices", "discovery.k8s.io")] {
+                    add(Purpose::Read, "list", &ResourceName::new(plural, group), namespaces, None);
+                }
+            }
         }
         if plan.looks_into(phase) {
             let crds = names.into_iter().flatten().filter(|_| resource.is_crds());

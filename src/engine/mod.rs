@@ -10,6 +10,7 @@ mod contents;
 mod counting;
 mod dead_webhooks;
 mod ending;
+mod endpoints;
 mod finalizers;
 mod gate;
 mod guarded;

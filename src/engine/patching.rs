@@ -257,5 +257,5 @@ fn not_stored(field: &str) -> StayReason {
         "the server takes the patch, but would not store {field}; the kind may lack that field, \
          or a default or a webhook may undo it"
     );
-    StayReason::WriteFailed(message.into())
+    StayReason::WriteFailed(message.into(), None)
 }

@@ -1,10 +1,13 @@
 //! Saves objects before they are written to.
 
-use std::{collections::HashSet, rc::Rc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+};
 
 use futures::future::try_join_all;
 
-use super::{Context, Engine, Halt};
+use super::{Context, Engine, Halt, endpoints};
 use crate::{
     backup::{self, Backup},
     model::Record,
@@ -82,10 +85,33 @@ impl<'a> Saver<'a> {
             }
         }
         if !digests.is_empty() {
+            self.backup.companions = endpoints::of(self.context, records).await?;
             let window = || budget.retry_window(settings.drain_timeout);
             self.backup.save(archive, digests, window).await?;
         }
         Ok(())
+    }
+
+    /// Ends the backup. Returns a warning if it could not, since the parts serve without a seal too.
+    pub async fn seal(&self, engine: &Engine<'_>) -> Option<String> {
+        let (budget, pass) = (self.context.budget, &engine.pass);
+        let mut went_along = BTreeMap::new();
+        for (uid, also) in &pass.also_removes {
+            let now = pass.planned.get(uid).map(|orphan| engine.last_seen().latest(orphan));
+            if now.is_some_and(|now| now.is_none_or(|record| record.is_terminating)) {
+                for (kind, count) in &also.by_kind {
+                    *went_along.entry(kind.to_string()).or_default() += count;
+                }
+            }
+        }
+        // It must not use up the shutdown, which would fail the run.
+        let limit = budget.left() / 2;
+        let sealing = self.backup.seal(went_along, budget.retry_window(limit));
+        let why = match tokio::time::timeout(limit, sealing).await {
+            Ok(sealed) => sealed.err()?.to_string(),
+            Err(_) => "the time ran out".to_owned(),
+        };
+        Some(format!("the backup was not sealed, so a restore cannot tell that it is whole: {why}"))
     }
 
     /// Saves those that have changed since the pass's backup. Returns whether there were any.

@@ -17,6 +17,7 @@ use crate::{
     budget::{RetryWindow, Stage},
     cluster::{Cause, Change},
     model::{Record, StayReason, Uid},
+    text,
 };
 
 /// An object that needs more writes than this in one pass is being changed back by someone.
@@ -126,11 +127,34 @@ impl Engine<'_> {
                     if error.is_transient() && !window.is_over() {
                         self.attempts.failing.insert(record.uid.clone(), window);
                     } else {
-                        failed.push((record, StayReason::WriteFailed(error.to_string().into())));
+                        let trial = change(&record)
+                            .map(|change| trial_command(context, &record, change).into());
+                        failed.push((
+                            record,
+                            StayReason::WriteFailed(error.to_string().into(), trial),
+                        ));
                     }
                 }
             }
         }
         denial.map_or(Ok(failed), |error| Err(error.into()))
     }
+}
+
+/// The command by which someone who may see the object gets the server's whole answer.
+fn trial_command(context: super::Context<'_>, record: &Record, change: Change) -> String {
+    const LONGEST_PATCH: usize = 2000;
+    let name = context.catalog.name_of(record);
+    let (Change::Patch(patch) | Change::TrialPatch(patch)) = change else {
+        return format!("{} --dry-run=server", name.kubectl("delete"));
+    };
+    let is_the_plans =
+        context.plan.phases.iter().any(|phase| phase.patch.as_ref() == patch.as_object());
+    let patch = patch.to_string();
+    // Any other patch may hold what was read from the object.
+    if is_the_plans && &*name.resource != "secrets" && patch.len() <= LONGEST_PATCH {
+        let patch = text::shell_word(&patch);
+        return format!("{} --type=merge -p {patch} --dry-run=server", name.kubectl("patch"));
+    }
+    format!("{} -o json | kubectl replace -f - --dry-run=server", name.kubectl("get"))
 }

@@ -105,7 +105,7 @@ impl<F: Fn(Queues<'_>, &Record) -> bool> Undo<F> {
             // During the shutdown, even a denied write comes back as a failure of its object alone.
             for (record, reason) in engine.write_each(due, &change).await.unwrap_or_default() {
                 let why = match &reason {
-                    StayReason::WriteFailed(message) => message,
+                    StayReason::WriteFailed(message, _) => message,
                     _ => "it kept changing",
                 };
                 self.problems.push(format!("{} {problem}: {why}", catalog.name_of(&record)));

@@ -86,7 +86,7 @@ impl Draft {
             phase += &format!("    namespaces: [{}]\n", quoted(namespace));
         }
         phase += match (&*resource.name.plural, &*resource.name.group) {
-            ("secrets", "") => "    backup: false\n",
+            ("secrets", "") => "    backup: true\n",
             // The CRDs of the other kinds that the drain reads may be gone.
             ("clusterqueues", "kueue.x-k8s.io") => "    drain: kueue\n    optional: true\n",
             ("namespaces", "") => "    allow: [namespaces]\n",

@@ -21,6 +21,8 @@ pub enum Detail {
     Storage { is_retained: bool },
     /// The labels by which a Service picks Pods.
     Selector(LabelPairs),
+    /// A Service that picks no Pods.
+    NoSelector,
     /// The labels of a Pod, or of those that a workload makes.
     PodLabels(LabelPairs),
     /// The names of the webhooks in a configuration.

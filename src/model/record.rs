@@ -8,7 +8,7 @@ use super::{Detail, Key, StayReason, Uid, kueue::Facts};
 
 /// Marks the hook's own objects and its backups, which no plan can select.
 pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "upgrade-sweep");
-/// Tells those objects apart: `hook`, `backup`, `report` or `forwarding`.
+/// Tells those objects apart: `hook`, `backup`, `seal`, `report` or `forwarding`.
 pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 
 /// An index into the kinds that a run reads.

@@ -53,6 +53,8 @@ pub struct Resource {
     pub version: String,
     pub kind: String,
     pub namespaced: bool,
+    /// It has no status subresource, so a `status` is written with the rest of the object.
+    pub is_status_data: bool,
 }
 
 impl Resource {
@@ -62,6 +64,7 @@ impl Resource {
             name: ResourceName::new(K::URL_PATH_SEGMENT, K::GROUP),
             version: K::VERSION.to_owned(),
             kind: K::KIND.to_owned(),
+            is_status_data: false,
             namespaced: TypeId::of::<K::Scope>()
                 == TypeId::of::<k8s_openapi::NamespaceResourceScope>(),
         }

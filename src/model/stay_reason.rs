@@ -43,8 +43,8 @@ pub enum StayReason {
     NotServed,
     /// It is the Namespace that the run's backup is in.
     HoldsBackup,
-    /// A write to it failed, with this message.
-    WriteFailed(Rc<str>),
+    /// A write to it failed with this message. The command repeats that write as a dry run.
+    WriteFailed(Rc<str>, Option<Rc<str>>),
     /// Someone changed it before every write.
     KeepsChanging,
     /// It was deleted, and did not go in time.

@@ -44,7 +44,7 @@ impl Mover<'_> {
                 until = budget.end_of_wait(settings.drain_timeout);
             }
             if let Some((work, reason)) = failed.into_iter().next() {
-                let why = if let StayReason::WriteFailed(why) = &reason {
+                let why = if let StayReason::WriteFailed(why, _) = &reason {
                     why
                 } else {
                     "it keeps changing"

@@ -70,7 +70,7 @@ impl Report {
         self.log();
         // Before any wait for a reader, in case the process is killed during it.
         self.write_termination_message();
-        let pushed = self.push(metrics, budget).await;
+        let mut pushed = self.push(metrics, budget).await;
         _ = STDERR.drain(|| budget.end_of_run()).await;
         if let Some(file) = file
             && let path = file.1.clone()
@@ -78,12 +78,9 @@ impl Report {
         {
             let problem = format!("SWEEP_REPORT={} could not be written: {error}", path.display());
             if self.exit_code == 0 {
-                (self.outcome, self.exit_code) = (Outcome::Failed, 3);
-                self.verdict = format!("failed: {problem} (the run itself: {})", self.verdict);
-                self.write_termination_message();
-                // The exit code that was pushed is no longer true.
-                self.push(pushed, budget).await;
+                pushed = self.fail(&problem, pushed, budget).await;
             }
+
             self.warnings.insert(0, problem);
         }
         let summary = match format {
@@ -93,11 +90,29 @@ impl Report {
                 text::printable_json(&line.to_string()).into_owned()
             }
         };
-        // A closed or unread pipe does not change the outcome.
-        let stdout = Outlet::new(io::stdout());
-        _ = (&stdout).write_all(format!("{summary}\n").as_bytes());
-        _ = stdout.drain(|| budget.end_of_run()).await;
+        let printed = terminal::print(&format!("{summary}\n"), || budget.end_of_run()).await;
+        if let Err(problem) = printed
+            && self.exit_code < 3
+        {
+            self.fail(&problem, pushed, budget).await;
+            tracing::error!("{}", self.verdict);
+            _ = STDERR.drain(|| budget.end_of_run()).await;
+        }
         self.exit_code
+    }
+
+    /// Makes a failure of a run whose result has not reached its reader.
+    async fn fail<'a>(
+        &mut self,
+        problem: &str,
+        pushed: Option<Metrics<'a>>,
+        budget: &Budget,
+    ) -> Option<Metrics<'a>> {
+        (self.outcome, self.exit_code) = (Outcome::Failed, 3);
+        self.verdict = format!("failed: {problem} (the run itself: {})", self.verdict);
+        self.write_termination_message();
+        // The exit code that was pushed is no longer true.
+        self.push(pushed, budget).await
     }
 
     /// Gives `metrics` back if the push worked, so that a run waits for one failure at most.

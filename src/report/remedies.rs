@@ -71,8 +71,8 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
             "Remove that ownerReference, or delete it.", Some("edit")),
         HoldsBackup => ("holds-backup", "holds the run's backup, which would go with it".into(),
             "Run in another namespace, or set SWEEP_BACKUP=false.", None),
-        WriteFailed(message) => ("write-failed", format!("refused a write: {message}"),
-            "Mend what the message names.", Some("describe")),
+        WriteFailed(message, _) => ("write-failed", format!("refused a write: {message}"),
+            "Mend what the message names. It has no values: the command shows more.", Some("describe")),
         KeepsChanging => ("keeps-changing", "changed under every write".into(),
             "Stop whatever keeps changing it.", Some("describe")),
         NextPass => ("keeps-changing", "it came back or changed in every pass".into(),
@@ -131,6 +131,7 @@ pub fn command(holder: &ObjectName, reason: &StayReason, verb: Option<&str>) -> 
         | StayReason::KeptContent(_, Marker::Annotation(key) | Marker::Label(key)) => {
             format!("{command} {key}-")
         }
+        StayReason::WriteFailed(_, Some(trial)) => trial.to_string(),
         _ => command,
     })
 }

@@ -2,14 +2,16 @@
 
 use std::{iter::Peekable, mem};
 
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{HoldEntry, ObjectEntry, ObjectStatus, Report};
 use crate::{
+    backup::RUN_LABEL,
     budget::Budget,
     cluster::{Cluster, Error},
-    model::{COMPONENT_LABEL, Key, OWN_LABEL, WorkEntry},
+    model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource, WorkEntry},
 };
 
 /// A ConfigMap's limit, less room for the key and for the field that counts what was cut.
@@ -60,7 +62,7 @@ impl Report {
         for (index, part) in parts.into_iter().enumerate() {
             let name =
                 if index == 0 { name.to_owned() } else { format!("{name}-{:03}", index + 1) };
-            let labels = json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: "report", "upgrade-sweep/report-of": self.run});
+            let labels = json!({OWN_LABEL.0: OWN_LABEL.1, COMPONENT_LABEL: "report", RUN_LABEL: self.run, "upgrade-sweep/report-of": self.run});
             let metadata = json!({"name": name, "labels": labels});
             let mut object = json!({"metadata": metadata, "immutable": true});
             // Moved in, since `json!` would copy the megabyte.
@@ -68,7 +70,7 @@ impl Report {
             if index == 0 {
                 object["data"]["summary.txt"] = format!("{summary}\n").into();
             }
-            cluster.create_own_config_map(&object, window).await?;
+            cluster.create_own(&Resource::built_in::<ConfigMap>(), &object, window).await?;
         }
         Ok(())
     }

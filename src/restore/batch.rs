@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::PersistentVolume;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::{
     Restore,
+    create::Addresses,
     entry::{Entry, MOST_WRITES, Status},
-    generated,
     live::{Live, Owners},
     queues,
     step::{self, Need},
@@ -22,9 +23,12 @@ use crate::{
 
 /// What has been read for the entries of one kind.
 pub struct Batch<'a> {
-    restore: Restore<'a>,
-    live: Live,
-    owners: Owners,
+    pub(super) restore: Restore<'a>,
+    pub(super) live: Live,
+    pub(super) owners: Owners,
+    saved_volumes: &'a BTreeSet<Key>,
+    /// For Services, once one has found its address taken.
+    pub(super) addresses: OnceCell<Option<Addresses>>,
     /// For LocalQueues: their ClusterQueues that are there and fit to be pointed at.
     queues_back: BTreeSet<Key>,
     /// And those that are there and are not, or that the backup has and the cluster lacks.
@@ -36,16 +40,22 @@ impl<'a> Batch<'a> {
     pub async fn read(
         restore: Restore<'a>,
         entries: &[Entry],
+        by_name: bool,
         saved_queues: &BTreeSet<Key>,
+        saved_volumes: &'a BTreeSet<Key>,
     ) -> Result<Option<Self>, Error> {
         let (cluster, type_name) = (restore.cluster, &entries[0].saved.type_name);
         let Some(resource) = cluster.find_kind(&type_name.api_version, &type_name.kind).await?
         else {
             return Ok(None);
         };
-        let live =
-            Live::read(cluster, resource, entries.iter().map(|entry| entry.saved.key.clone()))
-                .await?;
+        let live = Live::read_with(
+            cluster,
+            resource,
+            entries.iter().map(|entry| entry.saved.key.clone()),
+            by_name,
+        )
+        .await?;
         let owners = Owners::read(cluster, entries).await?;
         let (mut queues_back, mut queues_awaited) = (BTreeSet::new(), BTreeSet::new());
         let names = BTreeSet::from_iter(
@@ -67,7 +77,15 @@ impl<'a> Batch<'a> {
                 }
             }
         }
-        Ok(Some(Self { restore, live, owners, queues_back, queues_awaited }))
+        Ok(Some(Self {
+            restore,
+            live,
+            owners,
+            saved_volumes,
+            addresses: OnceCell::new(),
+            queues_back,
+            queues_awaited,
+        }))
     }
 
     pub async fn advance(&self, entry: &mut Entry) -> Result<Status, Error> {
@@ -87,6 +105,12 @@ impl<'a> Batch<'a> {
                 }
             }
         }
+        if matches!(step, Need::Create)
+            && let Some((volume, why)) = volumes::obstacle_to_claim(cluster, saved).await?
+            && !(options.dry_run && self.saved_volumes.contains(&volume))
+        {
+            step = Need::Refuse(why);
+        }
         let missing_queue = saved.cluster_queue.as_ref().filter(|queue| match step {
             Need::Create => self.queues_awaited.contains(queue),
             Need::ReplaceForwarder => !self.queues_back.contains(queue),
@@ -95,10 +119,13 @@ impl<'a> Batch<'a> {
         if let Some(queue) = missing_queue {
             return Ok(Status::Failed(format!("its ClusterQueue {queue} is not back")));
         }
-        entry.needed_a_write |=
-            !matches!(step, Need::Done | Need::Refuse(_) | Need::AwaitRemoval(_));
+        entry.needed_a_write |= !matches!(
+            step,
+            Need::Done | Need::LeaveOut(_) | Need::Refuse(_) | Need::AwaitRemoval(_)
+        );
         match step {
             Need::Done => return Ok(Status::Restored),
+            Need::LeaveOut(why) => return Ok(Status::LeftOut(why)),
             Need::Refuse(why) => return Ok(Status::Failed(why)),
             Need::AwaitRemoval(why) => return Ok(Status::Obstructed(why)),
             _ if options.dry_run => {
@@ -116,10 +143,12 @@ impl<'a> Batch<'a> {
             Need::Update(object) => self.put(&resource, &key, object).await?,
             Need::Create => self.create(entry).await?,
             Need::Release(object) => {
+                self.ask_first(entry, live).await?;
                 self.put(&resource, &key, object).await?;
                 self.create(entry).await?;
             }
             Need::ReplaceForwarder => {
+                self.ask_first(entry, live.clone()).await?;
                 self.delete(&key, &live.unwrap_or_default()).await?;
                 self.create(entry).await?;
             }
@@ -128,25 +157,17 @@ impl<'a> Batch<'a> {
         Ok(Status::Unverified)
     }
 
-    async fn create(&self, entry: &mut Entry) -> Result<(), Error> {
-        let (saved, resource) = (&entry.saved, &self.live.resource);
-        let mut object = step::new_object(saved, &self.owners);
-        while let Err(error) = self.put(resource, &saved.key, object.clone()).await {
-            if !generated::give_up_taken(&mut object, &saved.extras.automatic, &error.to_string()) {
-                return Err(error);
-            }
-            entry.has_new_address = true;
-        }
-        entry.was_created = true;
-        Ok(())
-    }
-
-    async fn put(&self, resource: &Resource, key: &Key, object: Value) -> Result<(), Error> {
+    pub(super) async fn put(
+        &self,
+        resource: &Resource,
+        key: &Key,
+        object: Value,
+    ) -> Result<(), Error> {
         let Restore { cluster, settings, budget, .. } = self.restore;
         cluster.put(resource, key, object, budget.retry_window(settings.drain_timeout)).await
     }
 
-    async fn delete(&self, key: &Key, live: &Value) -> Result<(), Error> {
+    pub(super) async fn delete(&self, key: &Key, live: &Value) -> Result<(), Error> {
         let Restore { cluster, settings, budget, .. } = self.restore;
         let [uid, version] = ["uid", "resourceVersion"]
             .map(|field| live["metadata"][field].as_str().unwrap_or_default());

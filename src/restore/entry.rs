@@ -1,6 +1,11 @@
 //! How far the restore has got with each object.
 
+use std::rc::Rc;
+
+use serde_json::Value;
+
 use super::{order, saved::Saved};
+use crate::backup::stored::StoredBackup;
 
 /// An object needs four at most. More means that something else keeps changing it.
 pub const MOST_WRITES: usize = 12;
@@ -16,12 +21,18 @@ pub struct Entry {
     pub was_created: bool,
     /// For a Service: its automatic address or port had been given away.
     pub has_new_address: bool,
+    /// What the restore has taken out of its way, to be put back if it cannot be made.
+    pub cleared: Option<Box<Value>>,
+    /// The server has refused it, and its whole answer may say more.
+    pub was_refused: bool,
 }
 
 pub enum Status {
     /// It has not been read since it was written to. In a dry run, it would be written to.
     Unverified,
     Restored,
+    /// It is gone, and making it again would do harm.
+    LeftOut(&'static str),
     Failed(String),
     /// Something is in the way that a controller may remove. It gets `SWEEP_FINALIZER_GRACE`.
     Obstructed(String),
@@ -36,7 +47,7 @@ impl Status {
 
     pub fn failure(&self) -> Option<&str> {
         match self {
-            Self::Unverified | Self::Restored => None,
+            Self::Unverified | Self::Restored | Self::LeftOut(_) => None,
             Self::Failed(why) | Self::Obstructed(why) | Self::Retrying(why) => Some(why),
         }
     }
@@ -47,10 +58,15 @@ pub struct Contents {
     pub kinds: Vec<Vec<Entry>>,
     /// What has failed and is not about one entry.
     pub problems: Vec<String>,
+    pub backup: Rc<StoredBackup>,
 }
 
 impl Contents {
-    pub fn new(objects: impl Iterator<Item = Saved>, problems: Vec<String>) -> Self {
+    pub fn new(
+        objects: impl Iterator<Item = Saved>,
+        problems: Vec<String>,
+        backup: Rc<StoredBackup>,
+    ) -> Self {
         let mut kinds: Vec<Vec<Entry>> = Vec::new();
         for saved in objects {
             let entry = Entry {
@@ -61,6 +77,8 @@ impl Contents {
                 was_written: false,
                 was_created: false,
                 has_new_address: false,
+                cleared: None,
+                was_refused: false,
             };
             match kinds.iter_mut().find(|kind| kind[0].saved.type_name == entry.saved.type_name) {
                 Some(kind) => kind.push(entry),
@@ -68,7 +86,7 @@ impl Contents {
             }
         }
         kinds.sort_by_key(|kind| order::rank(&kind[0].saved.type_name.kind));
-        Self { kinds, problems }
+        Self { kinds, problems, backup }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

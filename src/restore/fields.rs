@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::lists;
 use crate::model::FieldChange;
 
 /// Sets a field, or with `None` removes it. Does nothing if a parent is something other than a map.
@@ -27,11 +28,18 @@ pub fn remove(object: &mut Value, pointer: &str) {
     }
 }
 
-/// Undoes each change whose field still has the patch's value, the last change first.
+/// Undoes each change whose field still has the patch's value, the last change first. A list
+/// that has changed since is undone entry by entry.
 pub fn take_back(object: &mut Value, changes: &[FieldChange]) {
     for change in changes.iter().rev() {
         if change.value_in(object) == change.after.as_ref() {
             set(object, &change.path, change.before.clone());
+        } else if let Some(list) = lists::taken_back(change.value_in(object), change) {
+            set(
+                object,
+                &change.path,
+                (!list.is_empty() || change.before.is_some()).then(|| list.into()),
+            );
         }
     }
 }

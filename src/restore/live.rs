@@ -30,10 +30,21 @@ impl Live {
         resource: Resource,
         keys: impl IntoIterator<Item = Key>,
     ) -> Result<Self, Error> {
+        Self::read_with(cluster, resource, keys, false).await
+    }
+
+    /// With `by_name`, no other objects are listed, however many requests that takes.
+    pub async fn read_with(
+        cluster: &Cluster,
+        resource: Resource,
+        keys: impl IntoIterator<Item = Key>,
+        by_name: bool,
+    ) -> Result<Self, Error> {
         let keys = BTreeSet::from_iter(keys);
+
         let namespaces = BTreeSet::from_iter(keys.iter().map(Key::namespace));
         let all = Query::all(&resource);
-        let queries: Vec<_> = if keys.len() <= FEW {
+        let queries: Vec<_> = if by_name || keys.len() <= FEW {
             keys.iter()
                 .map(|key| Query { namespace: key.namespace(), name: Some(&key.name), ..all })
                 .collect()

@@ -5,19 +5,22 @@
 //! the read-back, and a restore that was killed is simply run again.
 
 mod batch;
+mod create;
 mod entry;
 mod fields;
 mod generated;
+mod lists;
 mod live;
 mod order;
 mod queues;
 mod round;
 mod saved;
+mod slices;
 mod step;
 mod summary;
 mod volumes;
 
-use std::time::Duration;
+use std::{rc::Rc, time::Duration};
 
 pub use self::summary::Summary;
 use self::{entry::Contents, round::Rounds};
@@ -25,6 +28,9 @@ use crate::{
     backup::stored, budget::Budget, cluster::Cluster, config::Settings, halt::Halt,
     terminal::Waiting, text,
 };
+
+/// The memory that a backup may take, however low `SWEEP_MAX_BACKUP` is.
+const LEAST_ROOM: usize = 512 << 20;
 
 pub struct Options {
     /// Where the backups are.
@@ -50,6 +56,8 @@ impl Restore<'_> {
 
     pub async fn undo(self, run: &str) -> Result<Summary, Halt> {
         let mut contents = self.load(run).await?;
+        // Before any write, since a restore that fails or is interrupted has no summary.
+        summary::trust_warnings(&contents).iter().for_each(|warning| tracing::warn!("{warning}"));
         let mut rounds = Rounds::new(self);
         rounds.run(&mut contents, "restoring").await?;
         while !self.options.dry_run && !rounds.is_settled() {
@@ -63,7 +71,8 @@ impl Restore<'_> {
 
     async fn load(self, run: &str) -> Result<Contents, Halt> {
         let Options { namespace, only_namespace, .. } = self.options;
-        let Some(backup) = stored::list(self.cluster, namespace, Some(run)).await?.remove(run)
+        let Some(backup) =
+            stored::list(self.cluster, namespace, Some(run)).await?.remove(run).map(Rc::new)
         else {
             return Err(Halt::Invalid(format!(
                 "the namespace {namespace} has no backup of the run {run}; \
@@ -71,7 +80,21 @@ impl Restore<'_> {
             )));
         };
         let mut copies = saved::Copies::default();
-        let problems = backup.read(self.cluster, namespace, run, |copy| copies.add(copy)).await?;
+        let (parts, mut problems) = backup.usable_parts();
+        let most = usize::try_from(self.settings.max_backup)
+            .unwrap_or(usize::MAX)
+            .saturating_mul(8)
+            .max(LEAST_ROOM);
+        for (part, name) in parts.into_iter().enumerate() {
+            let add = |index, copy| copies.add((part, index), copy).map(|()| copies.weight <= most);
+            problems.extend(backup.read(self.cluster, name, |_| true, add).await?.err());
+            if copies.weight > most {
+                return Err(Halt::CannotStart(format!(
+                    "the backup would take more than {} of memory; if its run had a higher SWEEP_MAX_BACKUP, set that again",
+                    text::bytes(most as u64)
+                )));
+            }
+        }
         let wanted = copies.into_objects().filter(|saved| {
             saved
                 .key
@@ -79,7 +102,7 @@ impl Restore<'_> {
                 .zip(only_namespace.as_deref())
                 .is_none_or(|(own, only)| own == only)
         });
-        let contents = Contents::new(wanted, problems);
+        let contents = Contents::new(wanted, problems, backup);
         if let Some(only) = only_namespace
             && !contents.entries().any(|entry| entry.saved.is_about_namespace(only))
             && contents.problems.is_empty()

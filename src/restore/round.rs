@@ -1,19 +1,23 @@
 //! One round: each kind is read, and each of its objects gets its next step.
 
 use futures::{StreamExt, stream};
-use tokio::time::Instant;
+use tokio::{sync::Semaphore, time::Instant};
 
 use super::{
     Restore,
     batch::Batch,
     entry::{Contents, Entry, MOST_WRITES, Status},
-    queues,
+    queues, slices,
 };
 use crate::{
+    backup,
     cluster::{Cause, Error},
     terminal::Progress,
     text,
 };
+
+/// How much the objects that are being written at once may take, parsed.
+const MOST_PARSED_WEIGHT: usize = 32 << 20;
 
 pub struct Rounds<'a> {
     restore: Restore<'a>,
@@ -63,18 +67,41 @@ impl<'a> Rounds<'a> {
             .entries()
             .filter(|entry| entry.saved.type_name.is(queues::GROUP, "ClusterQueue"));
         let saved_queues = queues.map(|entry| entry.saved.key.clone()).collect();
-        for entries in &mut contents.kinds {
+        let volumes =
+            contents.entries().filter(|entry| entry.saved.type_name.is("", "PersistentVolume"));
+        let saved_volumes = volumes.map(|entry| entry.saved.key.clone()).collect();
+        let parsing = Semaphore::new(MOST_PARSED_WEIGHT);
+        let slices = contents.kinds.iter_mut().flat_map(|kind| {
+            let slices = slices::of(kind);
+            let is_one_of_many = slices.len() > 1;
+            slices.into_iter().map(move |slice| (slice, is_one_of_many))
+        });
+        for (entries, is_one_of_many) in slices {
             if progress.is_none() && !entries.iter().any(|entry| entry.status.may_pass()) {
                 continue;
             }
-            let batch = match Batch::read(self.restore, entries, &saved_queues).await {
+            let was_unloaded = entries.iter().any(|entry| entry.saved.json.is_none());
+            slices::load(self.restore.cluster, &contents.backup, entries).await?;
+            let batch = match Batch::read(
+                self.restore,
+                entries,
+                is_one_of_many,
+                &saved_queues,
+                &saved_volumes,
+            )
+            .await
+            {
                 Err(error) if error.is_transient() => return Err(error),
                 batch => batch,
             };
+
             let type_name = entries[0].saved.type_name.clone();
             let unserved =
                 || format!("the cluster does not serve its kind in {}", type_name.api_version);
             let advance = async |entry: &mut Entry| {
+                let Some(json) = &entry.saved.json else { return Ok(()) };
+                let weight = backup::weight(json.as_bytes()).min(MOST_PARSED_WEIGHT);
+                let _turn = parsing.acquire_many(weight as u32).await;
                 entry.status = match &batch {
                     Ok(Some(batch)) => {
                         batch.advance(entry).await.or_else(|error| status_after(error, entry))?
@@ -86,11 +113,15 @@ impl<'a> Rounds<'a> {
                 };
                 Ok::<_, Error>(())
             };
-            let mut steps = stream::iter(entries)
+            let mut steps = stream::iter(&mut *entries)
                 .map(advance)
                 .buffer_unordered(self.restore.settings.concurrency);
             while steps.next().await.transpose()?.is_some() {
                 progress.iter_mut().for_each(|progress| progress.advance());
+            }
+            drop(steps);
+            if was_unloaded {
+                entries.iter_mut().for_each(|entry| entry.saved.unload());
             }
         }
         self.has_written =
@@ -125,6 +156,9 @@ fn status_after(error: Error, entry: &mut Entry) -> Result<Status, Error> {
         }
         Cause::Transient => Status::Retrying(error.to_string()),
         Cause::NotServed => Status::Obstructed(error.to_string()),
-        _ => Status::Failed(error.to_string()),
+        _ => {
+            entry.was_refused = true;
+            Status::Failed(error.to_string())
+        }
     })
 }

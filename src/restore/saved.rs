@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{fields, generated, queues};
 use crate::{
-    backup::{self, Extras, stored::SavedCopy},
+    backup::{self, Extras, SavedCopy},
     model::{Key, is_dns_name, shared},
 };
 
@@ -24,15 +24,22 @@ impl TypeName {
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
-        *self.kind == *kind && self.api_version.split_once('/').unwrap_or_default().0 == group
+        *self.kind == *kind && self.group() == group
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').unwrap_or_default().0
     }
 }
 
 pub struct Saved {
     pub type_name: TypeName,
     pub key: Key,
-    /// As text, which takes a tenth of the memory.
-    json: Box<str>,
+    /// As text, which takes a tenth of the memory. A large backup has it only for the objects at hand.
+    pub json: Option<Box<str>>,
+    pub bytes: usize,
+    /// The index of the part that has its last copy, and that copy's index there.
+    pub source: (usize, usize),
     /// With the patches of all its copies. In format 1 it has no UID.
     pub extras: Extras,
     /// For a LocalQueue, its ClusterQueue.
@@ -42,7 +49,22 @@ pub struct Saved {
 impl Saved {
     /// The object to create, without its owners.
     pub fn object(&self) -> Value {
-        serde_json::from_str(&self.json).expect("it was written as JSON")
+        serde_json::from_str(self.json.as_ref().expect("it is loaded"))
+            .expect("it was written as JSON")
+    }
+
+    /// Makes the object from its last copy, which has been read again.
+    pub fn load(&mut self, mut object: Value) {
+        backup::strip(&mut object, true);
+        fields::take_back(&mut object, &self.extras.patch);
+        fields::remove(&mut object, "/metadata/ownerReferences");
+        generated::remove_from(&mut object);
+        self.json = Some(object.to_string().into());
+    }
+
+    /// A ClusterQueue's object depends on its earlier copies too, so it stays loaded.
+    pub fn unload(&mut self) {
+        self.json.take_if(|_| !self.type_name.is(queues::GROUP, "ClusterQueue"));
     }
 
     pub fn is_format_1(&self) -> bool {
@@ -66,10 +88,21 @@ impl fmt::Display for Saved {
 pub struct Copies {
     objects: Vec<Saved>,
     places: BTreeMap<(TypeName, Key), usize>,
+    loaded_bytes: usize,
+    /// About the memory that it takes, apart from the objects that can be read again.
+    pub weight: usize,
 }
 
+/// Past this much text, objects are read again when their turn comes.
+pub const MOST_LOADED_BYTES: usize = 16 << 20;
+const WEIGHT_OF_AN_ENTRY: usize = 700;
+
 impl Copies {
-    pub fn add(&mut self, SavedCopy { mut object, extras }: SavedCopy) -> Result<(), String> {
+    pub fn add(
+        &mut self,
+        source: (usize, usize),
+        SavedCopy { mut object, extras }: SavedCopy,
+    ) -> Result<(), String> {
         let (type_name, key) = identify(&object)?;
         // Format 1 does not say what was automatic, and most such fields are.
         let unknown = || Extras {
@@ -78,8 +111,9 @@ impl Copies {
             ..Extras::default()
         };
         let mut extras = extras.unwrap_or_else(unknown);
-        backup::strip(&mut object);
+        backup::strip(&mut object, true);
         extras.patch = fields::spell_out(extras.patch, &object);
+        self.weight += WEIGHT_OF_AN_ENTRY + key.name.len() + weight_of(&extras);
 
         let name = (type_name.clone(), key.clone());
         let place = *self.places.entry(name).or_insert(self.objects.len());
@@ -111,8 +145,15 @@ impl Copies {
         let is_local_queue = type_name.is(queues::GROUP, "LocalQueue");
         let cluster_queue = object["spec"]["clusterQueue"].as_str().filter(|_| is_local_queue);
         let cluster_queue = cluster_queue.map(|name| Key { namespace: None, name: shared(name) });
-        let saved =
-            Saved { type_name, key, json: object.to_string().into(), extras, cluster_queue };
+        let json = object.to_string();
+        let (bytes, json) = (json.len(), Some(json.into()));
+        let mut saved = Saved { type_name, key, json, bytes, source, extras, cluster_queue };
+        self.loaded_bytes += bytes;
+        if self.loaded_bytes > MOST_LOADED_BYTES {
+            saved.unload();
+            self.weight += saved.json.as_ref().map_or(0, |json| json.len());
+        }
+
         match self.objects.get_mut(place) {
             Some(earlier) => *earlier = saved,
             None => self.objects.push(saved),
@@ -123,6 +164,16 @@ impl Copies {
     pub fn into_objects(self) -> impl Iterator<Item = Saved> {
         self.objects.into_iter()
     }
+}
+
+/// Only the patches and the managers are kept as trees. The rest takes about as much as its text.
+fn weight_of(extras: &Extras) -> usize {
+    let text = |json: serde_json::Result<Vec<u8>>| json.expect("they have string keys");
+    let values = extras.patch.iter().flat_map(|change| change.before.iter().chain(&change.after));
+    let trees = values
+        .chain(&extras.managed_fields)
+        .map(|tree| backup::weight(&text(serde_json::to_vec(tree))));
+    2 * text(serde_json::to_vec(extras)).len() + trees.sum::<usize>()
 }
 
 /// The version and the namespace become parts of a request's path, so they are checked.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{entry::Entry, fields, generated, live::Owners, queues, saved::Saved};
 use crate::{
-    backup::{self, managers},
+    backup::{self, Extras, managers},
     cluster::RESTORE_MANAGER,
     model::FieldChange,
     text,
@@ -19,6 +19,7 @@ pub enum Need {
     /// Sends this Terminating object, which no longer has its finalizer, and then creates.
     Release(Value),
     ReplaceForwarder,
+    LeaveOut(&'static str),
     AwaitRemoval(String),
     Refuse(String),
     Done,
@@ -29,7 +30,15 @@ pub fn next(entry: &Entry, live: Option<&Value>, owners: &Owners, overwrite: boo
     if entry.was_created && live.is_none_or(is_terminating) {
         return Need::Refuse("it was made again, and something else has deleted it".to_owned());
     }
-    let Some(live) = live else { return Need::Create };
+    let Some(live) = live else {
+        return match &entry.saved.extras {
+            Extras { only_patched: true, .. } => {
+                Need::LeaveOut("the run only patched it, and it has gone since")
+            }
+            Extras { finished: true, .. } => Need::LeaveOut("it had finished, and would run again"),
+            _ => Need::Create,
+        };
+    };
     if is_terminating(live) {
         let finalizers = &live["metadata"]["finalizers"];
         let held =
@@ -45,7 +54,9 @@ pub fn next(entry: &Entry, live: Option<&Value>, owners: &Owners, overwrite: boo
     queues::resume(&entry.saved, &mut resumed);
     match mended(entry, resumed.clone(), owners, overwrite) {
         Ok(wanted) if wanted != *live => Need::Update(wanted),
-        Ok(_) => with_saved_managers(&entry.saved, live).map_or(Need::Done, Need::Update),
+        Ok(_) => with_saved_managers(&entry.saved, live)
+            .or_else(|| with_automatic_fields_disowned(&entry.saved, live))
+            .map_or(Need::Done, Need::Update),
         Err(_) if resumed != *live => Need::Update(resumed),
         Err(why) => Need::Refuse(why),
     }
@@ -99,10 +110,12 @@ fn mended(entry: &Entry, live: Value, owners: &Owners, overwrite: bool) -> Resul
 }
 
 fn differences(saved: &Saved, live: &Value, is_strict: bool) -> Vec<FieldChange> {
-    let [live, saved] = [live.clone(), saved.object()].map(|mut object| {
+    let object = saved.object();
+    let has_status = object.get("status").is_some();
+    let [live, saved] = [live.clone(), object].map(|mut object| {
         generated::remove_from(&mut object);
         saved.extras.automatic.iter().for_each(|pointer| fields::remove(&mut object, pointer));
-        backup::strip(&mut object);
+        backup::strip(&mut object, has_status);
         object
     });
     fields::differences(&live, &saved, is_strict)
@@ -163,4 +176,18 @@ fn with_saved_managers(saved: &Saved, live: &Value) -> Option<Value> {
         object["metadata"]["managedFields"] = others.into();
         object
     })
+}
+
+/// What the server had picked for a Service is to belong to no manager again, or the next backup
+/// would take it for someone's choice.
+fn with_automatic_fields_disowned(saved: &Saved, live: &Value) -> Option<Value> {
+    let automatic = Some(&saved.extras.automatic).filter(|all| !all.is_empty())?;
+    let mut object = live.clone();
+    let entries = object["metadata"]["managedFields"].as_array_mut()?;
+    for own in entries.iter_mut().filter(|entry| is_own(entry)) {
+        let picked =
+            backup::pickable(live).into_iter().filter(|(field, _)| automatic.contains(field));
+        picked.for_each(|(_, managed)| fields::remove(own, &managed));
+    }
+    (object != *live).then_some(object)
 }

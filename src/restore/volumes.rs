@@ -42,6 +42,24 @@ pub async fn binding(cluster: &Cluster, saved: &Saved, live: &Value) -> Result<B
     Ok(Binding::Sound)
 }
 
+/// For a claim that is about to be made: its volume, and why it could never be bound to that.
+pub async fn obstacle_to_claim(
+    cluster: &Cluster,
+    saved: &Saved,
+) -> Result<Option<(Key, String)>, Error> {
+    if !saved.type_name.is("", "PersistentVolumeClaim") {
+        return Ok(None);
+    }
+    let mut claim = saved.object();
+    fields::set(&mut claim, &["metadata", "uid"], Some("of the new claim".into()));
+    Ok(match binding(cluster, saved, &claim).await? {
+        Binding::Broken(why) => {
+            Some((Key::new(None, claim["spec"]["volumeName"].as_str().unwrap_or_default()), why))
+        }
+        _ => None,
+    })
+}
+
 fn bind(name: &str, mut volume: Value, claim: &Value) -> Binding {
     let (reference, claim) = (&volume["spec"]["claimRef"], &claim["metadata"]);
     // A volume that is free is bound by its controller.

@@ -34,7 +34,9 @@ impl Reducer<'_> {
         };
         match (&*resource.plural, &*resource.group) {
             _ if let Some(path) = Detail::path_of_data(resource) => Some(path),
-            ("services", "") if has_backends() => Some(&["spec", "selector"]),
+            ("services", "") if !self.catalog.kinds[id].phases.is_empty() => {
+                Some(&["spec", "selector"])
+            }
             (_, "admissionregistration.k8s.io") => {
                 let is_deleted = !self.catalog.kinds[id].phases.is_empty();
                 (is_deleted && resource.plural.ends_with("webhookconfigurations"))
@@ -50,7 +52,9 @@ impl Reducer<'_> {
             _ if Detail::path_of_data(&kind.resource.name).is_some() => {
                 Detail::of_data(&kind.resource.name, own, object)
             }
-            ("Service", labels) => pairs(labels?).map(Detail::Selector),
+            ("Service", labels) if kind.resource.name.group.is_empty() => {
+                Some(labels.and_then(pairs).map_or(Detail::NoSelector, Detail::Selector))
+            }
             (_, Some(Value::Array(webhooks))) => {
                 let names = webhooks.iter().filter_map(|webhook| webhook["name"].as_str());
                 Some(Detail::Webhooks(names.map(str::to_owned).collect()))

@@ -37,7 +37,7 @@ impl GraphBuilder<'_> {
             self.snapshot.records().zip(0..).filter_map(|(record, id): (_, NodeId)| {
                 let reason = self.pass.given_up.get(&record.uid);
                 let phase = match reason {
-                    Some(StayReason::WriteFailed(_)) => record.phases().min(),
+                    Some(StayReason::WriteFailed(..)) => record.phases().min(),
                     _ if self.graph.nodes[id].reason == Some(StayReason::Finishing) => None,
                     _ => record.phase.filter(|_| record.is_terminating),
                 };

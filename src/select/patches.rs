@@ -52,7 +52,7 @@ impl GraphBuilder<'_> {
             let reason = self.pass.given_up.get(&records[id].uid);
             match reason {
                 _ if records[id].is_protected => return Some((id, StayReason::Protected)),
-                Some(own @ (StayReason::WriteFailed(_) | StayReason::KeepsChanging)) => {
+                Some(own @ (StayReason::WriteFailed(..) | StayReason::KeepsChanging)) => {
                     return Some((id, own.clone()));
                 }
                 _ if !is_selected && self.pass.lacks(&records[id], phase) => {

@@ -38,6 +38,7 @@ impl World {
             version: "v1".to_owned(),
             kind: kind.to_owned(),
             namespaced,
+            is_status_data: false,
         });
         let groups = kinds.iter().map(|(_, group, _)| group.to_string()).collect();
         let catalog =

@@ -76,7 +76,8 @@ impl Sweep<'_> {
     /// Resumes what was stopped and stays, however the run has ended. The ending may change:
     /// a signal can still come, and a stop that remains is no success.
     pub(super) async fn shut_down(&mut self, signals: &mut Signals, ending: Ending) -> Ending {
-        let (gate, Self { engine, drainer, forwarding, handover, .. }) = (self.engine.gate, self);
+        let (gate, Self { engine, saver, drainer, forwarding, handover, .. }) =
+            (self.engine.gate, self);
         let context @ Context { settings, plan, budget, .. } = engine.context;
         budget.enter(Stage::Shutdown);
         engine.forget_failed_writes();
@@ -89,19 +90,25 @@ impl Sweep<'_> {
             placeholders: forwarding.has_made_placeholders,
         };
         let resuming = async {
-            match may_write(settings, &ending) {
+            let problems = match may_write(settings, &ending) {
                 true => kueue::resume_everything(engine, leavings).await,
                 false => Vec::new(),
-            }
+            };
+            (problems, saver.seal(engine).await)
         };
         let checking_nodes = async { node_labels::stale(context, gate, stale_labels?).await };
         let both = async { tokio::join!(resuming, checking_nodes) };
         let (finished, signal) = signals.hurry_if_signalled(budget, both).await;
-        let cut_off = || (vec!["the time ran out during the shutdown".to_owned()], None);
-        let (problems, node_warning) = finished.unwrap_or_else(cut_off);
+        let cut_off = || ((vec!["the time ran out during the shutdown".to_owned()], None), None);
+        let ((problems, seal_warning), node_warning) = finished.unwrap_or_else(cut_off);
 
         let next_run = |problem| format!("{problem}; the next run gives back what is stopped");
-        problems.iter().map(next_run).chain(node_warning).for_each(|warning| engine.warn(warning));
+        problems
+            .iter()
+            .map(next_run)
+            .chain(seal_warning)
+            .chain(node_warning)
+            .for_each(|warning| engine.warn(warning));
         let fails = || settings.fail_on_residue && !engine.next_decisions().is_clean();
         match (signal, problems.into_iter().next()) {
             (Some(signal), _) => Ending::Interrupted(signal),

@@ -83,7 +83,8 @@ pub async fn run(context: Context<'_>, signals: &mut Signals) -> Report {
 
 impl Sweep<'_> {
     async fn steps(&mut self) -> Result<Ending, Halt> {
-        let Context { settings, budget, .. } = self.engine.context;
+        let Context { settings, plan, budget, cluster, .. } = self.engine.context;
+        plan.check_in(settings, cluster.own_namespace()).map_err(Halt::Invalid)?;
         keep_crds(&mut self.engine).await?;
         self.engine.survey().await?;
         let has_forwarders_to_make = self.forwarding.start(&mut self.engine).await?;

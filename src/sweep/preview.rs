@@ -71,24 +71,29 @@ pub async fn foresee(
 }
 
 fn log_patches(engine: &mut Engine<'_>, forecast: &Forecast) {
-    let catalog = engine.context.catalog;
-    let shown = |value: &Option<Value>| {
-        let json = value.as_ref().map_or("nothing".to_owned(), Value::to_string);
+    let Context { catalog, plan, .. } = engine.context;
+    let shown = |value: &Value| {
+        let json = value.to_string();
         match json.char_indices().nth(MOST_VALUE_CHARS) {
             Some((end, _)) => format!("{}...", &json[..end]),
             None => json,
         }
     };
     for (record, changes) in &forecast.fields {
-        for FieldChange { path, before, after } in changes {
-            // An annotation can hold a Secret's data too.
-            let values = match catalog.resource_of(record).name.is("secrets", "") {
-                true => String::new(),
-                false => format!(" from {} to {}", shown(before), shown(after)),
+        // What `remove` leaves of a list is the cluster's, and a Secret's new values are secret too.
+        let kind = &catalog.kinds[record.kind];
+        let shows_values = !kind.resource.name.is("secrets", "")
+            && kind.all_phases.iter().all(|&phase| plan.phases[phase].remove.is_none());
+        for FieldChange { path, after, .. } in changes {
+            let change = match after {
+                None => "be removed".to_owned(),
+                Some(value) if shows_values => format!("change to {}", shown(value)),
+                Some(_) => "change".to_owned(),
             };
-            tracing::info!("{}: {} would change{values}", catalog.name_of(record), path.join("."));
+            tracing::info!("{}: {} would {change}", catalog.name_of(record), path.join("."));
         }
     }
+
     if !forecast.fields.is_empty() {
         let warning = "the server has not judged the patches; it may refuse one, or find that it \
             changes nothing";

@@ -1,4 +1,4 @@
-//! The rules that are derived from a plan. Each case lists all of them.
+//! The rules that are derived from a plan. Each case lists all but the backup's.
 
 use serde_json::{Value, json};
 
@@ -6,6 +6,7 @@ use crate::render::{assert_refused, inline, render, with};
 
 const RECORD: &str = "ops: delete,list,patch configmaps upgrade-sweep-forwarding-1baeac9ec8";
 const NAMES_RECORD: &str = "upgrade-sweep-names-1baeac9ec8";
+const BACK_UP: &str = "ops: create secrets";
 const CREATE: &str = "ops: create configmaps";
 /// What the guard `data` may read for a phase with no `namespaces`.
 const CLAIMS_AND_THEIR_OWNERS: [&str; 8] = [
@@ -24,7 +25,27 @@ const ONLY_LISTED: [&str; 2] =
 
 #[track_caller]
 fn assert_rules(values: Value, expected: &[&str]) {
-    assert_eq!(render(values).rules(), expected.iter().map(|&rule| rule.to_owned()).collect());
+    let mut rules = render(values).rules();
+    rules.retain(|rule| rule != BACK_UP && !rule.contains(" endpoint"));
+    assert_eq!(rules, expected.iter().map(|&rule| rule.to_owned()).collect());
+}
+
+#[test]
+fn a_backup_can_be_created_and_never_read() {
+    let of_backups = |values: Value| {
+        let plan = inline(
+            json!({"phases": [{"resource": "services", "namespaces": ["a"], "names": ["x"]}]}),
+        );
+        let mut rules = render(with(&plan, values)).rules();
+        rules.retain(|rule| rule.contains(" secrets") || rule.contains(" endpoint"));
+        Vec::from_iter(rules)
+    };
+
+    assert_eq!(
+        of_backups(json!({})),
+        ["a: list endpoints", "a: list endpointslices.discovery.k8s.io", BACK_UP]
+    );
+    assert_eq!(of_backups(json!({"backup": false})), [""; 0]);
 }
 
 #[test]

@@ -78,7 +78,8 @@ fn an_object_that_outlived_its_namespace_is_residue_and_the_rest_goes_on() {
         cluster.request(Method::PATCH, &probe, Some(&json!({}))).is_err()
     });
     let plan = format!(
-        "apiVersion: upgrade-sweep/v1
+        "apiVersion: upgrade-sweep/v2
+allow: [unfinished-phase]
 phases: [{{resource: configmaps, names: [old]}}, {{resource: services, names: [old]}}]
 finalizers: [{FOREIGN}]"
     );

@@ -174,9 +174,38 @@ fn a_run_that_changed_something_saves_its_report_and_the_restore_leaves_that_alo
         (report["objects"].take(), report["verdict"].take()),
         (run.report["objects"].clone(), run.report["verdict"].clone())
     );
-    assert!(saved["metadata"]["labels"]["upgrade-sweep/run"].is_null());
+    assert_eq!(saved["metadata"]["labels"]["upgrade-sweep/run"], runs(&cluster)[0]);
+    cluster.restore_all().assert_says("complete: 5 restored");
     let command = run.stdout.lines().find_map(|line| line.strip_prefix("Report: ")).unwrap();
     cluster.shell(command, &[]).assert_exit(0).assert_says("clean: 5 deleted");
     follow_docs(&cluster, "Remove a backup", &runs(&cluster)[0]);
-    assert_eq!(cluster.left_by_runs("report").len(), 0);
+    assert!(["report", "backup", "seal"].iter().all(|own| cluster.left_by_runs(own).is_empty()));
+}
+
+fn secret(namespace: &str) -> Value {
+    json!({"kind": "Secret", "metadata": {"namespace": namespace, "name": "old"}, "stringData": {"key": "hunter2"}})
+}
+
+#[test]
+fn a_secret_of_the_own_namespace_is_saved_and_any_other_only_if_the_plan_says_so() {
+    let cluster = Cluster::lease();
+    let [own, other] = ["default", "shop"].map(|namespace| cluster.create(secret(namespace)));
+    let before = cluster.state();
+    let sweep = |keys: &str| {
+        cluster
+            .sweep()
+            .plan(version_2(&format!("phases: [{{resource: secrets, names: [old], {keys}}}]")))
+            .run()
+    };
+
+    for unasked in ["namespaces: [shop]", "namespaces: [default, shop]", "optional: false"] {
+        sweep(unasked).assert_outcome("invalid").assert_no_writes().assert_says("`backup: true`");
+    }
+    sweep("namespaces: [default]").assert_outcome("clean").assert_deleted_in_order(&[&own]);
+    sweep("namespaces: [shop], backup: true")
+        .assert_outcome("clean")
+        .assert_deleted_in_order(&[&other]);
+
+    assert!(cluster.list("ConfigMap").iter().all(|map| map["binaryData"].is_null()));
+    assert_restores(&cluster, before);
 }

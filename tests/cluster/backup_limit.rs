@@ -17,7 +17,7 @@ fn large(cluster: &Cluster, name: &str) -> Id {
 
 fn stored_bytes(cluster: &Cluster) -> usize {
     let parts = cluster.backups();
-    let files = parts.iter().flat_map(|part| part["binaryData"].as_object().unwrap().values());
+    let files = parts.iter().flat_map(|part| part["data"].as_object().unwrap().values());
     files.map(|file| BASE64_STANDARD.decode(text(file)).unwrap().len()).sum()
 }
 

@@ -87,7 +87,7 @@ fn a_marker_that_is_set_after_the_backup_still_keeps_the_owner() {
     let owner = cluster.create(pod_group("orders"));
     let data = cluster.create_controlled_by(&owner, claim("data"));
     let proxy = cluster.proxy_once(
-        |seen| seen.is("create", "configmaps"),
+        |seen| seen.is("create", "secrets"),
         move |_, cluster| {
             cluster.keep(&data);
             Action::Pass

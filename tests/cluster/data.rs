@@ -139,7 +139,7 @@ fn a_claim_that_is_bound_after_the_backup_still_holds_its_owner() {
     let owner = cluster.create(pod_group("orders"));
     let data = cluster.create_controlled_by(&owner, claim("data"));
     let proxy = cluster.proxy_once(
-        |seen| seen.is("create", "configmaps"),
+        |seen| seen.is("create", "secrets"),
         move |_, cluster| {
             cluster.patch(&data, json!({"spec": {"volumeName": "disk"}}));
             Action::Pass
@@ -196,7 +196,7 @@ fn a_run_that_may_not_list_a_crds_objects_stops_before_any_write() {
     cluster.keep(&kept);
     let user = cluster.user(&[
         rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["list", "delete"]),
-        rule("", &["configmaps"], &["create"]),
+        rule("", &["configmaps", "secrets"], &["create"]),
         rule("", &["persistentvolumeclaims", "pods"], &["list"]),
         rule("apps", &["*"], &["list"]),
         rule("batch", &["*"], &["list"]),

@@ -221,8 +221,12 @@ fn a_write_that_keeps_failing_makes_residue_and_the_other_pools_go() {
     let [unstoppable, undeletable, free] = [0, 1, 2].map(|n| cluster.old_pool(n).create());
     let (queue, local_queue) = (unstoppable.queue.clone(), undeletable.local_queues[0].clone());
     let proxy = cluster.proxy(move |seen, _| match seen.is_write() {
-        true if seen.is_about(&queue) => Action::status(500, "the webhook is down"),
-        true if seen.is_about(&local_queue) => Action::status(422, "a policy forbids it"),
+        true if seen.is_about(&queue) => {
+            Action::status(500, r#"failed calling webhook "down.test""#)
+        }
+        true if seen.is_about(&local_queue) => {
+            Action::status(422, "ValidatingAdmissionPolicy 'strict'")
+        }
         _ => Action::Pass,
     });
 
@@ -234,8 +238,8 @@ fn a_write_that_keeps_failing_makes_residue_and_the_other_pools_go() {
         .run();
 
     run.assert_outcome("residue")
-        .assert_says("the webhook is down")
-        .assert_says("a policy forbids it");
+        .assert_says(r#"failed calling webhook "down.test""#)
+        .assert_says("ValidatingAdmissionPolicy 'strict'");
     for pool in [unstoppable, undeletable] {
         run.assert_stays(&pool.queue, "residue", "write-failed");
         cluster.assert_given_back(&pool, "None");
@@ -287,7 +291,11 @@ fn a_queue_that_cannot_be_given_back_is_no_success() {
         if seen.sets("Hold") {
             cluster.keep(&local_queue);
         }
-        if seen.sets("None") { Action::status(500, "the webhook is down") } else { Action::Pass }
+        if seen.sets("None") {
+            Action::status(500, r#"failed calling webhook "down.test""#)
+        } else {
+            Action::Pass
+        }
     });
 
     let run = cluster.sweep().via(&proxy).env("SWEEP_DRAIN_TIMEOUT", "2s").run();

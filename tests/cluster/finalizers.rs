@@ -32,7 +32,8 @@ fn one_that_kueue_never_releases_is_stripped_before_the_next_phase() {
 
     run.assert_outcome("clean");
     cluster.assert_gone(&pool);
-    let writes = run.writes();
+    let mut writes = run.writes();
+    writes.retain(|write| write.resource != "secrets");
     let last: Vec<_> =
         writes[writes.len() - 4..].iter().map(|write| (&*write.verb, &*write.resource)).collect();
     let report = ("create", "configmaps");

@@ -127,7 +127,7 @@ fn a_pool_whose_local_queues_cannot_be_recorded_stays() {
     let idle = cluster.old_pool(1).create();
     let proxy = cluster.proxy(|seen, _| {
         match text(&seen.body["metadata"]["name"]).contains("-forwarding-") {
-            true => Action::status(422, "a policy forbids it"),
+            true => Action::status(422, "ValidatingAdmissionPolicy 'strict'"),
             false => Action::Pass,
         }
     });
@@ -144,14 +144,14 @@ fn a_forwarder_that_cannot_be_made_is_no_success_and_the_next_run_makes_it() {
     let cluster = Cluster::lease();
     let (_, new, job) = fill(&cluster);
     let proxy = cluster.proxy(|seen, _| match seen.is("create", "localqueues") {
-        true => Action::status(422, "a policy forbids it"),
+        true => Action::status(422, "ValidatingAdmissionPolicy 'strict'"),
         false => Action::Pass,
     });
 
     let run = cluster.moving().via(&proxy).run();
     run.assert_outcome("failed")
         .assert_says("2 LocalQueues could not be forwarded")
-        .assert_says("a policy forbids it");
+        .assert_says("ValidatingAdmissionPolicy 'strict'");
     assert_eq!(run.work("train")["state"], "stranded");
 
     cluster.moving().run().assert_outcome("clean");

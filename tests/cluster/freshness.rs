@@ -10,7 +10,8 @@ fn a_phase_on_workloads_that_selects_nothing_hides_no_running_work() {
     let pool = cluster.old_pool(0).create();
     cluster.admitted_workload(&pool, "train");
     cluster.set_stop_policy(&pool.queue, "Hold");
-    let plan = "apiVersion: upgrade-sweep/v1
+    let plan = "apiVersion: upgrade-sweep/v2
+allow: [controlled]
 phases:
   - {resource: workloads.kueue.x-k8s.io, match: ^nothing$}
   - {resource: localqueues.kueue.x-k8s.io, nameFrom: spec.clusterQueue, match: ^gpustack--}

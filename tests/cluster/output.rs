@@ -176,3 +176,16 @@ fn a_run_whose_output_nobody_reads_ends_and_gives_its_queues_back() {
     running.wait_at_most(Duration::from_secs(60)).assert_exit(143);
     cluster.assert_given_back(&pool, "None");
 }
+
+#[test]
+fn a_full_disk_under_stdout_is_exit_3_for_every_command() {
+    let cluster = upgraded();
+    cluster.old_pool(0).create();
+
+    for args in ["--help", "--check", "--dry-run", "", "restore", "move", "snapshot"] {
+        let run = cluster
+            .shell(&format!("\"$BINARY\" {args} >/dev/full"), &[("BINARY", product::BINARY)]);
+
+        run.assert_exit(3).assert_says("could not write the output");
+    }
+}

@@ -45,12 +45,8 @@ fn a_patch_is_previewed_backed_up_and_reported() {
         assert_eq!(run.reported(&object)["result"], "patched");
         assert_eq!(run.report["phases"][0]["patched"], 1);
         assert_eq!(cluster.get(&object)["data"], json!({"mode": "paused", "other": "unchanged"}));
-        let backup = cluster.shell(
-            "echo \"$PART\" | base64 -d | gunzip",
-            &[("PART", text(&cluster.backups()[0]["binaryData"]["objects.yaml.gz"]))],
-        );
-        backup.assert_says(r#""mode":"active""#);
-        assert!(run.writes()[0].is("create", "configmaps"), "{run}");
+        assert!(cluster.saved_text().contains(r#""mode":"active""#));
+        assert!(run.writes()[0].is("create", "secrets"), "{run}");
     }
 }
 

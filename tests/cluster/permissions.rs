@@ -17,7 +17,7 @@ fn writes() -> Vec<Value> {
     vec![
         rule(KUEUE, &ORPHANS, &["delete", "patch"]),
         rule(KUEUE, &["workloads"], &["patch"]),
-        rule("", &["configmaps"], &["create"]),
+        rule("", &["configmaps", "secrets"], &["create"]),
     ]
 }
 
@@ -33,7 +33,7 @@ fn every_missing_write_is_named_before_any_is_made() {
     let run = cluster.evicting().as_user(&user).run();
 
     run.assert_outcome("failed").assert_no_writes().assert_says(
-        "missing permissions: create configmaps in default; delete cohorts.kueue.x-k8s.io; \
+        "missing permissions: create secrets in default; delete cohorts.kueue.x-k8s.io; \
          delete localqueues.kueue.x-k8s.io in team-1; patch clusterqueues.kueue.x-k8s.io; \
          patch resourceflavors.kueue.x-k8s.io; patch workloads.kueue.x-k8s.io in team-0",
     );

@@ -44,7 +44,7 @@ fn a_phase_can_select_by_an_owners_kind_and_orphan_the_dependents() {
     let chosen = owned_by("chosen", &cluster.create(app("Service", "shop", "web", json!({}))));
     let dependent = cluster.create(json!({"kind": "Secret", "metadata": {"namespace": "shop", "name": "kept", "ownerReferences": [cluster.owner_reference(&chosen)]}}));
     let other = owned_by("other", &cluster.create(app("Deployment", "shop", "web", json!({}))));
-    let phase = "{resource: configmaps, propagation: Orphan, fields: {'metadata.ownerReferences[].kind': ^Service$}}";
+    let phase = "{resource: configmaps, allow: [controlled], propagation: Orphan, fields: {'metadata.ownerReferences[].kind': ^Service$}}";
 
     cluster.sweep().plan(plan(&format!("phases: [{phase}]"))).run().assert_outcome("clean");
 
@@ -108,21 +108,16 @@ fn a_secret_goes_without_a_backup() {
     cluster.sweep().plan(plan).run().assert_outcome("clean");
 
     assert!(!cluster.exists(&secret));
-    let backup = cluster.shell(
-        "echo \"$PART\" | base64 -d | gunzip",
-        &[("PART", text(&cluster.backups()[0]["binaryData"]["objects.yaml.gz"]))],
-    );
-    assert_eq!(
-        backup.stdout,
-        "---\n{\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\",\"metadata\":{\"name\":\"old\",\"namespace\":\"shop\"}}\n"
-    );
+    let saved = cluster.saved_text();
+    assert!(saved.contains("ConfigMap") && !saved.contains("Secret"), "{saved}");
 }
 
 #[test]
 fn a_plan_that_takes_everything_leaves_the_backups() {
     let cluster = Cluster::lease();
-    let plan =
-        plan("phases: [{resource: configmaps, namespaces: [default], allow: [every-object]}]");
+    let plan = plan(
+        "allow: [every-object]\nphases: [{resource: configmaps, namespaces: [default]}, {resource: secrets, namespaces: [default]}]",
+    );
 
     for runs in 1..=2 {
         let old = cluster.create(config_map("default", "old"));

@@ -70,7 +70,7 @@ fn a_chain_stops_at_a_link_that_changes_or_does_not_go() {
             Action::Pass
         },
     );
-    let sweep = || cluster.sweep().plan(CHAIN).env("SWEEP_FINALIZER_GRACE", "0");
+    let sweep = || cluster.impatient().plan(CHAIN).env("SWEEP_FINALIZER_GRACE", "0");
 
     cluster.set_finalizers(&links[1], &[FOREIGN]);
     sweep().run().assert_outcome("residue").assert_untouched(&links[2..]);

@@ -172,11 +172,21 @@ impl Cluster {
         self.left_by_runs("backup")
     }
 
-    /// The ConfigMaps that runs have left: `backup`, `report`, `forwarding` or `names`.
+    /// The text of the first part of the first backup.
+    pub fn saved_text(&self) -> String {
+        let part = self.backups().remove(0);
+        self.shell(
+            "echo \"$PART\" | base64 -d | gunzip",
+            &[("PART", text(&part["data"][BACKUP_KEY]))],
+        )
+        .stdout
+    }
+
+    /// What runs have left: `backup`, `seal`, `report`, `forwarding` or `names`.
     pub fn left_by_runs(&self, component: &str) -> Vec<Value> {
         let is_wanted =
             |map: &Value| map["metadata"]["labels"]["app.kubernetes.io/component"] == component;
-        self.list("ConfigMap").into_iter().filter(is_wanted).collect()
+        ["Secret", "ConfigMap"].iter().flat_map(|kind| self.list(kind)).filter(is_wanted).collect()
     }
 
     pub fn moving(&self) -> product::Sweep<'_> {
@@ -383,3 +393,5 @@ impl Outcome {
         self
     }
 }
+
+pub const BACKUP_KEY: &str = "objects.v3.yaml.gz";

@@ -41,9 +41,13 @@ fn the_four_phases_go_in_order_after_the_backup_and_the_stop() {
     writes.dedup();
     let phases = ["localqueues", "clusterqueues", "cohorts", "resourceflavors"]
         .map(|resource| format!("delete {resource}"));
-    assert_eq!(writes[..2], ["create configmaps", "patch clusterqueues"]);
+    assert_eq!(writes[..2], ["create secrets", "patch clusterqueues"]);
     assert_eq!(writes[2..6], phases);
-    assert_eq!(writes[6..], ["create configmaps"], "the report is saved last");
+    assert_eq!(
+        writes[6..],
+        ["create secrets", "create configmaps"],
+        "the seal and the report come last"
+    );
     let deleted: Vec<_> =
         items(&run.report["phases"]).iter().map(|phase| &phase["deleted"]).collect();
     assert_eq!(deleted, [4, 2, 2, 2]);

@@ -152,6 +152,6 @@ impl<'a> Release<'a> {
             metadata["labels"]["app.kubernetes.io/component"] == "backup"
                 && metadata["namespace"] == self.namespace
         };
-        self.cluster.list("ConfigMap").iter().filter(is_backup).count()
+        self.cluster.list("Secret").iter().filter(is_backup).count()
     }
 }

@@ -24,7 +24,7 @@ pub fn check(trial: &Trial) {
     }
     check_given_back(trial, &now);
     check_forwarders(trial, &now);
-    check_backup(trial, &now);
+    check_backup(trial);
     trial.scenario.jobs.iter().for_each(|job| check_job(trial, job, &now));
 }
 
@@ -70,8 +70,9 @@ fn check_forwarders(trial: &Trial, now: &Objects) {
     }
 }
 
-fn check_backup(trial: &Trial, now: &Objects) {
-    let parts = now.values().filter_map(|map| map["binaryData"]["objects.yaml.gz"].as_str());
+fn check_backup(trial: &Trial) {
+    let secrets = trial.cluster.list("Secret");
+    let parts = secrets.iter().filter_map(|part| part["data"]["objects.v3.yaml.gz"].as_str());
     let mut saved = Vec::<Value>::new();
     for part in parts {
         let (zipped, mut yaml) = (BASE64_STANDARD.decode(part).unwrap(), String::new());

@@ -79,7 +79,7 @@ fn is_name_of_old_work(trial: &Trial, write: &Request, name: &str) -> bool {
 }
 
 fn is_own(write: &Request, name: &str) -> bool {
-    write.resource == "configmaps"
+    matches!(&*write.resource, "configmaps" | "secrets")
         && write.namespace == "default"
         && name.starts_with("upgrade-sweep-")
 }

@@ -103,7 +103,10 @@ pub fn rules(scenario: &Scenario) -> Vec<Value> {
     const KUEUE: &str = "kueue.x-k8s.io";
     const KAI: &str = "scheduling.run.ai";
     let remove = ["list", "patch", "delete"];
-    let mut rules = vec![rule("", &["configmaps"], &["list", "patch", "delete", "create"])];
+    let mut rules = vec![
+        rule("", &["configmaps"], &["list", "patch", "delete", "create"]),
+        rule("", &["secrets"], &["create"]),
+    ];
     if scenario.plan.is_some() {
         rules.extend([rule(KAI, &["queues"], &remove), rule("*", &["*"], &["list"])]);
     } else {

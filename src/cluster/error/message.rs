@@ -5,7 +5,18 @@ use std::sync::LazyLock;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::StatusCause;
 use regex::Regex;
 
-pub fn without_values(message: &str) -> String {
+/// A read carries no object, so only a conversion webhook can quote one.
+pub fn of_a_read(message: &str) -> String {
+    static CONVERSION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s)(conversion webhook for \S+, Kind=\w+ \w+).*").expect("a valid regex")
+    });
+    match CONVERSION.captures(message) {
+        Some(found) => format!("{}: {}", &found[1], of_a_write(&found[0], &[])),
+        None => without_values(message),
+    }
+}
+
+fn without_values(message: &str) -> String {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new("(?<label>(Invalid|Unsupported|Duplicate) value): ").expect("a valid regex")
     });
@@ -36,31 +47,53 @@ fn after_value(text: &str) -> &str {
     ""
 }
 
-/// A webhook or a policy can put a Secret's data anywhere in its message, in any encoding. So only
-/// the fields and these phrases of the server's own are kept.
-pub fn about_a_secret(message: &str, causes: &[StatusCause]) -> String {
-    static PHRASES: LazyLock<Regex> = LazyLock::new(|| {
-        let phrases = [
-            r#"unknown field "[\w.]+""#,
-            r#"(admission|failed calling) webhook "[\w.-]+""#,
-            r"ValidatingAdmissionPolicy '[\w.-]+'",
-            r"cannot unmarshal \w+ into Go struct field [\w.]+",
-            "field is immutable|illegal base64 data|exceeded quota",
-        ];
-        Regex::new(&phrases.join("|")).expect("a valid regex")
-    });
-    let message = without_values(message);
-    let fields = causes.iter().filter_map(|cause| cause.field.as_deref());
-    let phrases = PHRASES.find_iter(&message).map(|phrase| phrase.as_str());
-    let last = "the rest is left out, since it may quote the Secret";
-    Vec::from_iter(fields.chain(phrases).chain([last])).join(": ")
-}
+/// Who refused. What follows is a webhook's or a policy's own text.
+const REFUSER: &str =
+    r#"admission webhook "[\w.-]+" denied the request|ValidatingAdmissionPolicy '[\w.-]+'"#;
 
-pub fn is_path_of_secrets(path: &str) -> bool {
-    matches!(
-        path.split('/').collect::<Vec<_>>()[1..],
-        ["api", _, "secrets"] | ["api", _, "namespaces", _, "secrets", ..]
-    )
+/// What the server says in words of its own, with nothing in them but names and fields.
+const PHRASES: &[&str] = &[
+    r#"unknown field "[\w.\[\]/-]+""#,
+    r"cannot unmarshal \w+ into Go struct field [\w.]+",
+    r"field is immutable|pod updates may not change fields|illegal base64 data",
+    r"(Invalid|Unsupported|Duplicate|Required) value|Too long|too large",
+    r"(exceeded|failed) quota: [\w.-]+",
+    r#"violates PodSecurity "[\w:.]+""#,
+    r"no PriorityClass with name [\w.-]+",
+    r#"[\w.]+ "[\w.:-]+" (not found|already exists|is forbidden)"#,
+    r#"User "[^"]+" cannot \w+ resource "[\w/]+" in API group "[\w.-]*"( in the namespace "[\w-]+"| at the cluster scope)"#,
+    r"attempting to grant RBAC permissions not currently held",
+    r"because it is being terminated|the object has been modified|the pod's disruption budget",
+    r"HealthCheck NodePort|(IP|port) is already allocated|not in the valid range",
+    r#"failed calling webhook "[\w.-]+""#,
+    r"conversion webhook for \S+, Kind=\w+ failed",
+    r"connection refused|no endpoints available|context deadline exceeded|x509|etcdserver: [a-z ]+",
+];
+
+/// The server, a webhook or a policy can put an object's values anywhere in a refusal, in any
+/// encoding. So only its fields, who refused, and known phrases are kept.
+pub fn of_a_write(message: &str, causes: &[StatusCause]) -> String {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [REFUSER, &PHRASES.join("|")].map(|pattern| Regex::new(pattern).expect("a valid regex"))
+    });
+    let [refuser, phrases] = &*PATTERNS;
+    // A diff of the object follows on further lines.
+    let message = without_values(message.lines().next().unwrap_or_default());
+    if let Some(refuser) = refuser.find(&message) {
+        return refuser.as_str().to_owned();
+    }
+    let fields = causes.iter().filter_map(|cause| cause.field.as_deref());
+    let mut words = Vec::new();
+    for word in fields.chain(phrases.find_iter(&message).map(|phrase| phrase.as_str())) {
+        if !words.contains(&word) {
+            words.push(word);
+        }
+    }
+    if words.is_empty() {
+        "the answer is left out, since it may quote the object".to_owned()
+    } else {
+        words.join(": ")
+    }
 }
 
 #[cfg(test)]

@@ -105,15 +105,43 @@ fn flaw_in_effect(plan: &Plan, index: usize, settings: &Settings) -> Option<Stri
             resource.plural
         ));
     }
-    if resource.is("secrets", "") && settings.backs_up(phase) {
-        return Some(
-            "Secrets are never copied into a backup ConfigMap; add `backup: false` to this phase, \
-             or set SWEEP_BACKUP=false"
-                .to_owned(),
-        );
+    // Only a run knows its own namespace, and checks a phase that has one.
+    let only_namespace = phase.namespaces.iter().flatten().next().map_or("", String::as_str);
+    if let Some(flaw) = phase.flaw_in_backup(settings, only_namespace) {
+        return Some(flaw);
     }
+
     if plan.allows(phase, Allowance::KeepMarker) && phase.own_names().is_none() {
         return Some("`allow: [keep-marker]` needs the objects' own `names`".to_owned());
     }
     if phase.deletes() { drain::flaw(phase) } else { effect::flaw(plan, index) }
+}
+
+impl Phase {
+    /// A copy of a Secret in another namespace has other readers, so the plan must ask for it.
+    fn flaw_in_backup(&self, settings: &Settings, own_namespace: &str) -> Option<String> {
+        let stays_home =
+            self.namespaces.as_ref().is_some_and(|all| all.iter().all(|own| own == own_namespace));
+        let is_unasked =
+            self.resource.is("secrets", "") && settings.backs_up(self) && self.backup.is_none();
+        (is_unasked && !stays_home).then(|| {
+            "the backup would copy Secrets of other namespaces into the hook's; add `backup: true` \
+             or `backup: false` to this phase"
+                .to_owned()
+        })
+    }
+}
+
+impl Plan {
+    /// What is wrong with this plan for a run in this namespace.
+    pub fn check_in(&self, settings: &Settings, own_namespace: &str) -> Result<(), String> {
+        let mut flaws = self.phases.iter().enumerate().filter_map(|(index, phase)| {
+            Some(format!(
+                "plan {}: phases[{index}]: {}",
+                self.name,
+                phase.flaw_in_backup(settings, own_namespace)?
+            ))
+        });
+        flaws.next().map_or(Ok(()), Err)
+    }
 }

@@ -181,7 +181,7 @@ pub struct Phase {
     /// With `drain`: by the resource that Pods request, how the new queues count it.
     #[serde(default)]
     pub quota_units: BTreeMap<String, QuotaUnit>,
-    /// `false` deletes without a backup.
+    /// `false` deletes without a backup. Secrets outside the hook's namespace need `true` or `false`.
     pub backup: Option<bool>,
     /// What this phase does on purpose, and would otherwise be refused for.
     #[serde(default)]

@@ -173,9 +173,9 @@ fn namespaces_nodes_and_crds_must_be_allowed_by_name() {
 }
 
 #[test]
-fn secrets_need_their_backup_off() {
+fn secrets_of_every_namespace_need_a_word_on_their_backup() {
     let plan = with_phase("resource: secrets, names: [a]");
-    assert_refused(&plan, "never copied into a backup");
+    assert_refused(&plan, "add `backup: true` or `backup: false`");
     load_with(&plan, &[("SWEEP_BACKUP", "false")]).unwrap();
     load(with_phase("resource: secrets, names: [a], backup: false")).unwrap();
 }

@@ -24,7 +24,7 @@ pub const VARIABLES: &[(&str, &str, &str)] = &[
     ("CONCURRENCY", "16", "Requests in flight at most."),
     ("QPS", "0", "Requests a second at most; 0 is no limit."),
     ("BURST", "0", "Requests let through at once; 0 is one second's worth."),
-    ("BACKUP", "true", "Save what will be deleted in ConfigMaps first."),
+    ("BACKUP", "true", "Save what will be deleted in Secrets first."),
     ("MAX_BACKUP", "64Mi", "Refuse a run whose backup would be larger."),
     ("PLAN", "", "Path of a plan file, in place of the built-in plan."),
     ("REPORT", "", "Path for the full report, in JSON."),

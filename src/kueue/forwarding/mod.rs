@@ -277,7 +277,9 @@ fn give_up_unrecorded<'p>(
     pools: impl Iterator<Item = &'p Pool>,
     error: &RecordError,
 ) {
-    let reason =
-        StayReason::WriteFailed(format!("its LocalQueues could not be recorded: {error}").into());
+    let reason = StayReason::WriteFailed(
+        format!("its LocalQueues could not be recorded: {error}").into(),
+        None,
+    );
     engine.give_up(pools.filter_map(Pool::first_part).map(|part| (part.clone(), reason.clone())));
 }

@@ -23,7 +23,7 @@ fn the_preview_shows_each_field_and_that_the_server_has_not_judged() {
     let preview = cluster.sweep().plan(pausing()).as_user(&reader).arg("--dry-run").run();
 
     preview.assert_outcome("dry-run").assert_warns("the server has not judged the patches");
-    preview.assert_says(r#"shop/settings: data.mode would change from "active" to "paused""#);
+    preview.assert_says(r#"shop/settings: data.mode would change to "paused""#);
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn a_refusal_names_the_field_and_quotes_nothing() {
     for (patch, words) in [
         ("{immutable: sure}", "Secret.immutable"),
         ("{imutable: true}", r#"unknown field "imutable""#),
-        ("{type: other}", "type: field is immutable"),
+        ("{type: other}", "type: Invalid value: field is immutable"),
         ("{stringData: {a: 5}}", "stringData"),
     ] {
         let run = sweep(&cluster, patch).run();

@@ -15,11 +15,21 @@ fn the_list_shows_the_backups_of_one_namespace_and_no_other_is_restored() {
     list.assert_exit(0).assert_no_writes();
     let rows: Vec<Vec<_>> =
         list.stdout.lines().map(|row| row.split_whitespace().collect()).collect();
-    let (time, size) = (rows[1][1], swept.report["backupBytes"].to_string());
+    let time = rows[1][1];
     assert_eq!(
-        rows,
-        [vec!["RUN", "TIME", "PLAN", "SIZE"], vec![run, time, "shop-v1", &size, "bytes"]]
+        (&rows[0][..5], &rows[1][..3]),
+        (&["RUN", "TIME", "PLAN", "AGE", "SIZE"][..], &[run, time, "shop-v1"][..])
     );
+    let [age, size] = [rows[1][3], rows[1][4]];
+    assert!(
+        humantime::parse_duration(age).is_ok()
+            && size.parse::<u64>().ok() > swept.report["backupBytes"].as_u64(),
+        "{list}"
+    );
+    assert!(list.stdout.ends_with(&format!(
+        "kubectl delete secrets,configmaps -n shop -l upgrade-sweep/run={run}\n"
+    )));
+
     assert!(humantime::parse_rfc3339(time).unwrap().elapsed().unwrap() < Duration::from_secs(600));
     cluster.sweep().arg("restore").run().assert_exit(0).assert_says("default has no backup");
     cluster

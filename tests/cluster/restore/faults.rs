@@ -76,7 +76,7 @@ fn each_object_that_is_not_back_at_the_end_has_its_reason_and_the_rest_are_resto
         .assert_exit(1)
         .assert_untouched(&[held])
         .assert_says("1 restored, 0 already there, 4 not restored");
-    restore.assert_says(r"a policy\nforbids it").assert_says("something else has deleted it");
+    restore.assert_says("(422 Unprocessable Entity)").assert_says("something else has deleted it");
     restore.assert_says("the cluster has changed data.mode").assert_says(FOREIGN);
     assert!(cluster.exists(&fine));
 }

@@ -1,7 +1,9 @@
 //! `upgrade-sweep restore`.
 
 mod command;
+mod completeness;
 mod faults;
+mod harm;
 mod kinds;
 mod parts;
 mod patches;

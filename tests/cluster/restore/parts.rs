@@ -1,4 +1,4 @@
-//! Parts that are missing, damaged or too large.
+//! Parts that are missing, forged, damaged or too large.
 
 use std::io::Write;
 
@@ -19,7 +19,7 @@ fn zipped(bytes: &[u8]) -> Value {
 fn replace(cluster: &Cluster, mut part: Value, key: &str, content: Value) -> Id {
     cluster.delete(&Id::of(&part));
     part["metadata"]["resourceVersion"].take();
-    part["binaryData"][key] = content;
+    part["data"][key] = content;
     cluster.create(part)
 }
 
@@ -38,42 +38,143 @@ fn one_in_each_part(cluster: &Cluster, parts: u64) -> (String, Vec<Id>) {
     (run, ids)
 }
 
-#[test]
-fn a_damaged_or_missing_part_is_named_and_the_rest_are_restored() {
-    let cluster = Cluster::lease();
-    let (run, ids) = one_in_each_part(&cluster, 5);
-    let [cut, missing, without_extras, _, last] = cluster.backups().try_into().unwrap();
-    let half = text(&cut["binaryData"][OBJECTS])[..400_000].into();
-    let cut = replace(&cluster, cut, OBJECTS, half);
-    let without_extras = replace(&cluster, without_extras, "extras.v2.jsonl.gz", zipped(b"{"));
-    // A killed run leaves no report.
-    let [missing, last, _] = [&missing, &last, &cluster.left_by_runs("report")[0]].map(|object| {
-        cluster.delete(&Id::of(object));
-        Id::of(object)
-    });
+/// As a killed run leaves its backup.
+fn unseal(cluster: &Cluster) {
+    ["seal", "report"]
+        .iter()
+        .for_each(|own| cluster.delete(&Id::of(&cluster.left_by_runs(own)[0])));
+}
 
-    let restore = cluster.restore(&run).run();
+fn document(object: &Value) -> String {
+    format!("---\n# {{}}\n{object}\n")
+}
 
-    restore.assert_exit(1).assert_says("2 restored, 0 already there, 4 other problems");
-    for (part, state) in
-        [(cut, "damaged"), (without_extras, "damaged"), (missing, "missing"), (last, "missing")]
-    {
-        restore.assert_says(&format!("{} is {state}", part.name));
-    }
-    assert_eq!(ids.iter().filter(|id| cluster.exists(id)).count(), 2);
+/// A part of format 1, of the run `by-hand`.
+fn part_by_hand(number: usize, content: Value) -> Value {
+    let mut part = config_map("default", &format!("upgrade-sweep-backup-by-hand-{number:03}"));
+    part["metadata"]["labels"] = json!({"upgrade-sweep/run": "by-hand"});
+    part["binaryData"] = json!({OBJECTS: content});
+    part
+}
+
+fn restore_in_little_memory(cluster: &Cluster, run: &str, kibibytes: u32) -> Outcome {
+    let script = format!("ulimit -v {kibibytes}; exec \"$BINARY\" restore {run} -n default");
+    cluster.shell(
+        &script,
+        &[("BINARY", product::BINARY), ("MALLOC_ARENA_MAX", "1"), ("SWEEP_TIMEOUT", "1h")],
+    )
 }
 
 #[test]
-fn a_part_that_unzips_past_the_limit_is_refused() {
+fn without_a_seal_a_damaged_or_missing_part_is_named_and_the_rest_are_restored() {
     let cluster = Cluster::lease();
-    let (run, _) = one_in_each_part(&cluster, 2);
-    let bomb = cluster.shell("head -c 400000000 /dev/zero | gzip | base64 -w 0", &[]).stdout;
-    let part = replace(&cluster, cluster.backups().remove(0), OBJECTS, bomb.into());
+    let (run, ids) = one_in_each_part(&cluster, 4);
+    unseal(&cluster);
+    let [cut, missing, _, last] = cluster.backups().try_into().unwrap();
+    let half = text(&cut["data"][BACKUP_KEY])[..400_000].into();
+    let cut = replace(&cluster, cut, BACKUP_KEY, half);
+    let [missing, last] = [&missing, &last].map(Id::of);
+    [&missing, &last].iter().for_each(|id| cluster.delete(id));
 
     let restore = cluster.restore(&run).run();
 
-    restore.assert_exit(1).assert_says("1 restored");
-    restore.assert_says(&format!("{} is damaged: {OBJECTS} unzips to more than 128Mi", part.name));
+    restore.assert_exit(1).assert_says("1 restored, 0 already there, 3 other problems");
+    for (part, state) in [(cut, "damaged"), (missing, "missing"), (last, "missing")] {
+        restore.assert_says(&format!("{} is {state}", part.name));
+    }
+    assert_eq!(ids.iter().filter(|id| cluster.exists(id)).count(), 1);
+}
+
+#[test]
+fn only_the_seal_shows_that_a_part_of_a_later_save_is_missing() {
+    let cluster = Cluster::lease();
+    ["old-1", "paused"].iter().for_each(|name| drop(cluster.create(config_map("shop", name))));
+    let run = sweep(
+        &cluster,
+        &format!(
+            "{OLD_CONFIG_MAPS}, {{resource: configmaps, names: [paused], patch: {{data: {{a: b}}}}}}"
+        ),
+    );
+    let [_, last] = cluster.backups().try_into().unwrap();
+    [&last, &cluster.left_by_runs("report")[0]]
+        .iter()
+        .for_each(|object| cluster.delete(&Id::of(object)));
+
+    cluster.restore(&run).run().assert_exit(1).assert_says("-002 is missing");
+
+    cluster.delete(&Id::of(&cluster.left_by_runs("seal")[0]));
+    let restore = cluster.restore(&run).run();
+    restore.assert_exit(0).assert_says("unsealed: ").assert_says("parts may be missing");
+}
+
+#[test]
+fn a_part_that_the_run_did_not_write_is_refused_and_a_config_map_never_joins() {
+    let cluster = Cluster::lease();
+    let (run, _) = one_in_each_part(&cluster, 2);
+    let mut planted = config_map("shop", "planted");
+    planted["apiVersion"] = json!("v1");
+    let content = zipped(document(&planted).as_bytes());
+    let [_, mut added] = cluster.backups().try_into().unwrap();
+    let changed = replace(&cluster, added.clone(), BACKUP_KEY, content.clone());
+    let name = format!("upgrade-sweep-backup-{run}-003");
+    added["metadata"] =
+        json!({"namespace": "default", "name": name, "labels": added["metadata"]["labels"]});
+    added["data"][BACKUP_KEY] = content.clone();
+    cluster.create(json!({"kind": "ConfigMap", "metadata": added["metadata"], "binaryData": {OBJECTS: content, BACKUP_KEY: content}}));
+    cluster.create(added);
+
+    let restore = cluster.restore(&run).run();
+
+    restore.assert_exit(1).assert_says("1 restored, 0 already there, 2 other problems");
+    restore
+        .assert_says(&format!("{} is refused", changed.name))
+        .assert_says(&format!("Secret {name} is refused"));
+    cluster.kubectl(&["delete", "secrets", "-n", "default", "-l", "upgrade-sweep/run"], "");
+    cluster.restore(&run).run().assert_exit(2);
+    assert!(!cluster.exists(&Id::of(&planted)));
+}
+
+#[test]
+fn a_part_that_would_fill_the_memory_is_refused_and_the_rest_are_restored() {
+    let cluster = Cluster::lease();
+    let made = |script: &str| {
+        json!(cluster.shell(&format!("{{ {script}; }} | gzip | base64 -w 0"), &[]).stdout)
+    };
+    let maps = |count: u32| {
+        format!(r#"printf '['; yes '{{"a":0}},' | head -n {count} | tr -d '\n'; echo '0]'"#)
+    };
+    let sound = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "default", "name": "sound"}});
+    let contents = [
+        made("head -c 400000000 /dev/zero"),
+        made(&maps(3_000_000)),
+        made(&maps(1_000_000)),
+        zipped(sound.to_string().as_bytes()),
+    ];
+    cluster.create_all(
+        contents.into_iter().zip(1..).map(|(content, number)| part_by_hand(number, content)),
+    );
+
+    let restore = restore_in_little_memory(&cluster, "by-hand", 600_000);
+
+    restore.assert_exit(1).assert_says("1 restored, 0 already there, 3 other problems");
+    restore.assert_says("-001 is damaged: objects.yaml.gz unzips to more than 128Mi");
+    restore.assert_says("-003 is damaged: object 1: it is larger than any object");
+}
+
+#[test]
+fn a_backup_that_is_larger_than_what_a_restore_holds_at_once_comes_back_whole() {
+    let cluster = Cluster::lease();
+    let content = |n: usize| json!({"text": n.to_string().repeat(300_000)});
+    let ids =
+        cluster.create_all((10..80).map(|n| with_data("shop", &format!("old-{n}"), content(n))));
+    let run = sweep(
+        &cluster,
+        "{resource: configmaps, match: ^old-, patch: {data: {mode: paused}}}, {resource: configmaps, match: ^old-}",
+    );
+
+    cluster.restore(&run).run().assert_exit(0).assert_says("complete: 70 restored");
+
+    assert!(ids.iter().zip(10..).all(|(id, n)| cluster.get(id)["data"] == content(n)));
 }
 
 #[test]
@@ -90,10 +191,7 @@ fn text_in_a_part_reaches_neither_a_path_nor_the_terminal() {
         "---\n[1]\n---\nnot JSON\n".to_owned(),
         object("v1", "ConfigMap", "default", "sound"),
     ];
-    let mut part = config_map("default", "upgrade-sweep-backup-by-hand-001");
-    part["metadata"]["labels"] = json!({"upgrade-sweep/run": "by-hand"});
-    part["binaryData"] = json!({OBJECTS: zipped(objects.concat().as_bytes())});
-    cluster.create(part);
+    cluster.create(part_by_hand(1, zipped(objects.concat().as_bytes())));
 
     let restore = cluster.restore("by-hand").run();
 

@@ -42,8 +42,10 @@ impl Cluster {
         let objects = self.made_by_tests(&CONTENT).expect("the cluster can be listed");
         let is_a_runs_own = |object: &Value| {
             let component = &object["metadata"]["labels"]["app.kubernetes.io/component"];
-            object["kind"] == "ConfigMap"
-                && ["backup", "report", "forwarding", "names"].iter().any(|own| component == own)
+            (object["kind"] == "ConfigMap" || object["kind"] == "Secret")
+                && ["backup", "seal", "report", "forwarding", "names"]
+                    .iter()
+                    .any(|own| component == own)
         };
         let names = stable_names(&objects);
         let objects = objects.iter().filter(|object| !is_a_runs_own(object));
