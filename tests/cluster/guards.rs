@@ -171,7 +171,7 @@ fn what_argo_cd_or_flux_has_applied_is_kept_but_an_operators_copy_of_their_marks
         object["apiVersion"] = json!("v1");
         object["metadata"]["labels"]["kustomize.toolkit.fluxcd.io/name"] = json!("shop");
         let manager = format!("--field-manager={manager}");
-        cluster.kubectl(&["apply", "--server-side", &manager, "--filename=-"], &object.to_string());
+        cluster.kubectl(&["apply", "--server-side", &manager, "--filename=-"], object.to_string());
         Id::namespaced("ConfigMap", "shop", name)
     };
     let kept =

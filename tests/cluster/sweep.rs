@@ -41,10 +41,10 @@ fn the_four_phases_go_in_order_after_the_backup_and_the_stop() {
     writes.dedup();
     let phases = ["localqueues", "clusterqueues", "cohorts", "resourceflavors"]
         .map(|resource| format!("delete {resource}"));
-    assert_eq!(writes[..2], ["create secrets", "patch clusterqueues"]);
-    assert_eq!(writes[2..6], phases);
+    assert_eq!(writes[..3], ["create secrets", "create configmaps", "patch clusterqueues"]);
+    assert_eq!(writes[3..7], phases);
     assert_eq!(
-        writes[6..],
+        writes[7..],
         ["create secrets", "create configmaps"],
         "the seal and the report come last"
     );
