@@ -17,7 +17,7 @@ DIST_IMAGE = upgrade-sweep-$(VERSION).oci.tar
 export RUST_TEST_THREADS ?= $(shell scripts/test-threads.sh)
 
 # What `make test-oldest` runs: the main job, patches, a handover and a restore.
-ON_THE_OLDEST = sweep::an_upgrade_is_cleaned_up patches::judged:: handover::the_queue_is_held restore::queues:: a_service_account_with
+ON_THE_OLDEST = sweep::an_upgrade_is_cleaned_up patches::judged:: handover::the_queue_is_held a_handover_is_undone a_pool_comes_back a_service_account_with
 
 .PHONY: help test test-oldest soak demo bench e2e lint static image push dist
 

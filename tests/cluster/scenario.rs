@@ -264,11 +264,11 @@ impl Outcome {
         // The audit log has no body if the server never read it: it was killed (0), did not know
         // or allow the user, did not serve the kind, or was overloaded or starting.
         const BEFORE_READING: [u16; 6] = [0, 401, 403, 404, 429, 503];
-        // Nor does that of Kubernetes 1.23 have the body of a custom resource's delete.
+        // Nor does that of Kubernetes 1.23 have the body of a delete.
         let may_be_old = std::env::var_os("CLUSTER_TOOLS").is_some();
         let mut writes = self.writes();
         writes.retain(|write| {
-            let is_unlogged = may_be_old && write.verb == "delete" && write.uri.contains(".io/");
+            let is_unlogged = may_be_old && write.verb == "delete";
             let unread =
                 write.body.is_null() && (is_unlogged || BEFORE_READING.contains(&write.code));
             let guard =
