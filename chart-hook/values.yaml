@@ -113,12 +113,13 @@ podAnnotations: {}
 ttlSecondsAfterFinished: 259200
 
 # The memory limit has room for maxDeletes orphans with a backup of maxBackup.
-# There is no CPU limit: throttling would only hold up the upgrade.
+# A quota on limits.cpu admits no Pod without one. The run uses one thread, so this does not slow it.
 resources:
   requests:
     cpu: 100m
     memory: 64Mi
   limits:
+    cpu: "1"
     memory: 640Mi
 # Avoid labels that the release itself puts on nodes: the Pod would stay Pending without them.
 nodeSelector:

@@ -6,7 +6,7 @@ A hook from a parent chart's own template. This is the only named template that 
 */}}
 {{- define "upgrade-sweep.hook" -}}
   {{- include "upgrade-sweep.checkArguments" . -}}
-  {{- $hook := pick .chart "Chart" "Release" "Files" -}}
+  {{- $hook := pick .chart "Capabilities" "Chart" "Release" "Files" -}}
   {{- $_ := set $hook "Values" (include "upgrade-sweep.hookValues" . | fromJson) -}}
   {{- if $hook.Values.enabled -}}
     {{- $_ = set $hook "source" (dict "place" (print .name ".plan") "file" (print .name ".yaml") "text" .plan) -}}
@@ -18,7 +18,7 @@ A hook from a parent chart's own template. This is the only named template that 
 {{- define "upgrade-sweep.defaultHook" -}}
   {{- $values := .chart.Values -}}
   {{- if and $values.enabled (or $values.inlinePlan (ne (include "upgrade-sweep.planName" .chart) "none")) -}}
-    {{- $hook := pick .chart "Chart" "Release" "Files" "Values" -}}
+    {{- $hook := pick .chart "Capabilities" "Chart" "Release" "Files" "Values" -}}
     {{- $_ := set $hook "source" (include "upgrade-sweep.planSource" .chart | fromJson) -}}
     {{- include "upgrade-sweep.render" (dict "hook" $hook "parts" (list .part)) -}}
   {{- end -}}
@@ -26,7 +26,7 @@ A hook from a parent chart's own template. This is the only named template that 
 
 {{/*
 Renders the `parts` of `hook`, unless its plan has no phases. Each part, and each template that it
-includes, sees .Chart, .Release, .Files and .Values, and also:
+includes, sees .Capabilities, .Chart, .Release, .Files and .Values, and also:
 
   .source  the plan's `text`, its `file` name, its `place` in messages, and whether it `isShipped`
   .plan    the plan, parsed and checked

@@ -1,12 +1,13 @@
 {{- define "upgrade-sweep.jobs" }}
+{{- include "upgrade-sweep.checkInstaller" . }}
 {{- /* A finished Job stays, and so does its log, unless the hook is to leave nothing after an uninstall. */}}
 {{- $deletePolicy := has "post-delete" .events | ternary "before-hook-creation,hook-succeeded" "before-hook-creation" }}
 {{- range $event := .events }}
-{{- $annotations := dict
-  "helm.sh/hook" $event
-  "helm.sh/hook-delete-policy" $deletePolicy
-  "helm.sh/hook-output-log-policy" "hook-failed,hook-succeeded"
-}}
+{{- $annotations := dict "helm.sh/hook" $event "helm.sh/hook-delete-policy" $deletePolicy }}
+{{- /* This annotation crashes Flux's helm-controller 1.4.0 to 1.6.3. */}}
+{{- if not ($.Capabilities.APIVersions.Has "helm.toolkit.fluxcd.io/v2") }}
+{{- $_ := set $annotations "helm.sh/hook-output-log-policy" "hook-failed,hook-succeeded" }}
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job

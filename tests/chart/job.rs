@@ -175,3 +175,13 @@ fn everything_has_the_label_that_the_binary_never_selects() {
         assert_eq!(labels["app.kubernetes.io/name"], "upgrade-sweep", "{object}");
     }
 }
+
+#[test]
+fn where_flux_is_installed_the_job_lacks_the_annotation_that_crashes_it() {
+    let args = [&RELEASE[..], &["--api-versions=helm.toolkit.fluxcd.io/v2"]].concat();
+
+    let rendered = render_with(&chart(), &args, json!({}));
+
+    let annotations = json!({"helm.sh/hook": "post-upgrade", "helm.sh/hook-delete-policy": "before-hook-creation"});
+    assert_eq!(rendered.only("Job")["metadata"]["annotations"], annotations);
+}

@@ -78,7 +78,7 @@ fn a_hooks_values_override_the_dependencys_for_that_hook_alone() {
     assert_eq!(changed.pod()["spec"].get("tolerations"), None);
     assert_eq!(
         changed.container()["resources"],
-        json!({"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}})
+        json!({"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}})
     );
     for unchanged in ["demo-cleanup", "demo-cleanup-b"].map(|name| rendered.hook(name)) {
         assert_eq!(unchanged.env()["SWEEP_PROTECT"], "^live-");

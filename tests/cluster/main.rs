@@ -25,6 +25,7 @@ mod harness;
 mod harness_handover;
 mod harness_work;
 mod in_use;
+mod installers;
 mod inventory;
 mod keep_markers;
 mod kills;

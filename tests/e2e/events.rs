@@ -24,7 +24,7 @@ fn a_pre_upgrade_hook_runs_on_the_upgrade_that_adds_it_and_leaves_no_rights() {
         let mut plan = plan();
         let phase = json!({"resource": "deployments.apps", "names": [worker.name], "namespaces": [worker.namespace]});
         plan["phases"].as_array_mut().unwrap().push(phase);
-        let hook = json!({"hook": "pre-upgrade", "inlinePlan": plan, "finalizerGrace": 1});
+        let hook = json!({"hook": "pre-upgrade", "inlinePlan": plan, "drainTimeout": 2});
         let values = release.values(json!({"tag": "v0.7.0", "upgrade-sweep": hook}));
         let chart = operator_with_hook();
 
@@ -65,7 +65,7 @@ fn a_post_delete_hook_leaves_nothing_but_its_backup() {
 #[test]
 fn a_failed_post_delete_hook_leaves_its_log_but_no_rights_and_no_release() {
     on_a_node_with_each_helm(|cluster, release| {
-        let hook = json!({"hook": "post-delete", "inlinePlan": plan(), "finalizerGrace": 1});
+        let hook = json!({"hook": "post-delete", "inlinePlan": plan(), "drainTimeout": 2});
         let values = release.values(json!({"tag": "v0.7.0", "upgrade-sweep": hook}));
         release.install(operator_with_hook().path(), &[&values]);
         cluster.set_finalizers(&release.config_map("cache", json!({})), &["example.com/stuck"]);

@@ -81,7 +81,7 @@ fn is_previewed_and_then_run_at_upgrade() {
 fn runs_at_uninstall_and_residue_keeps_the_release() {
     on_a_node_with_each_helm(|cluster, release| {
         let chart = operator_with_hook();
-        let hook = json!({"hook": "pre-delete", "inlinePlan": PLAN, "finalizerGrace": 1});
+        let hook = json!({"hook": "pre-delete", "inlinePlan": PLAN, "drainTimeout": 2});
         let values = release.values(json!({"tag": "v0.7.0", "upgrade-sweep": hook}));
         release.install(chart.path(), &[&values]);
         let Leftovers { cache, token, settings } = leftovers(cluster, &release.namespace);
