@@ -79,6 +79,9 @@ pub struct Location {
 pub struct Seal {
     /// The checksum of each part, in order.
     parts: Vec<String>,
+    /// That of one more part, which the run sent and never heard back about. Nothing of it was deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unconfirmed: Option<String>,
     /// By kind, how many objects went along with a delete and are not in the backup.
     pub went_along: BTreeMap<String, usize>,
 }
@@ -91,6 +94,8 @@ pub struct Backup<'a> {
     pub plan: String,
     /// The checksums of the parts that it has saved.
     parts: Vec<String>,
+    /// And that of the part that it is saving.
+    unconfirmed: Option<String>,
     /// What goes along with the next objects that it saves, and is saved with them.
     pub companions: Vec<String>,
     saved: HashSet<u64>,
@@ -118,6 +123,7 @@ impl<'a> Backup<'a> {
             run,
             plan: String::new(),
             parts: Vec::new(),
+            unconfirmed: None,
             companions: Vec::new(),
             saved: HashSet::new(),
             patches: HashMap::new(),
@@ -185,9 +191,9 @@ impl<'a> Backup<'a> {
         for part in parts::of(with_patches(archive, &digests, &self.patches).chain(companions)) {
             let (part, name) = (part?, part_name(run, self.parts.len() + 1));
             self.saved_bytes += part.len() as u64;
-            let checksum = checksum(&part);
+            self.unconfirmed = Some(checksum(&part));
             self.create(&name, "backup", &annotations, (DATA_KEY, part), window()).await?;
-            self.parts.push(checksum);
+            self.parts.extend(self.unconfirmed.take());
         }
 
         let objects = text::count(digests.len(), "object");
@@ -206,8 +212,12 @@ impl<'a> Backup<'a> {
         if self.parts.is_empty() {
             return Ok(());
         }
-        let seal =
-            serde_json::to_vec(&Seal { parts: self.parts.clone(), went_along }).expect(IN_MEMORY);
+        let seal = serde_json::to_vec(&Seal {
+            parts: self.parts.clone(),
+            unconfirmed: self.unconfirmed.clone(),
+            went_along,
+        })
+        .expect(IN_MEMORY);
         let annotations = json!({PLAN_ANNOTATION: self.plan});
         self.create(&seal_name(&self.run), "seal", &annotations, (SEAL_KEY, seal), window).await
     }

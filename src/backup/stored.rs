@@ -222,7 +222,9 @@ impl StoredBackup {
                 continue;
             };
             let is_the_runs = match (&self.seal, own_number(name)) {
-                (Some(seal), Some(number)) => seal.parts.get(number - 1) == Some(checksum),
+                (Some(seal), Some(number)) => {
+                    seal.parts.iter().chain(&seal.unconfirmed).nth(number - 1) == Some(checksum)
+                }
                 (_, number) => number.is_some() || !self.is_in_secrets(),
             };
             match is_the_runs && !self.is_seal_damaged {

@@ -205,3 +205,26 @@ fn text_in_a_part_reaches_neither_a_path_nor_the_terminal() {
     );
     assert!(cluster.exists(&Id::namespaced("ConfigMap", "default", "sound")));
 }
+
+#[test]
+fn a_part_whose_reply_a_signal_cut_off_is_still_the_runs_own() {
+    let cluster = Cluster::lease();
+    ["old-1", "paused"].iter().for_each(|name| drop(cluster.create(config_map("shop", name))));
+    let proxy = cluster.proxy_once(
+        |seen| {
+            seen.is("create", "secrets") && text(&seen.body["metadata"]["name"]).ends_with("-002")
+        },
+        |seen, _| {
+            let sender = seen.sender();
+            Action::then(move || {
+                sender.signal(Signal::TERM);
+                std::thread::sleep(Duration::from_secs(2));
+            })
+        },
+    );
+    let patch = "{resource: configmaps, names: [paused], patch: {data: {a: b}}}";
+    let plan = version_2(&format!("phases: [{OLD_CONFIG_MAPS}, {patch}]"));
+    cluster.sweep().plan(plan).via(&proxy).run().assert_outcome("interrupted");
+
+    cluster.restore_all().assert_says("1 restored, 1 already there");
+}
