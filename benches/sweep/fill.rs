@@ -110,8 +110,8 @@ pub fn pods(cluster: &Cluster, namespace: &str, count: usize) {
 
 /// The size of all backups together, as they are stored.
 pub fn backup_bytes(cluster: &Cluster) -> usize {
-    let path = "/api/v1/configmaps?labelSelector=app.kubernetes.io/component%3Dbackup";
+    let path = "/api/v1/secrets?labelSelector=app.kubernetes.io/component%3Dbackup";
     let list = cluster.request(Method::GET, path, None).unwrap();
-    let parts = items(&list["items"]).iter().filter_map(|map| map["binaryData"].as_object());
+    let parts = items(&list["items"]).iter().filter_map(|part| part["data"].as_object());
     parts.flatten().map(|(_, part)| BASE64_STANDARD.decode(text(part)).unwrap().len()).sum()
 }

@@ -185,7 +185,7 @@ fn charts_memory_limit() -> f64 {
 }
 
 fn plan(phases: Value) -> Value {
-    json!({"apiVersion": "upgrade-sweep/v1", "phases": phases})
+    json!({"apiVersion": "upgrade-sweep/v2", "phases": phases})
 }
 
 /// A server cannot select by a pattern, so the run has to look at every ConfigMap.

@@ -31,7 +31,7 @@ pub fn case() {
     };
     let (ours, floors) = (0..runs()).map(turn).unzip();
     let (ours, floor) = (summarize(BINARY, ours), summarize("bare creates", floors));
-    at_most("times bare creates", ours.seconds / floor.seconds, 1.5);
+    at_most("times bare creates", ours.seconds / floor.seconds, 1.2);
     at_most("MiB", ours.mebibytes.unwrap(), 48.0);
 }
 

@@ -145,7 +145,13 @@ fn work_is_deactivated_only_when_its_pods_show_that_none_of_it_runs() {
     cluster.set_finalizers(&old.queue, &[IN_USE]);
     // Each has one Pod that finds no node. An MPIJob has a launcher too, which nothing ties to it.
     let [job, mpi, remote] = ["job", "mpi", "remote"].map(|name| {
-        let work = cluster.admitted_workload(&old, name);
+        let work = cluster.pending_workload(&old, name);
+        if name == "mpi" {
+            let mut pod_sets = cluster.get(&work.workload)["spec"]["podSets"].take();
+            pod_sets[0]["count"] = json!(2);
+            cluster.patch(&work.workload, json!({"spec": {"podSets": pod_sets}}));
+        }
+        cluster.admit(&work, &old);
         let mut pod = cluster.pod_manifest("team-0", name);
         pod["metadata"]["annotations"] = json!({kueue::WORKLOAD_ANNOTATION: name});
         let unschedulable =
@@ -154,8 +160,7 @@ fn work_is_deactivated_only_when_its_pods_show_that_none_of_it_runs() {
         work.workload
     });
     let owner = json!({"apiVersion": "kubeflow.org/v2beta1", "kind": "MPIJob", "name": "mpi", "uid": "mpi", "controller": true});
-    let pod_set = |name| json!({"name": name, "count": 1, "template": fixtures::pod_template(1)});
-    cluster.patch(&mpi, json!({"metadata": {"ownerReferences": [owner]}, "spec": {"podSets": [pod_set("main"), pod_set("launcher")]}}));
+    cluster.patch(&mpi, json!({"metadata": {"ownerReferences": [owner]}}));
     cluster.patch_status(&remote, json!({"clusterName": "elsewhere"}));
     cluster.remove_old_flavors_and_labels();
 
