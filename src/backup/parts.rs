@@ -69,8 +69,8 @@ mod tests {
 
     #[test]
     fn what_compresses_well_is_still_split_before_a_restore_would_refuse_it() {
-        let manifest = format!("{}\t{{}}", "0".repeat(FULL_AT_UNZIPPED_BYTES / 4));
-        let parts: Result<Vec<_>, _> = of(vec![manifest; 5].into_iter()).collect();
+        let manifest = format!("{}\t{{}}", "0".repeat(FULL_AT_UNZIPPED_BYTES / 128));
+        let parts: Result<Vec<_>, _> = of(vec![manifest; 129].into_iter()).collect();
         assert!(parts.is_ok_and(|parts| parts.len() == 2 && parts[0].len() < MOST_BYTES / 2));
     }
 

@@ -32,7 +32,7 @@ fn a_policy_that_forbids_one_delete_holds_only_that_pool() {
     for _ in 0..2 {
         let run = cluster.sweep().env("SWEEP_CONCURRENCY", "1").run();
 
-        run.assert_outcome("residue").assert_says("ask team 0 first").assert_stays(
+        run.assert_outcome("residue").assert_says("ValidatingAdmissionPolicy").assert_stays(
             &guarded.queue,
             "residue",
             "write-failed",

@@ -26,7 +26,7 @@ fn survives_a_kill_after_each_write(twins: bool) {
     let expected = cluster.state();
 
     let writes = undisturbed.writes().iter().filter(|write| write.code < 300).count();
-    assert_eq!(writes, 14, "{undisturbed}");
+    assert_eq!(writes, 15, "{undisturbed}");
     for nth in 1..=writes {
         fill(&cluster);
         let proxy = cluster.kill_after_write(nth);

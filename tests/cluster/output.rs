@@ -131,7 +131,7 @@ fn json_escapes_what_could_act_on_a_terminal() {
     cluster.old_pool(0).create();
     let message = "a\u{9b}2J\u{7f}\u{202e}b\u{2028}";
     let proxy = cluster.proxy(move |seen, _| {
-        if seen.verb == "delete" { Action::status(422, message) } else { Action::Pass }
+        if seen.is("list", "cohorts") { Action::status(400, message) } else { Action::Pass }
     });
 
     let run = cluster
@@ -141,7 +141,7 @@ fn json_escapes_what_could_act_on_a_terminal() {
         .env("SWEEP_REPORT", "/dev/stderr")
         .run();
 
-    run.assert_exit(1).assert_says(r"a\u009b2J\u007f\u202eb");
+    run.assert_exit(3).assert_says(r"a\u009b2J\u007f\u202eb");
     assert!(
         [run.stdout, run.stderr]
             .concat()

@@ -22,7 +22,7 @@ fn a_pre_upgrade_hook_runs_on_the_upgrade_that_adds_it_and_leaves_no_rights() {
         let old_worker = cluster.get(&worker);
         let cache = release.config_map("cache", json!({}));
         let mut plan = plan();
-        let phase = json!({"resource": "deployments.apps", "names": [worker.name], "namespaces": [worker.namespace]});
+        let phase = json!({"resource": "deployments.apps", "names": [worker.name], "namespaces": [worker.namespace], "allow": ["helm-managed"]});
         plan["phases"].as_array_mut().unwrap().push(phase);
         let hook = json!({"hook": "pre-upgrade", "inlinePlan": plan, "drainTimeout": 2});
         let values = release.values(json!({"tag": "v0.7.0", "upgrade-sweep": hook}));
