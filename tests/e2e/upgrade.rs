@@ -86,7 +86,10 @@ impl Story<'_> {
         assert_eq!(pod["spec"]["serviceAccountName"], format!("{NAME}-upgrade-sweep"));
         let verdict =
             text(&pod["status"]["containerStatuses"][0]["state"]["terminated"]["message"]);
-        assert!(verdict.contains("clean"), "the termination message is {verdict:?}");
+        assert!(
+            verdict.starts_with("needs attention: 10 deleted"),
+            "the termination message is {verdict:?}"
+        );
     }
 
     fn residue_fails_the_upgrade_until_its_cause_is_mended(&self) {
