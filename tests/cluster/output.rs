@@ -128,20 +128,17 @@ fn a_report_that_cannot_be_written_is_no_success() {
 #[test]
 fn json_escapes_what_could_act_on_a_terminal() {
     let cluster = upgraded();
-    cluster.old_pool(0).create();
-    let message = "a\u{9b}2J\u{7f}\u{202e}b\u{2028}";
-    let proxy = cluster.proxy(move |seen, _| {
-        if seen.is("list", "cohorts") { Action::status(400, message) } else { Action::Pass }
-    });
+    let job = cluster.pending_workload(&cluster.old_pool(0).create(), "train");
+    let name = "a\u{9b}2J\u{7f}\u{202e}b\u{2028}";
+    let owner = json!({"apiVersion": "example.com/v1", "kind": "Odd", "name": name, "uid": "0"});
+    cluster.patch(&job.workload, json!({"metadata": {"ownerReferences": [owner]}}));
+    cluster.start_kueue();
 
-    let run = cluster
-        .sweep()
-        .via(&proxy)
-        .env("SWEEP_LOG_FORMAT", "json")
-        .env("SWEEP_REPORT", "/dev/stderr")
-        .run();
+    let sweep = cluster.evicting().env("SWEEP_LOG_FORMAT", "json");
+    let run = sweep.env("SWEEP_REPORT", "/dev/stderr").run();
 
-    run.assert_exit(3).assert_says(r"a\u009b2J\u007f\u202eb");
+    run.assert_exit(0).assert_says(r"a\u009b2J\u007f\u202eb");
+
     assert!(
         [run.stdout, run.stderr]
             .concat()
