@@ -89,7 +89,7 @@ fn patch_phases(cluster: &Cluster) {
 }
 
 fn secret_phases(cluster: &Cluster) {
-    println!("100 phases of one Secret each, under version 2's guards");
+    println!("100 phases of one Secret each, under the guards");
     let name = |n| format!("old-{n}");
     let phase = |n| json!({"resource": "secrets", "namespaces": [NAMESPACE], "names": [name(n)], "backup": false});
     let orphan =
@@ -122,7 +122,7 @@ pub fn chain() {
 }
 
 pub fn guards() {
-    println!("Version 2's guards: 10 orphans beside 5,000 Pods in their namespace");
+    println!("The guards: 10 orphans beside 5,000 Pods in their namespace");
     let mut plan = plan(json!([by_name()]));
     plan["apiVersion"] = json!("upgrade-sweep/v2");
     let mut list = Sample::default();
