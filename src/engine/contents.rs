@@ -10,7 +10,7 @@ impl Engine<'_> {
     /// deletes, or may once they are patched.
     pub(super) async fn read_contents(&mut self, records: Vec<Rc<Record>>) -> Result<(), Halt> {
         let Context { plan, catalog, .. } = self.context;
-        let mut orphans = Vec::new();
+        let mut by_phase = vec![Vec::new(); plan.phases.len()];
         // A Namespace or a CRD that is Terminating is being emptied already.
         for record in
             records.iter().filter(|own| !(own.is_terminating && catalog.is_container(own)))
@@ -19,9 +19,9 @@ impl Engine<'_> {
                 Some(_) => &catalog.kinds[record.kind].phases,
                 None => record.phase.as_slice(),
             };
-            orphans.extend(phases.iter().map(|&phase| (record.clone(), &plan.phases[phase])));
+            phases.iter().for_each(|&phase| by_phase[phase].push(record.clone()));
         }
-        Ok(self.store.read_contents(&orphans).await?)
+        Ok(self.store.read_contents(&by_phase).await?)
     }
 
     /// Notes what goes along with these orphans. A real run logs what it has not yet said.

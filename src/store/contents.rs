@@ -43,14 +43,13 @@ impl Default for ContentReads {
 }
 
 impl Store<'_> {
-    /// Reads what the guards need to know of these objects, each with a phase that would delete it.
-    pub async fn read_contents(&mut self, orphans: &[(Rc<Record>, &Phase)]) -> Result<(), Error> {
+    /// Reads what the guards need to know of these objects, by the phase that would delete them.
+    pub async fn read_contents(&mut self, by_phase: &[Vec<Rc<Record>>]) -> Result<(), Error> {
         let context @ Context { plan, catalog, .. } = self.reader.context;
         let (mut lists, mut beside_claims) = (Lists::new(), BTreeSet::new());
-        for phase in &plan.phases {
-            let own = orphans.iter().filter(|(_, own)| std::ptr::eq(*own, phase));
-            let own: Vec<_> = own.map(|(orphan, _)| &**orphan).collect();
-            for namespace in namespaces_of(phase, &own) {
+        let phases = || plan.phases.iter().zip(by_phase);
+        for (phase, orphans) in phases() {
+            for namespace in namespaces_of(phase, orphans) {
                 lists.extend(
                     plan.content_reads(phase).into_iter().map(|read| (read, namespace.clone())),
                 );
@@ -58,10 +57,10 @@ impl Store<'_> {
                 beside_claims.extend(plan.looks_into(phase).then_some(namespace));
             }
         }
-        let crds = orphans.iter().filter(|(own, phase)| {
-            catalog.resource_of(own).name.is_crds() && plan.looks_into(phase)
-        });
-        for (crd, defined) in crds.filter_map(|(crd, _)| Some((crd, defined_by(&crd.key.name)?))) {
+        let of_crds =
+            phases().filter(|(phase, _)| phase.resource.is_crds() && plan.looks_into(phase));
+        for crd in of_crds.flat_map(|(_, crds)| crds) {
+            let Some(defined) = defined_by(&crd.key.name) else { continue };
             match self.content_resource(&defined).await? {
                 Some(_) => self.snapshot.unserved_crds.remove(&crd.key.name),
                 None => self.snapshot.unserved_crds.insert(crd.key.name.clone()),
@@ -145,8 +144,8 @@ impl Store<'_> {
 }
 
 /// Where the contents of these orphans can be.
-fn namespaces_of(phase: &Phase, orphans: &[&Record]) -> BTreeSet<Namespace> {
-    let namespace = |orphan: &&Record| match phase.resource.is("namespaces", "") {
+fn namespaces_of(phase: &Phase, orphans: &[Rc<Record>]) -> BTreeSet<Namespace> {
+    let namespace = |orphan: &Rc<Record>| match phase.resource.is("namespaces", "") {
         true => Some(orphan.key.name.clone()),
         false => orphan.key.namespace.clone(),
     };
