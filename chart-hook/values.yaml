@@ -1,6 +1,6 @@
 # false renders nothing: no Job, no ServiceAccount and no RBAC.
 enabled: true
-# When the hook runs: a Helm event or a list of them, any but test. Each event has a Job of its own.
+# When the hook runs: a Helm event or a list of them, any but test. post-install and post-upgrade share a Job.
 # The gate is on only at post-install and post-upgrade.
 hook: post-upgrade
 
@@ -69,7 +69,7 @@ logFormat: text
 
 # A parent chart's global.imageRegistry, global.imageNamespace and global.imagePullPolicy win over these.
 # global.imageNamespace replaces the repository's path up to its last part.
-# global.hub is used if the image has no registry and no path otherwise.
+# global.image.registry is used if the image has no registry otherwise, and global.hub if it has no path either.
 image:
   # The registry's host. It replaces a host that `repository` starts with.
   registry: ""
@@ -96,11 +96,12 @@ rbac:
   create: true
   # How long the ServiceAccount, the RBAC and the plan exist: as long as the release, or only while the hook runs.
   # It is always "hook" if an event is pre-install, pre-upgrade, pre-rollback or post-delete.
+  # A pre-delete Job has rights of its own, which last for the hook.
   lifetime: release
 
 # The Job's name. Empty means <release>-<chart name or alias>.
 fullnameOverride: ""
-# Labels on every object, the Pod included.
+# Labels on every object, the Pod included. Empty means the parent's global.commonLabels.
 commonLabels: {}
 # Annotations on the Job, such as helm.sh/hook-weight.
 jobAnnotations: {}
@@ -122,9 +123,11 @@ resources:
     cpu: "1"
     memory: 640Mi
 # Avoid labels that the release itself puts on nodes: the Pod would stay Pending without them.
+# While this is the default, the parent's global.nodeSelector is added at post-install and post-upgrade.
 nodeSelector:
   kubernetes.io/os: linux
 # An operator often runs on the control plane, which may be all that a small cluster has.
+# While this is the default, the parent's global.tolerations are added.
 tolerations:
   - key: node-role.kubernetes.io/control-plane
     operator: Exists
@@ -136,7 +139,7 @@ tolerations:
     operator: Exists
 # The Pod's affinity.
 affinity: {}
-# The Pod's priority class.
+# The Pod's priority class. Empty means the parent's global.priorityClassName at post-install and post-upgrade.
 priorityClassName: ""
 # Use the node's network, for a hook that runs while the cluster has no Pod network.
 # The baseline and restricted Pod Security levels forbid it.

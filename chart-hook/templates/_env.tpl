@@ -20,6 +20,9 @@
       {{- $env = append $env (dict "name" (printf "SWEEP_%s" (snakecase $name | upper)) "value" (replace "$" "$$" .)) -}}
     {{- end -}}
   {{- end -}}
+  {{- if has "post-delete" .events -}}
+    {{- $env = append $env (dict "name" "HOOK_EVENT" "value" "post-delete") -}}
+  {{- end -}}
   {{- range .Values.extraEnv -}}
     {{- /* The RBAC is derived from the values, so a setting must not get past them. */ -}}
     {{- if hasPrefix "SWEEP_" .name -}}

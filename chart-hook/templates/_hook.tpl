@@ -31,13 +31,22 @@ includes, sees .Capabilities, .Chart, .Release, .Files and .Values, and also:
   .source  the plan's `text`, its `file` name, its `place` in messages, and whether it `isShipped`
   .plan    the plan, parsed and checked
   .events  the Helm events, as a list
+  .keepsJobs  whether a Job that succeeds stays, with its log
 */}}
 {{- define "upgrade-sweep.render" -}}
   {{- $hook := .hook -}}
+  {{- $events := $hook.Values.hook | toStrings | uniq -}}
   {{- $_ := set $hook "plan" (include "upgrade-sweep.plan" $hook | fromJson) -}}
-  {{- $_ = set $hook "events" ($hook.Values.hook | toStrings | uniq) -}}
-  {{- if $hook.plan.phases -}}
-    {{- range .parts }}{{ include (print "upgrade-sweep." .) $hook }}{{ "\n" }}{{ end -}}
+  {{- $_ = set $hook "events" $events -}}
+  {{- $_ = set $hook "keepsJobs" (not (has "post-delete" $events)) -}}
+  {{- $hooks := list $hook -}}
+  {{- /* A pre-delete Job needs rights of its own, since a failed install may not have made the release's. */ -}}
+  {{- if and (has "pre-delete" $events) (rest $events) $hook.Values.rbac.create -}}
+    {{- $uninstall := set (omit $hook "Values") "Values" (include "upgrade-sweep.preDeleteValues" $hook | fromJson) -}}
+    {{- $hooks = list (set $hook "events" (without $events "pre-delete")) (set $uninstall "events" (list "pre-delete")) -}}
+  {{- end -}}
+  {{- range $own := $hook.plan.phases | empty | ternary list $hooks -}}
+    {{- range $.parts }}{{ include (print "upgrade-sweep." .) $own }}{{ "\n" }}{{ end -}}
   {{- end -}}
 {{- end -}}
 

@@ -11,7 +11,8 @@
   {{- with $global.imageNamespace -}}
     {{- $path = list (trimAll "/" .) (last $path) -}}
   {{- end -}}
-  {{- $host = coalesce $global.imageRegistry $image.registry $host | default "" | trimSuffix "/" -}}
+  {{- $globalImage := kindIs "map" $global.image | ternary $global.image dict -}}
+  {{- $host = coalesce $global.imageRegistry $image.registry $host $globalImage.registry | default "" | trimSuffix "/" -}}
   {{- $name := prepend $path $host | compact | join "/" -}}
   {{- /* A parent's hub has a default of its own, which must not replace a place that someone has chosen. */ -}}
   {{- if and $global.hub (kindIs "string" $global.hub) (not (contains "/" $name)) -}}

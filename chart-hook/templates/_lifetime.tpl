@@ -7,6 +7,7 @@ release's ordinary resources are not there yet, are those of another revision, o
   {{- range .events -}}
     {{- if has . (list "pre-install" "pre-upgrade" "pre-rollback" "post-delete") }}{{ $lifetime = "hook" }}{{ end -}}
   {{- end -}}
+  {{- if and (has "pre-delete" .events) (not (rest .events)) }}{{ $lifetime = "hook" }}{{ end -}}
   {{- $lifetime -}}
 {{- end -}}
 

@@ -3,10 +3,13 @@
   {{- eq $name "upgrade-sweep-upgrade-sweep" | ternary "upgrade-sweep" $name | include "upgrade-sweep.shorten" -}}
 {{- end -}}
 
-{{/* Adding events to a post-upgrade hook does not rename its Job, so the next run still replaces the last one. */}}
+{{/*
+The name of the Job for some `events` of `hook`. Adding events to a post-upgrade hook does not rename its Job,
+so the next run still replaces the last one.
+*/}}
 {{- define "upgrade-sweep.jobName" -}}
   {{- $name := include "upgrade-sweep.fullname" .hook -}}
-  {{- if and (rest .hook.events) (ne .event "post-upgrade") }}{{ $name = printf "%s-%s" $name .event }}{{ end -}}
+  {{- if and (rest .hook.events) (not (has "post-upgrade" .events)) }}{{ $name = printf "%s-%s" $name (first .events) }}{{ end -}}
   {{- include "upgrade-sweep.shorten" $name -}}
 {{- end -}}
 
@@ -53,5 +56,5 @@
     "app.kubernetes.io/managed-by" .Release.Service
     "helm.sh/chart" (printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_")
   -}}
-  {{- merge $own (.Values.commonLabels | default dict) | toYaml -}}
+  {{- merge $own (.Values.commonLabels | default (include "upgrade-sweep.globalLabels" (list . "commonLabels") | fromJson)) | toYaml -}}
 {{- end -}}

@@ -23,16 +23,10 @@ spec:
   imagePullSecrets:
     {{- . | nindent 4 }}
   {{- end }}
-  {{- with .Values.priorityClassName }}
-  priorityClassName: {{ quote . }}
+  {{- range $key, $value := include "upgrade-sweep.scheduling" . | fromJson }}
+  {{- with $value }}
+  {{- dict $key . | toYaml | nindent 2 }}
   {{- end }}
-  {{- with .Values.nodeSelector }}
-  nodeSelector:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
-  {{- with .Values.tolerations }}
-  tolerations:
-    {{- toYaml . | nindent 4 }}
   {{- end }}
   {{- with .Values.affinity }}
   affinity:

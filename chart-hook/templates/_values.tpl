@@ -36,3 +36,12 @@
 {{- define "upgrade-sweep.valuesSchema" -}}
   {{- .Files.Get "values.schema.copy.json" | required "the chart lacks values.schema.copy.json" -}}
 {{- end -}}
+
+{{/* The values of a hook's pre-delete Job, as JSON. Its objects get names of their own. */}}
+{{- define "upgrade-sweep.preDeleteValues" -}}
+  {{- $values := toJson .Values | fromJson -}}
+  {{- $_ := set $values "fullnameOverride" (include "upgrade-sweep.jobName" (dict "hook" . "events" (list "pre-delete"))) -}}
+  {{- $account := $values.serviceAccount -}}
+  {{- if and $account.create $account.name }}{{ $_ = set $account "name" (print $account.name "-pre-delete") }}{{ end -}}
+  {{- toJson $values -}}
+{{- end -}}

@@ -1,9 +1,18 @@
+{{/* The events of each Job, as JSON. Argo CD runs both post-install and post-upgrade in every sync, so they share one. */}}
+{{- define "upgrade-sweep.eventsByJob" -}}
+  {{- $jobs := list -}}
+  {{- $shared := list -}}
+  {{- range .events -}}
+    {{- if has . (list "post-install" "post-upgrade") }}{{ $shared = append $shared . }}{{ else }}{{ $jobs = append $jobs (list .) }}{{ end -}}
+  {{- end -}}
+  {{- append $jobs $shared | compact | toJson -}}
+{{- end -}}
+
 {{- define "upgrade-sweep.jobs" }}
 {{- include "upgrade-sweep.checkInstaller" . }}
-{{- /* A finished Job stays, and so does its log, unless the hook is to leave nothing after an uninstall. */}}
-{{- $deletePolicy := has "post-delete" .events | ternary "before-hook-creation,hook-succeeded" "before-hook-creation" }}
-{{- range $event := .events }}
-{{- $annotations := dict "helm.sh/hook" $event "helm.sh/hook-delete-policy" $deletePolicy }}
+{{- $deletePolicy := ternary "before-hook-creation" "before-hook-creation,hook-succeeded" .keepsJobs }}
+{{- range $events := include "upgrade-sweep.eventsByJob" . | fromJsonArray }}
+{{- $annotations := dict "helm.sh/hook" (join "," $events) "helm.sh/hook-delete-policy" $deletePolicy }}
 {{- /* This annotation crashes Flux's helm-controller 1.4.0 to 1.6.3. */}}
 {{- if not ($.Capabilities.APIVersions.Has "helm.toolkit.fluxcd.io/v2") }}
 {{- $_ := set $annotations "helm.sh/hook-output-log-policy" "hook-failed,hook-succeeded" }}
@@ -12,7 +21,7 @@
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: {{ include "upgrade-sweep.jobName" (dict "hook" $ "event" $event) | quote }}
+  name: {{ include "upgrade-sweep.jobName" (dict "hook" $ "events" $events) | quote }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
     {{- include "upgrade-sweep.labels" $ | nindent 4 }}
@@ -26,8 +35,8 @@ spec:
   ttlSecondsAfterFinished: {{ . }}
   {{- end }}
   template:
-    {{- /* The Pod sees only its own event, which decides whether its gate is on. */}}
-    {{- include "upgrade-sweep.pod" (set (omit $ "events") "events" (list $event)) | nindent 4 }}
+    {{- /* The Pod sees only its own events, which decide whether its gate is on. */}}
+    {{- include "upgrade-sweep.pod" (set (omit $ "events") "events" $events) | nindent 4 }}
 {{- end }}
 {{- end }}
 

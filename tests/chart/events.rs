@@ -25,7 +25,7 @@ fn the_event_decides_the_gate_and_the_lifetime() {
         ("post-upgrade", true, false),
         ("pre-rollback", false, true),
         ("post-rollback", false, false),
-        ("pre-delete", false, false),
+        ("pre-delete", false, true),
         ("post-delete", false, true),
     ] {
         let rendered = render(json!({"hook": event, "busy": "evict", "forward": "none"}));
@@ -46,14 +46,13 @@ fn a_list_of_one_event_is_that_event() {
 }
 
 #[test]
-fn each_event_of_a_list_has_its_own_job_and_gate() {
+fn post_install_and_post_upgrade_share_a_job_and_other_events_have_their_own() {
     let events = ["pre-upgrade", "post-upgrade", "post-install", "pre-upgrade"];
     let rendered = render(json!({"hook": events}));
-    assert_eq!(rendered.all("Job").len(), 3);
+    assert_eq!(rendered.all("Job").len(), 2);
     for (event, name, gate) in [
         ("pre-upgrade", "demo-upgrade-sweep-pre-upgrade", "false"),
-        ("post-upgrade", "demo-upgrade-sweep", "true"),
-        ("post-install", "demo-upgrade-sweep-post-install", "true"),
+        ("post-upgrade,post-install", "demo-upgrade-sweep", "true"),
     ] {
         let hook = rendered.hook(name);
         assert_eq!(annotation(hook.only("Job"), "hook"), event);
@@ -64,6 +63,36 @@ fn each_event_of_a_list_has_its_own_job_and_gate() {
     for helper in helpers(&rendered) {
         assert_eq!(annotation(helper, "hook"), "pre-upgrade,post-upgrade,post-install");
     }
+}
+
+#[test]
+fn a_pre_delete_job_has_rights_of_its_own_and_the_other_events_keep_theirs() {
+    let account = json!({"serviceAccount": {"name": "sweeper"}});
+    let alone = |hook| render(with(&account, json!({"hook": hook})));
+    let both = render(with(&account, json!({"hook": ["pre-delete", "post-upgrade"]})));
+
+    let (uninstall, others): (Vec<_>, Vec<_>) =
+        both.0.into_iter().partition(|object| annotation(object, "hook") == "pre-delete");
+
+    let (uninstall, others) = (Rendered(uninstall), Rendered(others));
+    assert_eq!(others, alone("post-upgrade"));
+    assert_eq!(uninstall.rules(), alone("pre-delete").rules());
+    assert_eq!(uninstall.plan(), others.plan());
+    assert_eq!(uninstall.pod()["spec"]["serviceAccountName"], "sweeper-pre-delete");
+    assert_eq!(uninstall.only("ClusterRoleBinding")["subjects"][0]["name"], "sweeper-pre-delete");
+    // A hook would delete an ordinary resource of its name.
+    for object in &uninstall.0 {
+        assert!(others.0.iter().all(|other| Id::of(other) != Id::of(object)), "{object}");
+    }
+}
+
+#[test]
+fn a_pre_delete_job_keeps_the_account_to_which_the_user_has_bound_rights() {
+    let rendered =
+        render(json!({"hook": ["pre-delete", "post-upgrade"], "rbac": {"create": false}}));
+    let job = rendered.hook("demo-upgrade-sweep-pre-delete");
+    let account = &rendered.only("ServiceAccount")["metadata"]["name"];
+    assert_eq!(job.pod()["spec"]["serviceAccountName"], *account);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod render;
 mod events;
 mod follow_up;
 mod foreign_values;
+mod globals;
 mod image;
 mod job;
 mod parent_hooks;
