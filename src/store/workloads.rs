@@ -12,8 +12,10 @@ use crate::{
     select::{Snapshot, Table},
 };
 
-/// A watch can take this long to show that it has caught up, so a quicker list is repeated.
-const SLOW_LIST: Duration = Duration::from_secs(8);
+/// A watch needs a second or two to show that it has caught up, so a quicker list is repeated.
+const SLOW_LIST: Duration = Duration::from_secs(2);
+/// A shorter list is slow only while the server is busy, which says nothing about the next one.
+const LONG_LIST: usize = 500;
 
 /// The version up to which every change has been seen, and how long the last list took.
 pub type Progress = Option<(u64, Duration)>;
@@ -63,6 +65,7 @@ impl WorkloadReads {
         }
         let started = Instant::now();
         let (table, version) = reader.list_with_version(kind, known).await?;
+        let version = version.filter(|_| table.len() >= LONG_LIST);
         Ok((table, version.map(|version| (version, started.elapsed()))))
     }
 

@@ -6,16 +6,21 @@ use crate::scenario::*;
 
 fn whole_lists(run: &Outcome) -> usize {
     let lists = run.requests.iter().filter(|request| request.is("list", "workloads"));
-    lists.filter(|list| !list.uri.ends_with("limit=1")).count()
+    lists.filter(|list| !list.uri.ends_with("limit=1") && !list.uri.contains("continue=")).count()
 }
 
-/// The first list of Workloads is slow. While the queue is stopped, one more Workload is admitted
+/// The first list of Workloads is long and slow. While the queue is stopped, one more Workload is admitted
 /// and another is deleted. Each watch gets `on_watch`.
 fn assert_late_changes_are_seen(on_watch: fn() -> Action) -> Outcome {
     let cluster = upgraded();
     let old = cluster.old_pool(0).create();
     let (late, deleted) =
         (cluster.pending_workload(&old, "late"), cluster.pending_workload(&old, "deleted"));
+    let pod_sets = cluster.get(&late.workload)["spec"]["podSets"].take();
+    cluster.create_all((0..500).map(|n| {
+        let metadata = json!({"namespace": "default", "name": format!("unrelated-{n}")});
+        json!({"kind": "Workload", "metadata": metadata, "spec": {"queueName": "other", "podSets": pod_sets}})
+    }));
     cluster.set_finalizers(&old.queue, &[IN_USE]);
     cluster.write_queue_status(&cluster.successor_pool().create().queue, 0);
     let (pool, is_first) = (old.clone(), AtomicBool::new(true));
