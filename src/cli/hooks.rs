@@ -2,11 +2,11 @@
 
 use std::{io, path::Path};
 
-use serde::Deserialize;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    config::{Plan, Settings},
+    config::{Plan, Settings, plan},
     model::OWN_LABEL,
     text::printable,
 };
@@ -25,16 +25,30 @@ pub fn read(mut input: impl io::Read) -> Result<Vec<Hook>, String> {
     let mut bytes = Vec::new();
     input.read_to_end(&mut bytes).map_err(|error| format!("standard input: {error}"))?;
     let yaml = encoding_rs::UTF_8.decode(&bytes).0;
-    let documents = serde_yaml::Deserializer::from_str(&yaml).map(Value::deserialize);
-    let objects: Result<Vec<_>, _> = documents.collect();
-    let objects = objects.map_err(|error| format!("standard input is not YAML: {error}"))?;
+    let (mut objects, mut first_mistake) = (Vec::<Value>::new(), None);
+    let separator = Regex::new(r"(?m)^---(\s|$)").expect("a valid regex");
+    let documents = separator.split(&yaml).filter(|document| !document.trim().is_empty());
+    for (number, document) in (1..).zip(documents) {
+        match plan::objects(document) {
+            Ok(found) => objects.extend(found),
+            Err(why) => {
+                let mistake = format!("standard input is not YAML: document {number}: {why}");
+                // The parent's own objects may pass the parser's limits, and are not needed.
+                if document.contains(OWN_LABEL.0) && document.contains(OWN_LABEL.1) {
+                    return Err(mistake);
+                }
+                first_mistake.get_or_insert(mistake);
+            }
+        }
+    }
+
     let is_hook = |object: &&Value| {
         object["kind"] == "Job" && object["metadata"]["labels"][OWN_LABEL.0] == OWN_LABEL.1
     };
     let hooks: Vec<_> = objects.iter().filter(is_hook).map(|job| hook(job, &objects)).collect();
     if hooks.is_empty() {
         // Otherwise a `helm template` that failed would pass, since a pipe hides its exit code.
-        return Err("standard input has no hook of upgrade-sweep".to_owned());
+        return Err(first_mistake.unwrap_or("standard input has no hook of upgrade-sweep".into()));
     }
     Ok(hooks)
 }

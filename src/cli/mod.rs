@@ -8,9 +8,9 @@ mod moving;
 mod preview;
 mod restore;
 
-use std::{io::Write, process::ExitCode, rc::Rc};
+use std::{io::Write, path::PathBuf, process::ExitCode, rc::Rc};
 
-use clap::{Arg, Command};
+use clap::{Arg, Command, value_parser};
 
 use crate::{
     budget::Budget,
@@ -41,8 +41,15 @@ pub fn main() -> ExitCode {
     };
     let (mut settings, mistakes) = Settings::read(std::env::vars_os());
     settings.dry_run |= flags.contains_id("dry-run");
+    let own_flags = flags.subcommand_matches("move").filter(|own| own.contains_id("plan"));
+    if let Some(path) = own_flags.unwrap_or(&flags).get_one::<PathBuf>("plan") {
+        (settings.plan, settings.has_plan_flag) = (Some(path.clone()), true);
+    }
     let is_dash = |flag| flags.get_one::<String>(flag).is_some_and(|value| value == "-");
     if is_dash("check") || is_dash("dry-run") {
+        if settings.has_plan_flag {
+            return print(vec![Err("with -, each hook brings its own plan; remove --plan".into())]);
+        }
         return match hooks::read(std::io::stdin()) {
             Err(mistake) => print(vec![Err(mistake)]),
             Ok(hooks) if flags.contains_id("check") => print(check::hooks(hooks)),
@@ -87,10 +94,13 @@ async fn run(settings: &Settings, mut mistakes: Vec<String>) -> u8 {
     let mut signals = Signals::listen();
     // Also for a run that never reaches the cluster, so that the next run replaces its metrics.
     let namespace = connection.as_ref().map_or("", Connection::namespace).to_owned();
-    let report = match plan.as_ref().filter(|_| mistakes.is_empty()) {
+    let mut report = match plan.as_ref().filter(|_| mistakes.is_empty()) {
         Some(plan) => sweep(connection, settings, plan, &budget, &mut signals).await,
         None => Report::unstarted("", &Ending::Halted(Halt::Invalid(mistakes.join("; ")))),
     };
+    if settings.is_post_delete && report.calls_for_retry() {
+        report.retry_command = plan.as_ref().map(|plan| settings.retry_command(plan));
+    }
     let name = plan.as_ref().map_or("", |plan| &plan.name);
     let metrics = Metrics::new(settings, name, &namespace);
     let publishing = report.publish(settings.log_format, file.flatten(), metrics, &budget);
@@ -123,6 +133,10 @@ fn command() -> Command {
         let flag = Arg::new(name).long(name).value_name("-").num_args(0..=1);
         flag.default_missing_value("").value_parser(["-", ""]).hide_possible_values(true)
     });
+    let plan = Arg::new("plan").long("plan").value_name("FILE");
+    let plan = plan
+        .value_parser(value_parser!(PathBuf))
+        .help("The plan, in place of SWEEP_PLAN. With -, read it from standard input");
     Command::new(env!("CARGO_PKG_NAME"))
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
@@ -136,8 +150,9 @@ fn command() -> Command {
             "Check the settings and the plan with no cluster, and list the permissions that they need. \
              With -, check every hook in `helm template`'s output on standard input",
         ))
-        .subcommand(moving::command())
-.subcommand(restore::command())
+        .arg(plan.clone())
+        .subcommand(moving::command().arg(plan))
+        .subcommand(restore::command())
         .after_help(format!("{}\n{EXIT_CODES}", config::help()))
 }
 
@@ -162,7 +177,7 @@ async fn sweep(
     let context = Context { settings, plan, budget, cluster: &cluster, catalog: &catalog };
     let mut report = sweep::run(context, signals).await;
     if is_by_hand && settings.busy == Busy::Handover && !settings.follow_up {
-        report.follow_up_command = Some(settings.follow_up_command());
+        report.follow_up_command = Some(settings.follow_up_command(plan));
     }
     if cluster.has_changed() {
         signals.hurry_if_signalled(budget, report.save(&cluster, budget)).await;

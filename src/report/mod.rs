@@ -63,6 +63,9 @@ pub struct Report {
     /// For a handover that no CronJob follows.
     #[serde(skip)]
     pub follow_up_command: Option<String>,
+    /// For a failed run that nothing else can repeat.
+    #[serde(skip)]
+    pub retry_command: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -105,6 +105,10 @@ impl Report {
             _ => Color::Red,
         };
         screen.heading(&self.verdict, Some(colour));
+        if let Some(command) = &self.retry_command {
+            screen.heading("Once the cause is fixed, finish from your own machine with:", None);
+            screen.line(format!("    {command}"));
+        }
         screen
     }
 

@@ -47,6 +47,11 @@ impl Report {
             && (!self.pools.is_empty() || self.is_left_to_follow || self.needs_attention())
     }
 
+    /// Whether the same run could succeed later. One with a bad setting or plan could not.
+    pub fn calls_for_retry(&self) -> bool {
+        matches!(self.outcome, Outcome::Residue | Outcome::Failed | Outcome::Interrupted)
+    }
+
     fn has_nothing_to_follow(&self) -> bool {
         self.is_follow_up
             && self.outcome == Outcome::Clean

@@ -245,3 +245,18 @@ fn check_fails_on_input_with_no_hook() {
         assert_eq!(check(input).0, 2, "{input}");
     }
 }
+
+#[test]
+fn input_that_nests_without_end_is_refused() {
+    for piece in [r#"{"a":"#, r#"["]","#, "- "] {
+        let (code, output) = check(&piece.repeat(150_000));
+        assert!(code == 2 && output.contains("nests too deeply"), "{piece}: {output:.500}");
+    }
+}
+
+#[test]
+fn a_parents_own_objects_need_not_fit_the_limits_of_a_plan() {
+    let large = format!("kind: Large\nitems: [{}]\n", "a,".repeat(200_000));
+    let hook = as_yaml(&render(json!({})));
+    assert_eq!(check(&(large + &hook)), check(&hook));
+}

@@ -1,6 +1,9 @@
 //! Flags, bad settings, and the way to the cluster.
 
-use crate::{scenario::*, support::faults::closed_url};
+use crate::{
+    scenario::*,
+    support::{faults::closed_url, product::BINARY},
+};
 
 #[test]
 fn a_bad_setting_or_flag_makes_no_request() {
@@ -78,4 +81,54 @@ fn the_proxy_variables_work_as_in_kubectl() {
     run.assert_outcome("clean");
     assert!(cluster.url_behind_proxy().ends_with(&proxy.targets()[0]));
     cluster.assert_gone(&pool);
+}
+
+#[test]
+fn the_plan_comes_from_the_flag_or_from_standard_input() {
+    let cluster = Cluster::lease();
+    let plan = version_2(&retired_phases("shop", &["configmaps"]));
+    let shell = |script| {
+        let sweep =
+            cluster.sweep().env("BINARY", BINARY).env("PLAN", &plan).env("SWEEP_PLAN", "other");
+        sweep.program("/bin/sh").arg("-c").arg(script).run()
+    };
+
+    for script in [
+        r#"printf %s "$PLAN" >own.yaml && $BINARY --plan own.yaml"#,
+        r#"printf %s "$PLAN" | $BINARY --plan -"#,
+    ] {
+        let orphan = cluster.create(retired(config_map("shop", "old")));
+        shell(script).assert_outcome("clean");
+        assert!(!cluster.exists(&orphan));
+    }
+    shell("$BINARY --plan none.yaml").assert_exit(2).assert_says("--plan none.yaml: No such file");
+    shell("$BINARY move --plan none.yaml").assert_exit(2).assert_says("--plan none.yaml: No such");
+    shell("$BINARY --plan - </dev/null").assert_exit(2).assert_says("--plan -: the file is empty");
+    shell("$BINARY --plan - --check - </dev/null").assert_exit(2).assert_says("remove --plan");
+}
+
+#[test]
+fn a_failed_post_delete_run_ends_with_a_command_that_has_its_plan_and_settings() {
+    let cluster = Cluster::lease();
+    let [orphan, spared] =
+        ["old", "old-spared"].map(|name| cluster.create(config_map("shop", name)));
+    let plan = version_2(
+        "phases:\n- resource: configmaps\n  namespaces: [shop]\n  # For a shell to trip over.\n  \
+         match: ^old(-\\w+)?$|^it's \"$(false)\" `false` !é\u{202e}%s",
+    );
+    let hook = || {
+        let sweep = cluster.sweep().plan(&plan).env("HOOK_EVENT", "post-delete");
+        sweep.env("SWEEP_PROTECT", "spared$|a b")
+    };
+
+    let failed = hook().server(&closed_url()).env("SWEEP_TIMEOUT", "2s").run();
+
+    failed.assert_outcome("failed");
+    let command = failed.stdout.lines().last().unwrap().replace("SWEEP_TIMEOUT=2s", "");
+    let folder = std::path::Path::new(BINARY).parent().unwrap();
+    let finished =
+        cluster.sweep().env("PATH", folder).program("/bin/sh").arg("-c").arg(command).run();
+    assert_eq!(finished.assert_outcome("clean").report["plan"], failed.report["plan"]);
+    assert!(!cluster.exists(&orphan) && cluster.exists(&spared));
+    assert!(!hook().run().assert_outcome("clean").stdout.contains("--plan"));
 }

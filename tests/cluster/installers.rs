@@ -1,4 +1,4 @@
-//! What the chart looks up in the cluster before it renders a hook.
+//! What a cluster or its installer asks of the chart.
 
 use crate::released::helm::{Helm, chart};
 use crate::scenario::*;
@@ -55,4 +55,32 @@ fn gpustacks_plan_is_refused_where_k3s_would_uninstall_a_failed_release() {
     set_policy(&helm_chart, "reinstall");
     set_policy(&config, "abort");
     assert_eq!(refusal(&cluster, &[]), None);
+}
+
+#[test]
+fn a_quota_on_requests_and_limits_admits_the_hooks_pod() {
+    let cluster = Cluster::lease();
+    let hard = json!({"requests.cpu": "2", "limits.cpu": "2", "requests.memory": "1Gi", "limits.memory": "1Gi"});
+    let metadata = json!({"namespace": "shop", "name": "quota"});
+    let quota = cluster
+        .create(json!({"kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": hard}}));
+    let used: Value = hard.as_object().unwrap().keys().map(|key| (key.clone(), "0")).collect();
+    cluster.patch_status(&quota, json!({"hard": hard, "used": used}));
+    cluster.ensure_service_account("shop");
+    let home = Scratch::new();
+    let mut render = Helm::V4.command(home.path());
+    render.args(["template", "--show-only=templates/job.yaml"]).arg(chart());
+    let job: Value = serde_yaml::from_slice(&render.output().unwrap().stdout).unwrap();
+    let mut pod =
+        json!({"kind": "Pod", "metadata": metadata, "spec": job["spec"]["template"]["spec"]});
+    pod["spec"]["serviceAccountName"] = json!("default");
+    let try_to_create = |pod: &Value| {
+        let path = "/api/v1/namespaces/shop/pods?dryRun=All";
+        cluster.request(http::Method::POST, path, Some(pod))
+    };
+    let mut unlimited = pod.clone();
+    unlimited["spec"]["containers"][0]["resources"]["limits"] = json!({"memory": "640Mi"});
+    wait_until("the quota is enforced", || try_to_create(&unlimited).is_err());
+
+    try_to_create(&pod).unwrap();
 }

@@ -1,6 +1,6 @@
 //! From a file and the settings to a checked plan.
 
-use std::path::Path;
+use std::{fs::File, io, path::Path};
 
 use super::{Gate, Phase, Plan, ResourceName, check, mistake::Mistake, source};
 use crate::config::Settings;
@@ -13,16 +13,21 @@ impl Plan {
         let Some(path) = &settings.plan else {
             return Self::parse(BUILT_IN, settings);
         };
-        let source =
-            source::read(path).map_err(|why| format!("SWEEP_PLAN={}: {why}", path.display()))?;
+        let read = match settings.reads_plan_from_stdin() {
+            true => source::read(io::stdin()),
+            false => File::open(path).and_then(source::read),
+        };
+        let source = read.map_err(|why| format!("{}: {why}", origin(path, settings)))?;
         Self::parse_file(path, &source, settings)
     }
 
     pub fn parse_file(path: &Path, source: &str, settings: &Settings) -> Result<Self, String> {
         let mut plan = Self::parse(source, settings)
-            .map_err(|why| format!("SWEEP_PLAN={}: {why}", path.display()))?;
+            .map_err(|why| format!("{}: {why}", origin(path, settings)))?;
+
         if plan.name.is_empty() {
-            plan.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            plan.name = if stem == "-" { "stdin".to_owned() } else { stem.into_owned() };
         }
         Ok(plan)
     }
@@ -31,8 +36,15 @@ impl Plan {
         Self::from_source(source, settings).map_err(|mistake| mistake.describe(source))
     }
 
+    /// The plan's file as one line, without the settings' overrides.
+    pub fn to_json(&self) -> String {
+        let mut document = source::document(&self.source).expect("it has been parsed before");
+        document["name"] = self.name.as_str().into();
+        serde_json::to_string(&document).expect("a plan has only what JSON has")
+    }
+
     fn from_source(source: &str, settings: &Settings) -> Result<Self, Mistake> {
-        let mut plan: Self = source::parse(source)?;
+        let mut plan = Self { source: source.to_owned(), ..source::parse(source)? };
         plan.apply(settings)?;
         check::plan(&plan, settings)?;
         if let Some(inventory) = &plan.inventory {
@@ -69,4 +81,10 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// The flag or the variable that names the plan, as the user gave it.
+fn origin(path: &Path, settings: &Settings) -> String {
+    let key = if settings.has_plan_flag { "--plan " } else { "SWEEP_PLAN=" };
+    format!("{key}{}", path.display())
 }

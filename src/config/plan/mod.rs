@@ -36,6 +36,7 @@ pub use self::{
     labels::LabelSelector,
     reference::{Naming, Reference},
     selectors::{Except, Selectors, each_or_any},
+    source::objects,
 };
 use crate::model::{Pattern, ResourceName};
 
@@ -78,6 +79,9 @@ pub struct Plan {
     /// CRDs that a Helm rollback must not delete. A run that finds orphans first marks them.
     #[serde(default)]
     pub keep_crds: Vec<String>,
+    /// The text that the plan was read from.
+    #[serde(skip)]
+    source: String,
 }
 
 // Both mean the same.

@@ -1,6 +1,6 @@
 //! From a plan's file to its types, before any check of what it means.
 
-use std::{fs::File, io::Read, path::Path};
+use std::io::{self, Read};
 
 use serde::de::DeserializeOwned;
 use serde_saphyr::{NonFiniteFloatPolicy, Options};
@@ -37,6 +37,12 @@ pub fn document(source: &str) -> Result<Value, Mistake> {
     documents.pop().ok_or_else(|| Mistake::at("", "the file is empty"))
 }
 
+/// Other YAML, within the limits of a plan.
+pub fn objects<T: DeserializeOwned>(yaml: &str) -> Result<Vec<T>, String> {
+    serde_saphyr::from_str_multiple_with_options(yaml, options())
+        .map_err(|error| Mistake::from_yaml(&error, yaml).describe(yaml))
+}
+
 fn options() -> Options {
     serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -62,11 +68,10 @@ fn options() -> Options {
     }
 }
 
-pub fn read(path: &Path) -> Result<String, String> {
+pub fn read(file: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.to_string())? as u64 > MOST_BYTES {
-        return Err("the file is larger than 1 MiB".to_owned());
+    if file.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+        return Err(io::Error::other("the file is larger than 1 MiB"));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

@@ -1,5 +1,6 @@
 //! The `SWEEP_*` variables: text in, checked types out.
 
+mod commands;
 mod pushgateway;
 #[cfg(test)]
 mod tests;
@@ -9,7 +10,7 @@ mod variables;
 use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -111,6 +112,12 @@ pub struct Settings {
     #[serde(deserialize_with = "bytes")]
     pub max_backup: u64,
     pub plan: Option<PathBuf>,
+    /// `--plan` has set `plan`.
+    #[serde(skip)]
+    pub has_plan_flag: bool,
+    /// The chart says so by `HOOK_EVENT`. The release is gone then, and its plan with it.
+    #[serde(skip)]
+    pub is_post_delete: bool,
     pub report: Option<PathBuf>,
     pub pushgateway: Option<Pushgateway>,
     #[serde(deserialize_with = "log_filter")]
@@ -132,8 +139,10 @@ impl Settings {
     ) -> (Self, Vec<String>) {
         let defaults = VARIABLES.iter().map(|&(name, default, _)| (name, default.into()));
         let (mut given, mut mistakes) = (BTreeMap::new(), Vec::new());
+        let mut is_post_delete = false;
         for (name, value) in environment {
             let name = name.to_string_lossy();
+            is_post_delete |= name == "HOOK_EVENT" && value == "post-delete";
             if name.trim().to_uppercase().replace('-', "_").starts_with(PREFIX) {
                 match check_variable(&name, &value) {
                     Ok(variable) => given.extend(variable),
@@ -145,7 +154,7 @@ impl Settings {
         let values = values.into_iter().filter(|(_, value)| !value.is_empty());
         let mut settings: Self = envy::from_iter(values.map(|(name, value)| (name.into(), value)))
             .expect("each value has been checked");
-        settings.given = given;
+        (settings.given, settings.is_post_delete) = (given, is_post_delete);
         if settings.burst > 0 && settings.request_interval.is_zero() {
             mistakes.push(format!(
                 "{PREFIX}BURST has no effect without {PREFIX}QPS; set both or neither"
@@ -178,14 +187,8 @@ impl Settings {
         self.dry_run && !self.follow_up
     }
 
-    /// The shell command for a follow-up with these settings.
-    pub fn follow_up_command(&self) -> String {
-        // A Pushgateway's URL may hold a password, and the report's file is this run's.
-        let left_out = ["BUSY", "FOLLOW_UP", "PUSHGATEWAY", "REPORT"];
-        let kept = self.given.iter().filter(|(name, _)| !left_out.contains(name));
-        let words =
-            kept.map(|(name, value)| format!("{PREFIX}{name}={} ", text::shell_word(value)));
-        format!("{}{PREFIX}FOLLOW_UP=true upgrade-sweep", words.collect::<String>())
+    pub fn reads_plan_from_stdin(&self) -> bool {
+        self.plan.as_deref() == Some(Path::new("-"))
     }
 
     pub fn backs_up(&self, phase: &Phase) -> bool {

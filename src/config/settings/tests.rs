@@ -115,7 +115,9 @@ fn the_follow_ups_command_repeats_the_settings_but_no_password() {
         ("SWEEP_PUSHGATEWAY", "http://user:secret@gateway"),
         ("SWEEP_BUSY", "handover"),
     ];
-    let words = shlex::split(&read(&given).0.follow_up_command()).unwrap();
+    let settings = read(&given).0;
+    let plan = crate::config::Plan::load(&settings).unwrap();
+    let words = shlex::split(&settings.follow_up_command(&plan)).unwrap();
     assert_eq!(words, ["SWEEP_PROTECT=^a b", "SWEEP_FOLLOW_UP=true", "upgrade-sweep"]);
 }
 

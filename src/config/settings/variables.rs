@@ -26,7 +26,7 @@ pub const VARIABLES: &[(&str, &str, &str)] = &[
     ("BURST", "0", "Requests let through at once; 0 is one second's worth."),
     ("BACKUP", "true", "Save what will be deleted in Secrets first."),
     ("MAX_BACKUP", "64Mi", "Refuse a run whose backup would be larger."),
-    ("PLAN", "", "Path of a plan file, in place of the built-in plan."),
+    ("PLAN", "", "Path of a plan file, or - for standard input."),
     ("REPORT", "", "Path for the full report, in JSON."),
     ("PUSHGATEWAY", "", "URL of a Prometheus Pushgateway, for the run's metrics."),
     ("LOG", "info", "A level, or a filter such as warn,upgrade_sweep=debug."),
