@@ -12,6 +12,8 @@ CHART_IMAGE ?= upgrade-sweep
 
 DIST_CHART = upgrade-sweep-$(VERSION).tgz
 DIST_IMAGE = upgrade-sweep-$(VERSION).oci.tar
+DIST_SBOM = upgrade-sweep-$(VERSION).spdx.json
+ARCHITECTURES = amd64 arm64
 
 # Each scenario has a control plane, which takes about half a core and 1.5 GiB.
 export RUST_TEST_THREADS ?= $(shell scripts/test-threads.sh)
@@ -43,7 +45,7 @@ bench: ## Time the release binary beside bare DELETE requests
 e2e: ## Test the chart and the image on a real node, cargo install and the metrics (needs root)
 	cargo test --locked --test e2e
 
-lint: ## Run rustfmt, clippy, helm lint, shellcheck and actionlint
+lint: ## Run rustfmt, clippy, helm lint, shellcheck, actionlint and cargo deny
 	scripts/lint.sh
 
 static: ## Build the static Linux binary, dist/upgrade-sweep
@@ -60,8 +62,11 @@ endif
 push: image ## Build the image and push it: IMAGE=registry.example.com/team/upgrade-sweep
 	$(BUILDER) push $(TAGGED_IMAGE)
 
-dist: static ## Write the binary, the chart, the image and their checksums to dist/
-	rm -f dist/upgrade-sweep-*.tgz dist/upgrade-sweep-*.oci.tar
+dist: static ## Write the binaries, the chart, the image, a bill of materials and their checksums to dist/
+	rm -f dist/upgrade-sweep-*
+	for arch in $(ARCHITECTURES); do scripts/release-binary.sh dist/upgrade-sweep-linux-$$arch $$arch || exit; done
 	scripts/package-chart.sh dist $(CHART_IMAGE)
-	scripts/image-archive.sh dist/upgrade-sweep $(CHART_IMAGE):$(VERSION) dist/$(DIST_IMAGE)
-	cd dist && sha256sum upgrade-sweep $(DIST_CHART) $(DIST_IMAGE) >SHA256SUMS
+	scripts/image-archive.sh $(CHART_IMAGE):$(VERSION) dist/$(DIST_IMAGE) \
+		$(foreach arch,$(ARCHITECTURES),$(arch)=dist/upgrade-sweep-linux-$(arch))
+	scripts/sbom.sh dist/$(DIST_SBOM)
+	cd dist && sha256sum upgrade-sweep upgrade-sweep-linux-* $(DIST_CHART) $(DIST_IMAGE) $(DIST_SBOM) >SHA256SUMS

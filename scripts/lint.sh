@@ -10,6 +10,7 @@ export PATH="$PWD/.tools/lint/bin:$PATH"
 cargo fmt --check
 find scripts tests -name '*.sh' -exec shellcheck .ci/run {} +
 actionlint .github/workflows/*.yaml
+cargo deny --locked check licenses sources
 for helm in helm3 helm4; do
   for plan in chart-hook/plans/*.yaml; do
     ".tools/$helm/bin/helm" lint --quiet --strict chart-hook --set "plan=$(basename "$plan" .yaml)"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the statically linked Linux binary.
-# Usage: scripts/static.sh OUTPUT [ARCH]   (amd64 or arm64; this machine's by default)
+# Usage: scripts/static.sh OUTPUT [ARCH [CARGO FLAG...]]   (amd64 or arm64; this machine's by default)
 set -euo pipefail
 
 output="${1:?usage: $0 OUTPUT [amd64|arm64]}"
@@ -17,6 +17,10 @@ case "${2:-$(uname -m)}" in
 esac
 target="$cpu-unknown-linux-gnu"
 if [[ "$cpu" != "$(uname -m)" ]]; then
+  if ! command -v "$cpu-linux-gnu-gcc" >/dev/null; then
+    echo "$cpu-linux-gnu-gcc is needed: on Debian and Ubuntu, install crossbuild-essential-$2" >&2
+    exit 1
+  fi
   export "CARGO_TARGET_${cpu^^}_UNKNOWN_LINUX_GNU_LINKER=$cpu-linux-gnu-gcc"
 fi
 
@@ -26,7 +30,7 @@ export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
 export CARGO_PROFILE_RELEASE_PANIC=abort
 # An explicit --target keeps the flag away from proc macros, which cannot be linked statically.
 RUSTFLAGS="${RUSTFLAGS:-} -C target-feature=+crt-static" \
-  cargo build --locked --release --bin upgrade-sweep --target "$target"
+  cargo build --locked --release --bin upgrade-sweep --target "$target" "${@:3}"
 binary="${CARGO_TARGET_DIR:-target}/$target/release/upgrade-sweep"
 
 # Each upgrade may have to pull the image, inside Helm's timeout.

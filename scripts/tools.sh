@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the pinned programs that the tests and linters run into .tools/, from conda-forge.
-# Usage: scripts/tools.sh GROUP...   (cluster, oldest-cluster, helm, utilities, node, lint)
+# Usage: scripts/tools.sh GROUP...   (cluster, oldest-cluster, helm, utilities, node, lint, cross, sbom)
 set -euo pipefail
 
 tools="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/.tools"
@@ -22,7 +22,7 @@ provide() {
 }
 
 usage() {
-  echo "usage: $0 GROUP...   (cluster, oldest-cluster, helm, utilities, node, lint)" >&2
+  echo "usage: $0 GROUP...   (cluster, oldest-cluster, helm, utilities, node, lint, cross, sbom)" >&2
   exit 2
 }
 
@@ -45,7 +45,10 @@ for group; do
       ;;
     utilities) provide utilities openssl=3.5 util-linux=2.41 ;;
     node) provide node kubernetes-node=1.34.3 ;;
-    lint) provide lint shellcheck=0.11.0 actionlint=1.7.12 ;;
+    lint) provide lint shellcheck=0.11.0 actionlint=1.7.12 cargo-deny=0.19.0 ;;
+    # 1.94 is the newest Rust that conda-forge has with the standard libraries of both architectures.
+    cross) provide cross rust=1.94.0 rust-std-{x86_64,aarch64}-unknown-linux-gnu=1.94.0 ;;
+    sbom) provide sbom syft=1.44.0 ;;
     *) usage ;;
   esac
 done

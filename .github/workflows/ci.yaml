@@ -12,7 +12,7 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
         with:
@@ -26,3 +26,17 @@ jobs:
         run: |
           git config --global --add safe.directory '*'
           sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run
+
+  advisories:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: dtolnay/rust-toolchain@1.95.0
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Check the dependencies for known vulnerabilities
+        run: |
+          scripts/tools.sh lint
+          .tools/lint/bin/cargo-deny --locked check advisories

@@ -71,8 +71,9 @@ impl Release<'_, '_> {
                 Rc::new(Finalizers { names: record.finalizers.to_vec(), are_in_plan, limit });
             let reason = match context.stripping(&record) {
                 Some(_) if !grace_fits => StayReason::NoTimeForGrace(finalizers),
-                _ if let Some(held) = held_object(self.engine, &record, limit).await => held,
-                _ => StayReason::Terminating(finalizers),
+                _ => held_object(self.engine, &record, limit)
+                    .await
+                    .unwrap_or(StayReason::Terminating(finalizers)),
             };
             self.engine.give_up([(record, reason)]);
         }

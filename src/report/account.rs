@@ -96,11 +96,11 @@ impl Account<'_> {
             (Some(reason), _) => reason.clone(),
             (None, Some(Relation::GuardedReference)) => StayReason::InUseByGuard,
             (None, Some(Relation::Owner)) => StayReason::OwnedByOrphan,
-            (None, _) if let Some(queue) = holder.reserved_in() => {
-                StayReason::Reservation(queue.clone())
-            }
-            (None, Some(Relation::Lending)) => StayReason::Borrows,
-            (None, _) => StayReason::InUse,
+            (None, relation) => match (holder.reserved_in(), relation) {
+                (Some(queue), _) => StayReason::Reservation(queue.clone()),
+                (None, Some(Relation::Lending)) => StayReason::Borrows,
+                (None, _) => StayReason::InUse,
+            },
         };
         (Some(holder), stay.kept, reason)
     }

@@ -32,8 +32,10 @@ impl Reducer<'_> {
             guards(|resource| resource.is("services", ""))
                 && guards(|resource| path_of_pod_labels(resource).is_some())
         };
+        if let Some(path) = Detail::path_of_data(resource) {
+            return Some(path);
+        }
         match (&*resource.plural, &*resource.group) {
-            _ if let Some(path) = Detail::path_of_data(resource) => Some(path),
             ("services", "") if !self.catalog.kinds[id].phases.is_empty() => {
                 Some(&["spec", "selector"])
             }

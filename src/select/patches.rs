@@ -58,13 +58,13 @@ impl GraphBuilder<'_> {
                 _ if !is_selected && self.pass.lacks(&records[id], phase) => {
                     return Some((id, StayReason::KeepsChanging));
                 }
-                _ if let Some((_, why)) = unmet.filter(|(unmet, _)| *unmet < phase) => {
-                    return Some((id, why.clone()));
-                }
-                _ if self.plan.allows(&self.plan.phases[phase], Allowance::UnfinishedPhase) => {
-                    return None;
-                }
                 _ => {}
+            }
+            if let Some((_, why)) = unmet.filter(|(unmet, _)| *unmet < phase) {
+                return Some((id, why.clone()));
+            }
+            if self.plan.allows(&self.plan.phases[phase], Allowance::UnfinishedPhase) {
+                return None;
             }
             let is_residue = |id: &NodeId| matches!(fates[*id], Fate::Stay(stay) if !stay.kept);
             let holder = unfinished.holders(id, phase).find(is_residue)?;

@@ -1,6 +1,9 @@
 //! Hooks at other events than post-upgrade, and the rights that they leave behind.
 
+use std::path::Path;
+
 use crate::release::{NAME, on_a_node_with_each_helm, operator, operator_with_hook};
+use crate::support::product::BINARY;
 use crate::support::{Id, Value, json, text, wait_until};
 
 /// Removes the ConfigMap `cache`. Its gate, where that is on, waits for the worker.
@@ -63,18 +66,47 @@ fn a_post_delete_hook_leaves_nothing_but_its_backup() {
 }
 
 #[test]
-fn a_failed_post_delete_hook_leaves_its_log_but_no_rights_and_no_release() {
+fn a_failed_post_delete_hook_leaves_no_rights_and_a_log_that_says_how_to_finish() {
     on_a_node_with_each_helm(|cluster, release| {
         let hook = json!({"hook": "post-delete", "inlinePlan": plan(), "drainTimeout": 2});
         let values = release.values(json!({"tag": "v0.7.0", "upgrade-sweep": hook}));
         release.install(operator_with_hook().path(), &[&values]);
-        cluster.set_finalizers(&release.config_map("cache", json!({})), &["example.com/stuck"]);
+        let cache = release.config_map("cache", json!({}));
+        cluster.set_finalizers(&cache, &["example.com/stuck"]);
 
         release.uninstall().failed();
 
-        assert!(release.hook_log().contains("example.com/stuck"));
+        let log = release.hook_log();
+        assert!(log.contains("example.com/stuck"), "{log}");
         assert_eq!(release.hook_resources(), []);
         release.uninstall().failed().printed("not found");
+
+        cluster.set_finalizers(&cache, &[]);
+        let cache = release.config_map("cache", json!({}));
+        let finish = cluster.sweep().env("PATH", Path::new(BINARY).parent().unwrap());
+        let finish = finish.program("/bin/sh").arg("-c").arg(log.lines().last().unwrap());
+        finish.run().assert_outcome("clean");
+        assert!(!cluster.exists(&cache));
+    });
+}
+
+#[test]
+fn a_pre_delete_hook_runs_after_an_install_that_has_made_nothing() {
+    on_a_node_with_each_helm(|cluster, release| {
+        let chart = operator_with_hook();
+        let metadata = json!({"name": "Refused", "annotations": {"helm.sh/hook": "pre-install"}});
+        let refused = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
+        chart.write("templates/refused.yaml", refused.to_string());
+        let hook = json!({"hook": ["post-upgrade", "pre-delete"], "inlinePlan": plan()});
+        let values = release.values(json!({"tag": "v0.7.0", "upgrade-sweep": hook}));
+        release.try_to_install(chart.path(), &[&values]).failed().printed("pre-install");
+        assert_eq!(release.hook_resources(), []);
+        let cache = release.config_map("cache", json!({}));
+
+        release.uninstall().succeeded().printed("clean");
+
+        assert!(!cluster.exists(&cache));
+        assert_eq!(release.hook_resources(), []);
     });
 }
 
@@ -88,7 +120,7 @@ fn a_post_install_hook_runs_at_the_install_and_its_lifetime_can_change() {
 
         release.install(chart.path(), &[&values]);
         assert!(!cluster.exists(&cache));
-        assert_eq!(release.hook_job(), None, "the upgrade's Job has run too");
+        assert!(release.hook_log().contains("clean: 1 deleted"));
         let lasting = release.hook_resources();
         assert_ne!(lasting, []);
 

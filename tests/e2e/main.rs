@@ -13,6 +13,8 @@ mod command;
 mod node;
 mod release;
 
+mod adoption;
+mod architectures;
 mod dockerfile;
 mod events;
 mod handover;

@@ -40,7 +40,7 @@ pub fn on_a_node_with_each_helm(test: impl Fn(&Cluster, Release)) {
 
 pub struct Release<'a> {
     cluster: &'a Cluster,
-    helm: Helm,
+    pub helm: Helm,
     pub namespace: String,
     home: Scratch,
 }
@@ -48,7 +48,8 @@ pub struct Release<'a> {
 impl<'a> Release<'a> {
     /// In a new namespace that enforces the `restricted` Pod Security level.
     pub fn new(cluster: &'a Cluster, helm: Helm) -> Self {
-        let namespace = format!("helm-{helm:?}").to_lowercase();
+        let number = cluster.list("Namespace").len();
+        let namespace = format!("helm-{helm:?}-{number}").to_lowercase();
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
         cluster.create(
             json!({"kind": "Namespace", "metadata": {"name": namespace, "labels": labels}}),
@@ -57,8 +58,12 @@ impl<'a> Release<'a> {
     }
 
     pub fn install(&self, chart: &Path, flags: &[&str]) {
+        self.try_to_install(chart, flags).succeeded();
+    }
+
+    pub fn try_to_install(&self, chart: &Path, flags: &[&str]) -> Finished {
         let registry = format!("--set=global.imageRegistry={REGISTRY}");
-        self.helm("install").arg(chart).args([&registry, "--wait"]).args(flags).run().succeeded();
+        self.helm("install").arg(chart).args([&registry, "--wait"]).args(flags).run()
     }
 
     pub fn upgrade(&self, chart: &Path, flags: &[&str]) -> Finished {

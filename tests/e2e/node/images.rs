@@ -39,6 +39,7 @@ pub fn load_all() {
 
 fn load(binary: &Path, name: &str, archive: &Path) {
     let mut build = Command::new(project_root().join("scripts/image-archive.sh"));
-    build.arg(binary).arg(name).arg(archive).run().succeeded();
+    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    build.arg(name).arg(archive).arg(format!("{arch}={}", binary.display())).run().succeeded();
     ctr().args(["images", "import", "--snapshotter=native"]).arg(archive).run().succeeded();
 }
