@@ -123,7 +123,7 @@ fn a_failed_post_delete_run_ends_with_a_command_that_has_its_plan_and_settings()
 
     let failed = hook().server(&closed_url()).env("SWEEP_TIMEOUT", "2s").run();
 
-    failed.assert_outcome("failed");
+    failed.assert_exit(3).assert_says("failed: could not list");
     let command = failed.stdout.lines().last().unwrap().replace("SWEEP_TIMEOUT=2s", "");
     let folder = std::path::Path::new(BINARY).parent().unwrap();
     let finished =
