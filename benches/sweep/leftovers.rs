@@ -1,7 +1,7 @@
 //! `snapshot` and `leftovers`, beside the plain lists that they cannot do without.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 use http::{Method, Request, header};
@@ -46,6 +46,45 @@ pub fn case() {
         at_most("times the plain lists", ours.seconds / lists.seconds, 1.5);
         at_most("MiB", ours.mebibytes.unwrap(), 64.0);
     }
+}
+
+/// Exact names in 50 namespaces should cost little more than one label that selects the same.
+pub fn draft() {
+    for count in [5_000, 20_000] {
+        println!("The run of a draft, and of one label, for {count} ConfigMaps and Secrets");
+        let cluster = fill::cluster();
+        (0..NAMESPACES).for_each(|n| cluster.ensure_namespace(&team(n)));
+        let empty = cluster
+            .plane()
+            .folder
+            .write("empty.json", measure(&cluster, "snapshot", None, 0).1.stdout);
+        let phases = ["configmaps", "secrets"].map(|resource| json!({"resource": resource, "labels": "app.kubernetes.io/name=shop", "backup": true}));
+        let by_label = json!({"apiVersion": "upgrade-sweep/v2", "phases": phases}).to_string();
+        let [of_label, of_draft] = [Some(by_label), None].map(|plan| {
+            cluster.create_all((0..count).map(object));
+            let plan =
+                plan.unwrap_or_else(|| measure(&cluster, "leftovers", Some(&empty), 1).1.stdout);
+            let seconds = cpu_seconds(&cluster, &plan);
+            measure(&cluster, "leftovers", Some(&empty), 0);
+            seconds
+        });
+        println!("  CPU: {of_draft:.2} s for the draft, {of_label:.2} s for the label");
+        at_most("times the label's CPU", of_draft / of_label, 1.5);
+    }
+}
+
+fn cpu_seconds(cluster: &Cluster, plan: &str) -> f64 {
+    let times = cluster.plane().folder.join("cpu-times");
+    let timed = cluster
+        .sweep()
+        .plan(plan)
+        .env("SWEEP_TIMEOUT", "20m")
+        .env_remove("SWEEP_REPORT")
+        .program("/usr/bin/time");
+    let timed = timed.arg("--quiet").arg("--format=%U %S").arg("--output").arg(&times);
+    timed.arg(product::BINARY).spawn().wait_at_most(Duration::from_secs(1200)).assert_exit(0);
+    let times = std::fs::read_to_string(times).unwrap();
+    times.split_whitespace().map(|seconds| seconds.parse::<f64>().unwrap()).sum()
 }
 
 fn measure(cluster: &Cluster, command: &str, file: Option<&Path>, exit: i32) -> (Sample, Outcome) {

@@ -34,6 +34,7 @@ const CASES: &[(&str, bool, fn())] = &[
     ("crowded", true, cases::crowded),
     ("nothing", true, cases::nothing_to_do),
     ("leftovers", true, leftovers::case),
+    ("draft", true, leftovers::draft),
     ("labelled", true, plans::labelled),
     ("large-neighbours", true, plans::large_neighbours),
     ("large-orphans", true, plans::large_orphans),

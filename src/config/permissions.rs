@@ -6,7 +6,7 @@ use super::{
     Plan, Settings,
     plan::{defined_by, each_or_any},
 };
-use crate::model::{Key, ResourceName};
+use crate::model::ResourceName;
 
 /// These name a LocalQueue for the work that they make later.
 const TEMPLATE_KINDS: [(&str, &str); 3] =
@@ -37,14 +37,6 @@ pub enum Purpose {
     Forward,
     LendLabels,
     Backup,
-}
-
-impl Permission {
-    pub fn covers(&self, resource: &ResourceName, key: &Key) -> bool {
-        self.resource == *resource
-            && self.namespace.as_deref().is_none_or(|own| Some(own) == key.namespace())
-            && self.name.as_deref().is_none_or(|own| own == &*key.name)
-    }
 }
 
 impl fmt::Display for Permission {

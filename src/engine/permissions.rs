@@ -11,7 +11,7 @@ use super::{Context, Engine, Halt, Saver};
 use crate::{
     cluster::{Access, Cluster, Error},
     config::permissions::{self, Permission, Purpose},
-    model::{Record, ResourceName},
+    model::{Key, Record, ResourceName},
     pools::Pool,
     select::{Decisions, Writes},
     text,
@@ -39,8 +39,12 @@ pub async fn check(
     let to_remove = || writes.deletes.iter().map(Rc::as_ref);
     let to_patch = || writes.patches.iter().map(Rc::as_ref);
     let mut questions = Questions::default();
-    for permission in &needed {
-        let objects: Vec<&Record> = match permission.purpose {
+    let mut by_purpose = BTreeMap::<_, Vec<_>>::new();
+    needed
+        .iter()
+        .for_each(|permission| by_purpose.entry(permission.purpose).or_default().push(permission));
+    for (purpose, permissions) in by_purpose {
+        let objects: Vec<&Record> = match purpose {
             Purpose::Delete => to_remove().filter(|record| !record.is_terminating).collect(),
             Purpose::Patch => to_patch().collect(),
             Purpose::StripFinalizers => {
@@ -55,17 +59,17 @@ pub async fn check(
             Purpose::Forward if drained.is_empty() => continue,
             Purpose::LendLabels if !pools.going().any(is_busy_handover) => continue,
             Purpose::Backup | Purpose::Forward | Purpose::LendLabels => {
-                questions.add_whole(permission);
+                permissions.into_iter().for_each(|permission| questions.add_whole(permission));
                 continue;
             }
             Purpose::Read | Purpose::Guard(_) | Purpose::Optional => continue,
         };
-        for record in objects {
-            if permission.covers(&context.catalog.resource_of(record).name, &record.key) {
-                questions.add(permission, record.key.namespace(), Some(&record.key.name));
-            }
-        }
+        let objects = objects
+            .into_iter()
+            .map(|record| (&context.catalog.resource_of(record).name, &record.key));
+        questions.add_for_objects(&permissions, objects);
     }
+
     match questions.denied(context.cluster).await {
         Ok(denied) if denied.is_empty() => Ok(()),
         Ok(denied) => Err(Halt::MissingPermissions(denied)),
@@ -108,6 +112,29 @@ impl<'a> Questions<'a> {
 
     fn add_whole(&mut self, what: &'a Permission) {
         self.add(what, what.namespace.as_deref(), what.name.as_deref());
+    }
+
+    /// Asks, for each object, about those of `permissions` that cover it.
+    fn add_for_objects(
+        &mut self,
+        permissions: &[&'a Permission],
+        objects: impl Iterator<Item = (&'a ResourceName, &'a Key)>,
+    ) {
+        let mut by_place = BTreeMap::<_, Vec<_>>::new();
+        for &own in permissions {
+            by_place
+                .entry((&own.resource, own.namespace.as_deref(), own.name.as_deref()))
+                .or_default()
+                .push(own);
+        }
+        for (resource, key) in objects {
+            let (namespace, name) = (key.namespace(), Some(&*key.name));
+            let places = [(None, None), (None, name), (namespace, None), (namespace, name)];
+            let covering = places
+                .into_iter()
+                .filter_map(|(namespace, name)| by_place.get(&(resource, namespace, name)));
+            covering.flatten().for_each(|permission| self.add(permission, namespace, name));
+        }
     }
 
     /// The denied ones, in words. Empty if there is none.

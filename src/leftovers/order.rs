@@ -38,6 +38,7 @@ const ORDER: &[&str] = &[
     "clusterroles.rbac.authorization.k8s.io",
     "serviceaccounts",
     "nodes",
+    "customresourcedefinitions.apiextensions.k8s.io",
 ];
 /// Deleting these can destroy data. They come last.
 const HOLD_DATA: &[&str] = &[
@@ -45,7 +46,6 @@ const HOLD_DATA: &[&str] = &[
     "volumesnapshotcontents.snapshot.storage.k8s.io",
     "persistentvolumeclaims",
     "persistentvolumes",
-    "customresourcedefinitions.apiextensions.k8s.io",
     "namespaces",
 ];
 

@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, time::Duration};
 
 use futures::{StreamExt, stream};
 
-use super::keys::{self, Keys};
+use super::marks::Marked;
 use crate::{
     cluster::{Cluster, Error, Query},
     model::{Metadata, Resource, ResourceName},
 };
 
 /// A dead webhook or APIService is a common leftover, and must not use up all of the time.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 /// In place of a plural, for a group whose kinds are not all known.
 pub const ANY_KIND: &str = "*";
 
@@ -21,11 +21,11 @@ pub struct Scan<T> {
     pub unread: BTreeMap<ResourceName, String>,
 }
 
-/// Folds the objects of each kind into a `T`. Only Nodes and Namespaces come with their keys.
+/// Folds the objects of each kind into a `T`. Only Nodes and Namespaces come with their marks.
 pub async fn scan<T: Default>(
     cluster: &Cluster,
     concurrency: usize,
-    add: impl Fn(&mut T, &Resource, Metadata, Option<Keys>),
+    add: impl Fn(&mut T, &Resource, Metadata, Option<Marked>),
 ) -> Result<Scan<T>, Error> {
     let (resources, failed_groups) = cluster.discover_deletable(PATIENCE).await?;
     let read = async |resource: Resource| {
@@ -35,8 +35,8 @@ pub async fn scan<T: Default>(
         let folded = cluster.fold(query, |folded, json| {
             let unreadable = |error| Error::unreadable(&resource, error);
             let metadata = Metadata::of(json).map_err(unreadable)?;
-            let keys = keys::of(&resource, &metadata, json).map_err(unreadable)?;
-            add(folded, &resource, metadata, keys);
+            let marked = Marked::of(&resource, &metadata, json).map_err(unreadable)?;
+            add(folded, &resource, metadata, marked);
             Ok::<_, Error>(())
         });
         let folded = folded.await;

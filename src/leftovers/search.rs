@@ -1,180 +1,270 @@
-//! Finds what the cluster has and the snapshot lacks.
+//! Compares the cluster with the snapshot, and waits for what Kubernetes is still removing.
 
 use std::{
-    collections::{BTreeMap, HashMap},
-    rc::Rc,
+    collections::{BTreeMap, HashMap, HashSet},
     time::Duration,
 };
 
 use tokio::time::Instant;
 
 use super::{
-    SnapshotFile, ignored,
-    keys::{self, KeysByName},
-    order,
-    scan::{Scan, scan},
+    Ignored, Release, SnapshotFile,
+    findings::{Findings, KindFindings, Labels, NewObject, Treatment, key_of, labels_of},
+    ignored::Cause,
+    marks::{self, ByName, Marked},
+    order, ownership,
+    scan::{ANY_KIND, PATIENCE, Scan, scan},
+    selection,
 };
 use crate::{
-    budget::Budget,
-    cluster::{Cluster, Error},
-    config::Settings,
+    cluster::{Cluster, Error, Query},
     model::{Key, Metadata, Owner, Resource, ResourceName, Uid, shared},
-    select::keep_markers,
     text,
 };
 
-/// Each look reads the whole cluster.
-const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
+pub struct Search<'a> {
+    pub cluster: &'a Cluster,
+    pub concurrency: usize,
+    pub snapshot: &'a SnapshotFile,
+    pub ignored: &'a Ignored,
+    pub release: Option<&'a Release>,
+}
+
+/// The objects of one kind.
 #[derive(Default)]
-pub struct Findings {
-    /// In the order of their removal.
-    pub(super) kinds: Vec<KindFindings>,
-    /// The resources that could not be compared, and why.
-    pub unread: BTreeMap<String, String>,
-    /// How many of the leftovers may still go by themselves.
-    going: usize,
-}
-
-pub(super) struct KindFindings {
-    pub resource: Resource,
-    /// By namespace and name.
-    pub left: Vec<NewObject>,
-    /// Those with a keep marker.
-    pub kept: Vec<NewObject>,
-    pub keys: KeysByName,
-}
-
-/// An object that the snapshot lacks.
-pub(super) struct NewObject {
-    pub key: Key,
-    /// Each as `key=value`.
-    pub labels: Box<[Rc<str>]>,
-    pub finalizers: Box<[Rc<str>]>,
-    pub is_helms: bool,
-    is_kept: bool,
-    uid: Uid,
-    owners: Box<[Owner]>,
-    is_terminating: bool,
-}
-
-#[derive(Default)]
-struct Compared {
+struct Listed<'a> {
     /// Every object, and whether the snapshot has it.
     uids: Vec<(Uid, bool)>,
     new: Vec<NewObject>,
-    keys: KeysByName,
+    /// New, and ignored if their cause exists.
+    caused: Vec<(NewObject, &'a Cause)>,
+    others: Vec<(Key, Labels)>,
+    marked: ByName<Marked>,
 }
 
-/// Right after an uninstall, much is still on its way out. That gets `SWEEP_DRAIN_TIMEOUT` to go.
-pub async fn find(
-    cluster: &Cluster,
-    settings: &Settings,
-    budget: &Budget,
-    snapshot: &SnapshotFile,
-) -> Result<Findings, Error> {
-    let (until, mut announced) = (budget.end_of_wait(settings.drain_timeout), 0);
-    loop {
-        let scanning = scan(cluster, settings.concurrency, |compared, resource, object, keys| {
-            let Compared { uids, new, keys: all_keys } = compared;
-            let is_expected = snapshot.has(&resource.name, &object);
-            uids.push((object.uid.clone(), is_expected));
-            all_keys.extend(keys.map(|keys| (object.name.clone(), keys)));
-            if !is_expected && !ignored::has_object(&resource.name, &object) {
-                new.push(NewObject::from(object));
+/// The objects of one kind that are Terminating, or that the garbage collector will take.
+struct Departing {
+    resource: Resource,
+    objects: HashMap<Uid, Key>,
+}
+
+impl<'a> Search<'a> {
+    /// Right after an uninstall, much is still on its way out. It gets `until` to go.
+    pub async fn run(&self, until: Instant) -> Result<Findings, Error> {
+        loop {
+            let findings = self.compare(self.read().await?);
+            let departing = departing(&findings);
+            if departing.is_empty() || Instant::now() >= until {
+                self.warn_of_unknown_resources(&findings);
+                return Ok(findings);
             }
+            drop(findings);
+            let count =
+                text::count(departing.iter().map(|kind| kind.objects.len()).sum(), "object");
+            tracing::info!("waiting for {count} that Kubernetes is still removing");
+            self.await_departure(departing, until).await;
+        }
+    }
+
+    async fn read(&self) -> Result<Scan<Listed<'a>>, Error> {
+        let add = |listed: &mut Listed<'a>,
+                   resource: &Resource,
+                   object: Metadata,
+                   marked: Option<_>| {
+            let (is_expected, key) = (self.snapshot.has(&resource.name, &object), key_of(&object));
+            listed.uids.push((object.uid.clone(), is_expected));
+            listed.marked.extend(marked.map(|marked| (object.name.clone(), marked)));
+            let ignored = || self.ignored.find(&resource.name, &key, &object.labels);
+            match if is_expected { Some(None) } else { ignored() } {
+                None => listed.new.push(NewObject::new(object, resource)),
+                Some(Some(cause)) => listed.caused.push((NewObject::new(object, resource), cause)),
+                Some(None) => {
+                    let labels = self.release.map(|_| labels_of(&object)).unwrap_or_default();
+                    listed.others.push((key, labels));
+                }
+            }
+        };
+        let mut scan = scan(self.cluster, self.concurrency, add).await?;
+        ignore_what_has_its_cause(&mut scan);
+        Ok(scan)
+    }
+
+    fn compare(&self, mut scan: Scan<Listed<'_>>) -> Findings {
+        let mut findings = Findings {
+            vanished: self.vanished(&scan),
+            lacks_values: !self.snapshot.has_values(),
+            ..Findings::default()
+        };
+        let unread = scan.unread.iter().filter(|(name, _)| !self.ignored.has_all_of(name));
+        findings.unread.extend(unread.map(|(name, why)| (name.to_string(), why.clone())));
+        // Two groups can serve one object, and the snapshot may know it under only one of them.
+        let mut is_expected = HashMap::<Uid, bool>::new();
+        for (uid, expected) in
+            scan.kinds.iter_mut().flat_map(|(_, kind)| std::mem::take(&mut kind.uids))
+        {
+            *is_expected.entry(uid).or_default() |= expected;
+        }
+        let read: Vec<_> = scan.kinds.iter().map(|(resource, _)| resource.clone()).collect();
+        for (resource, Listed { mut new, mut others, marked, .. }) in scan.kinds {
+            new.retain(|object| !is_expected[&object.uid]);
+            if self.snapshot.has_missed(&resource.name) && !(new.is_empty() && marked.is_empty()) {
+                let why = format!("{} could not be read for the snapshot", resource.name);
+                findings.unread.insert(resource.name.to_string(), why);
+                others.extend(new.drain(..).map(|object| (object.key, object.labels)));
+            }
+            new.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+            let marks = marks::compare(&resource, self.snapshot, &marked, self.ignored);
+            findings.kinds.push(KindFindings { resource, new, others, marks });
+        }
+        findings.kinds.sort_by_cached_key(|kind| order::rank(&kind.resource.name));
+
+        ownership::leave_to_live_owners(&mut findings.kinds, |owner| {
+            let is_unread = |name: &ResourceName| {
+                name.group == owner.group() && !read.iter().any(|kind| is_kind_of(owner, kind))
+            };
+            is_expected.contains_key(&owner.uid) || scan.unread.keys().any(is_unread)
         });
-        let findings = judge(scanning.await?, snapshot);
-        if findings.going == 0 || Instant::now() + BETWEEN_LOOKS >= until {
-            return Ok(findings);
+        self.comment_out_what_is_unsafe(&mut findings.kinds);
+        ownership::treat_families_alike(&mut findings.kinds);
+        findings
+    }
+
+    fn warn_of_unknown_resources(&self, findings: &Findings) {
+        let is_known =
+            |name: &&ResourceName| findings.kinds.iter().any(|kind| kind.resource.name == **name);
+        for name in self.ignored.resources_in_flags().filter(|name| !is_known(name)) {
+            tracing::warn!(
+                "--ignore {name}: no such resource was read; it takes the plural and the API group"
+            );
         }
-        if std::mem::replace(&mut announced, findings.going) != findings.going {
-            let going = text::count(findings.going, "object");
-            tracing::info!("waiting for {going} that Kubernetes is still removing");
+    }
+
+    fn comment_out_what_is_unsafe(&self, kinds: &mut [KindFindings]) {
+        for KindFindings { resource, new, .. } in kinds {
+            let holds_data = order::holds_data(&resource.name);
+            for object in new.iter_mut().filter(|object| !object.is_replica) {
+                // The guard `data` keeps a CRD for as long as any release has objects of it.
+                let may_be_shared = |release| {
+                    !resource.name.is_crds()
+                        && !selection::is_tied(release, self.ignored, resource, object)
+                };
+                let why = match holds_data {
+                    true => "deleting it can destroy data",
+                    false if self.release.is_some_and(may_be_shared) => selection::MAY_BE_SHARED,
+                    false => continue,
+                };
+                object.treatment.raise_to(Treatment::CommentOut(shared(why)));
+            }
         }
-        drop(findings);
-        tokio::time::sleep(BETWEEN_LOOKS).await;
+    }
+
+    fn vanished(&self, scan: &Scan<Listed<'_>>) -> BTreeMap<String, Vec<Key>> {
+        let of_one_kind = |(name, keys): (&str, _)| {
+            let name = ResourceName::try_from(name.to_owned()).ok()?;
+            let kind = scan.kinds.iter().find(|(resource, _)| resource.name == name);
+            let unread = [name.clone(), ResourceName::new(ANY_KIND, &name.group)];
+            if kind.is_none() && unread.iter().any(|name| scan.unread.contains_key(name)) {
+                return None;
+            }
+            let present: HashSet<_> =
+                kind.iter().flat_map(|(_, listed)| &listed.others).map(|(key, _)| key).collect();
+            let gone = Iterator::filter(keys, |key: &Key| {
+                !present.contains(key) && self.ignored.find(&name, key, &BTreeMap::new()).is_none()
+            });
+            let title =
+                kind.map_or_else(|| name.to_string(), |(resource, _)| resource.kind.clone());
+            Some((title, Vec::from_iter(gone))).filter(|(_, gone)| !gone.is_empty())
+        };
+        let mut vanished = BTreeMap::<_, Vec<_>>::new();
+        for (title, keys) in self.snapshot.objects().filter_map(of_one_kind) {
+            vanished.entry(title).or_default().extend(keys);
+        }
+        vanished
+    }
+
+    /// Reads one kind at a time until its objects are gone. A read that fails ends the wait for its kind,
+    /// and is left to the next comparison to report.
+    async fn await_departure(&self, departing: Vec<Departing>, until: Instant) {
+        let mut pause = FIRST_PAUSE;
+        for Departing { resource, mut objects } in departing {
+            while !objects.is_empty() && Instant::now() < until {
+                let only = objects.values().next().filter(|_| objects.len() == 1);
+                let query = Query {
+                    namespace: only.and_then(Key::namespace),
+                    name: only.map(|key| &*key.name),
+                    metadata_only: true,
+                    patience: Some(PATIENCE),
+                    ..Query::all(&resource)
+                };
+                let listing = self.cluster.fold(query, |uids: &mut HashSet<Uid>, json| {
+                    let object =
+                        Metadata::of(json).map_err(|why| Error::unreadable(&resource, why))?;
+                    uids.extend(Some(object.uid).filter(|uid| objects.contains_key(uid)));
+                    Ok::<_, Error>(())
+                });
+                let present = listing.await.unwrap_or_default();
+                objects.retain(|uid, _| present.contains(uid));
+                if !objects.is_empty() {
+                    tokio::time::sleep_until(until.min(Instant::now() + pause)).await;
+                    pause = LONGEST_PAUSE.min(pause.mul_f64(1.5));
+                }
+            }
+        }
     }
 }
 
-fn judge(mut scan: Scan<Compared>, snapshot: &SnapshotFile) -> Findings {
-    // Two groups can serve one object, and the snapshot may know it under only one of them.
-    let mut is_expected = HashMap::<Uid, bool>::new();
-    for (uid, expected) in
-        scan.kinds.iter_mut().flat_map(|(_, kind)| std::mem::take(&mut kind.uids))
-    {
-        *is_expected.entry(uid).or_default() |= expected;
+/// A cause that could not be read may exist.
+fn ignore_what_has_its_cause(scan: &mut Scan<Listed<'_>>) {
+    for index in 0..scan.kinds.len() {
+        let mut keys_of = BTreeMap::new();
+        let caused = std::mem::take(&mut scan.kinds[index].1.caused);
+        let (ignored, new): (Vec<_>, Vec<_>) = caused.into_iter().partition(|(object, cause)| {
+            let kind = scan.kinds.iter().find(|(resource, _)| resource.name == cause.resource);
+            let Some((resource, Listed { new, others, .. })) = kind else { return true };
+            let keys = keys_of.entry(&resource.name).or_insert_with(|| {
+                let others = others.iter().map(|(key, _)| key);
+                HashSet::<_>::from_iter(new.iter().map(|object| &object.key).chain(others))
+            });
+            let namespace = object.key.namespace().filter(|_| resource.namespaced);
+            keys.contains(&Key::new(namespace, cause.name.as_deref().unwrap_or(&object.key.name)))
+        });
+        let listed = &mut scan.kinds[index].1;
+        listed.new.extend(new.into_iter().map(|(object, _)| object));
+        listed.others.extend(ignored.into_iter().map(|(object, _)| (object.key, object.labels)));
     }
-    let served: Vec<_> = scan.kinds.iter().map(|(resource, _)| resource.clone()).collect();
-    let kind_of = |owner: &Owner| {
-        served.iter().find(|kind| kind.kind == *owner.kind && kind.name.group == owner.group())
-    };
-    let may_exist = |owner: &Owner| {
-        let is_unread =
-            |name: &ResourceName| name.group == owner.group() && kind_of(owner).is_none();
-        is_expected.contains_key(&owner.uid) || scan.unread.keys().any(is_unread)
-    };
-    let is_going = |object: &&NewObject| {
+}
+
+fn departing(findings: &Findings) -> Vec<Departing> {
+    let new = || findings.kinds.iter().flat_map(|kind| &kind.new);
+    let owners: HashSet<_> =
+        new().flat_map(|object| &object.owners).map(|owner| &owner.uid).collect();
+    let present: HashSet<_> =
+        new().map(|object| &object.uid).filter(|uid| owners.contains(uid)).collect();
+    let is_departing = |object: &&NewObject| {
         // The garbage collector leaves an object whose owner it cannot look up.
-        let can_own = |kind: &Resource| !kind.namespaced || object.key.namespace.is_some();
-        let is_collected = !object.owners.is_empty()
-            && object.owners.iter().all(|owner| kind_of(owner).is_some_and(can_own));
-        object.is_terminating || is_collected
+        let is_known_gone = |owner: &Owner| {
+            let mut kinds = findings.kinds.iter().map(|kind| &kind.resource);
+            !present.contains(&owner.uid)
+                && kinds.any(|kind| {
+                    is_kind_of(owner, kind) && (!kind.namespaced || object.key.namespace.is_some())
+                })
+        };
+        object.is_terminating
+            || (!object.owners.is_empty() && object.owners.iter().all(is_known_gone))
     };
-
-    let mut findings = Findings::default();
-    findings.unread.extend(scan.unread.iter().map(|(name, why)| (name.to_string(), why.clone())));
-    for (resource, Compared { new: mut left, keys, .. }) in scan.kinds {
-        left.retain(|object| !is_expected[&object.uid] && !object.owners.iter().any(may_exist));
-        if snapshot.has_missed(&resource.name) && !(left.is_empty() && keys.is_empty()) {
-            let why = format!("{} could not be read for the snapshot", resource.name);
-            findings.unread.insert(resource.name.to_string(), why);
-            continue;
-        }
-        left.sort_unstable_by(|a, b| a.key.cmp(&b.key));
-        let kept = left.extract_if(.., |object| object.is_kept).collect();
-        findings.going += left.iter().filter(is_going).count();
-        let keys = leftover_keys(&resource.name, snapshot, &keys);
-        findings.kinds.push(KindFindings { resource, left, kept, keys });
-    }
-    findings.kinds.sort_by_cached_key(|kind| order::rank(&kind.resource.name));
-    findings
+    let kinds = findings.kinds.iter().map(|kind| {
+        let objects = kind
+            .leftovers()
+            .filter(is_departing)
+            .map(|object| (object.uid.clone(), object.key.clone()));
+        Departing { resource: kind.resource.clone(), objects: objects.collect() }
+    });
+    kinds.filter(|kind| !kind.objects.is_empty()).collect()
 }
 
-fn leftover_keys(resource: &ResourceName, snapshot: &SnapshotFile, now: &KeysByName) -> KeysByName {
-    let Some(before) = snapshot.keys.get(&resource.to_string()) else { return KeysByName::new() };
-    let mut gained = keys::gained(before, now);
-    if resource.is("nodes", "") {
-        gained.extend(keys::on_new_nodes(before, now, &gained));
-    }
-    gained
-}
-
-impl Findings {
-    /// Each leftover in words. A Node or a Namespace counts once for all of its keys.
-    pub fn leftovers(&self) -> impl Iterator<Item = String> {
-        self.kinds.iter().flat_map(|KindFindings { resource, left, keys, .. }| {
-            let objects = left.iter().map(|object| format!("{} {}", resource.kind, object.key));
-            objects.chain(keys.iter().map(|(name, keys)| {
-                let keys = text::some_of(keys::entries(keys).map(|(_, key)| key), 3);
-                format!("{keys} on {} {name}", resource.kind)
-            }))
-        })
-    }
-}
-
-impl From<Metadata> for NewObject {
-    fn from(object: Metadata) -> Self {
-        let label = |(key, value)| shared(&format!("{key}={value}"));
-        Self {
-            labels: object.labels.iter().map(label).collect(),
-            finalizers: object.finalizers.iter().map(|name| shared(name)).collect(),
-            is_helms: object.annotations.contains_key("meta.helm.sh/release-name"),
-            is_kept: keep_markers::find(&object).is_some(),
-            is_terminating: object.deletion_timestamp.is_some(),
-            key: Key { namespace: object.namespace.as_deref().map(shared), name: object.name },
-            uid: object.uid,
-            owners: object.owner_references.into(),
-        }
-    }
+fn is_kind_of(owner: &Owner, resource: &Resource) -> bool {
+    resource.kind == *owner.kind && resource.name.group == owner.group()
 }

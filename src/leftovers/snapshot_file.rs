@@ -9,12 +9,12 @@ use std::{
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::{
-    keys::KeysByName,
+    marks::{ByName, Keys, Marked},
     scan::{ANY_KIND, scan},
 };
 use crate::{
     cluster::{Cluster, Error},
-    model::{Metadata, ResourceName, shared},
+    model::{Key, Metadata, ResourceName, shared},
 };
 
 const VERSION: &str = "upgrade-sweep/v1";
@@ -23,7 +23,7 @@ const KIND: &str = "Snapshot";
 /// By namespace, which is "" for a cluster-scoped kind.
 type NamesByNamespace = BTreeMap<Rc<str>, BTreeSet<Rc<str>>>;
 
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SnapshotFile {
     api_version: String,
@@ -33,7 +33,11 @@ pub struct SnapshotFile {
     /// Every resource that was read, even if it had no object.
     objects: BTreeMap<String, NamesByNamespace>,
     /// For `nodes` and `namespaces`.
-    pub(super) keys: BTreeMap<String, KeysByName>,
+    pub(super) keys: BTreeMap<String, ByName<Keys>>,
+    /// For the same, by object and label. A snapshot of 0.1 has neither this nor `cordoned`.
+    label_digests: Option<BTreeMap<String, ByName<ByName<Rc<str>>>>>,
+    /// The names of Nodes.
+    cordoned: Option<BTreeSet<Rc<str>>>,
 }
 
 /// What tells a snapshot from another file, whatever its version.
@@ -47,22 +51,34 @@ struct Header {
 
 impl SnapshotFile {
     pub async fn take(cluster: &Cluster, concurrency: usize) -> Result<Self, Error> {
-        let scanning = scan(cluster, concurrency, |listed, _, object, keys| {
-            let (names, all_keys): &mut (NamesByNamespace, KeysByName) = listed;
-            all_keys.extend(keys.map(|keys| (object.name.clone(), keys)));
+        let scanning = scan(cluster, concurrency, |listed, _, object, marked| {
+            let (names, all_marked): &mut (NamesByNamespace, ByName<Marked>) = listed;
+            all_marked.extend(marked.map(|marked| (object.name.clone(), marked)));
             let namespace = shared(object.namespace.as_deref().unwrap_or_default());
             names.entry(namespace).or_default().insert(object.name);
         });
         let scan = scanning.await?;
-        let unread = scan.unread.into_iter().map(|(name, why)| (name.to_string(), why)).collect();
-        let (mut objects, mut keys) = (BTreeMap::new(), BTreeMap::new());
-        for (resource, (names, own_keys)) in scan.kinds {
-            objects.insert(resource.name.to_string(), names);
-            if !own_keys.is_empty() {
-                keys.insert(resource.name.to_string(), own_keys);
+        let mut file = Self {
+            api_version: VERSION.to_owned(),
+            kind: KIND.to_owned(),
+            unread: scan.unread.into_iter().map(|(name, why)| (name.to_string(), why)).collect(),
+            ..Self::default()
+        };
+        let (digests, cordoned) =
+            (file.label_digests.get_or_insert_default(), file.cordoned.get_or_insert_default());
+        for (resource, (names, marked)) in scan.kinds {
+            let resource = resource.name.to_string();
+            file.objects.insert(resource.clone(), names);
+            for (name, object) in marked {
+                file.keys.entry(resource.clone()).or_default().insert(name.clone(), object.keys());
+                digests
+                    .entry(resource.clone())
+                    .or_default()
+                    .insert(name.clone(), object.label_digests());
+                cordoned.extend(object.is_cordoned.then_some(name));
             }
         }
-        Ok(Self { api_version: VERSION.to_owned(), kind: KIND.to_owned(), unread, objects, keys })
+        Ok(file)
     }
 
     /// In ASCII, since a shell that changed the encoding of a name would make it a leftover.
@@ -80,7 +96,13 @@ impl SnapshotFile {
 
     pub fn read(path: &Path) -> Result<Self, String> {
         let bytes = std::fs::read(path).map_err(|error| error.to_string());
-        let parsed = bytes.and_then(|bytes| Self::parse(&encoding_rs::UTF_8.decode(&bytes).0));
+        let parsed = bytes.and_then(|bytes| match encoding_rs::UTF_8.decode(&bytes) {
+            // A damaged name would make a leftover of its object.
+            (_, encoding, true) => {
+                Err(format!("the file is not valid {}; save it as UTF-8", encoding.name()))
+            }
+            (json, ..) => Self::parse(&json),
+        });
         parsed.map_err(|why| format!("{}: {why}", path.display()))
     }
 
@@ -122,6 +144,37 @@ impl SnapshotFile {
         let namespace = object.namespace.as_deref().unwrap_or_default();
         let names = self.objects.get(&resource.to_string()).and_then(|all| all.get(namespace));
         names.is_some_and(|names| names.contains(&object.name))
+    }
+
+    /// Every object, by its resource.
+    pub(super) fn objects(&self) -> impl Iterator<Item = (&str, impl Iterator<Item = Key>)> {
+        self.objects.iter().map(|(resource, by_namespace)| {
+            let keys = by_namespace.iter().flat_map(|(namespace, names)| {
+                let namespace = Some(namespace.clone()).filter(|name| !name.is_empty());
+                names
+                    .iter()
+                    .map(move |name| Key { namespace: namespace.clone(), name: name.clone() })
+            });
+            (&**resource, keys)
+        })
+    }
+
+    pub(super) fn has_values(&self) -> bool {
+        self.label_digests.is_some()
+    }
+
+    pub(super) fn label_digest(
+        &self,
+        resource: &ResourceName,
+        name: &str,
+        label: &str,
+    ) -> Option<&Rc<str>> {
+        self.label_digests.as_ref()?.get(&resource.to_string())?.get(name)?.get(label)
+    }
+
+    /// `None` if the snapshot does not say.
+    pub(super) fn was_cordoned(&self, resource: &ResourceName, name: &str) -> Option<bool> {
+        Some(self.cordoned.as_ref().filter(|_| resource.is("nodes", ""))?.contains(name))
     }
 
     /// Whether the cluster may have had objects of this resource that the snapshot does not name.

@@ -9,7 +9,7 @@ use crate::text::shell_word;
 pub type Uid = Rc<str>;
 
 /// Names an object within its kind.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Key {
     pub namespace: Option<Rc<str>>,
     pub name: Rc<str>,

@@ -85,6 +85,7 @@ pub struct DuePatch {
 #[serde(rename_all = "camelCase")]
 pub struct Metadata {
     pub name: Rc<str>,
+    pub generate_name: Option<String>,
     pub namespace: Option<Rc<str>>,
     pub uid: Uid,
     pub resource_version: Box<str>,

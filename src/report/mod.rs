@@ -23,7 +23,7 @@ pub use self::{
     holds::Holds,
     metrics::Metrics,
     publish::ReportFile,
-    remedies::FINISHING,
+    remedies::{FINISHING, explain},
 };
 use self::{entries::Counts, holds::HoldEntry};
 use crate::{

@@ -8,7 +8,10 @@ use std::{
 use super::{GraphBuilder, PassState, Snapshot};
 use crate::{
     catalog::Catalog,
-    config::{Plan, plan::Allowance},
+    config::{
+        Plan,
+        plan::{Allowance, Phase},
+    },
     decide::Relation,
     model::{AlsoRemoves, Content, Detail, KeepMarker, ObjectName, Record, StayReason, Uid},
 };
@@ -32,6 +35,7 @@ pub(super) struct Index<'a> {
     catalog: &'a Catalog,
     plan: &'a Plan,
     taken_by: HashMap<Taker<'a>, Vec<Item<'a>>>,
+    /// These two have only the objects that own another.
     orphans: HashSet<&'a Uid>,
     known: HashSet<&'a Uid>,
 }
@@ -132,16 +136,26 @@ fn is_looked_into(catalog: &Catalog, plan: &Plan, record: &Record) -> bool {
 
 impl<'a> Index<'a> {
     fn new(snapshot: &'a Snapshot, catalog: &'a Catalog, plan: &'a Plan) -> Self {
+        let has_containers = plan.phases.iter().any(Phase::deletes_containers);
         let mut taken_by = HashMap::<_, Vec<_>>::new();
         for item in items(snapshot) {
             let owners = item.owners().into_iter().map(|uid| Taker::Owner(uid));
-            for taker in owners.chain(item.containers(catalog)) {
+            for taker in owners.chain(item.containers(catalog).filter(|_| has_containers)) {
                 taken_by.entry(taker).or_default().push(item);
             }
         }
-        let orphans = snapshot.records().filter(|record| record.is_orphan());
-        let orphans = orphans.map(|orphan| &orphan.uid).collect();
-        Self { catalog, plan, taken_by, orphans, known: items(snapshot).map(Item::uid).collect() }
+        let owners = Vec::from_iter(
+            items(snapshot).filter(|item| taken_by.contains_key(&Taker::Owner(item.uid()))),
+        );
+        let orphans =
+            owners.iter().filter(|owner| owner.is_orphan()).map(|owner| owner.uid()).collect();
+        Self {
+            catalog,
+            plan,
+            taken_by,
+            orphans,
+            known: owners.into_iter().map(Item::uid).collect(),
+        }
     }
 
     pub fn objects_of(&self, crd: &'a Record) -> &[Item<'a>] {

@@ -35,11 +35,19 @@ impl MergePatch {
     /// It is empty if no entry matches.
     fn removing(remove: &Remove, object: &Value) -> Self {
         let mut patch = Map::new();
+        let has_value = |value: &Value| {
+            remove
+                .values
+                .as_ref()
+                .is_none_or(|values| values.is_match(value.as_str().unwrap_or_default()))
+        };
         for ([part, entries], pattern) in remove.patterns() {
             let change = match &object[part][entries] {
                 Value::Object(map) => {
-                    let keys = map.keys().filter(|key| pattern.is_match(key));
-                    let nulls: Map<_, _> = keys.map(|key| (key.clone(), Value::Null)).collect();
+                    let entries =
+                        map.iter().filter(|(key, value)| pattern.is_match(key) && has_value(value));
+                    let nulls: Map<_, _> =
+                        entries.map(|(key, _)| (key.clone(), Value::Null)).collect();
                     (!nulls.is_empty()).then(|| nulls.into())
                 }
                 // A merge patch can only replace a list, which its resourceVersion makes safe.
@@ -47,7 +55,7 @@ impl MergePatch {
                     let matches = |item: &Value| {
                         item.as_str()
                             .or(item["key"].as_str())
-                            .is_some_and(|key| pattern.is_match(key))
+                            .is_some_and(|key| pattern.is_match(key) && has_value(&item["value"]))
                     };
                     let rest: Vec<_> = list.iter().filter(|item| !matches(item)).collect();
                     (rest.len() < list.len()).then(|| json!((!rest.is_empty()).then_some(rest)))

@@ -32,7 +32,9 @@ fn passes(selectors: Selectors<'_>, metadata: &Metadata, object: &Value) -> bool
     let names = judged_names(selectors, metadata, object);
     let selects_name = |name: &Cow<str>| {
         selectors.pattern.is_none_or(|pattern| pattern.is_match(name))
-            && selectors.names.is_none_or(|names| names.iter().any(|exact| exact == name))
+            && selectors.names.is_none_or(|names| {
+                names.binary_search_by(|exact| exact.as_str().cmp(name)).is_ok()
+            })
     };
     !names.is_empty()
         && names.iter().all(selects_name)

@@ -38,7 +38,7 @@ impl Phase {
         self.deletes() && (self.propagation != Propagation::Orphan || self.deletes_containers())
     }
 
-    fn deletes_containers(&self) -> bool {
+    pub fn deletes_containers(&self) -> bool {
         self.resource.is("namespaces", "") || self.resource.is_crds()
     }
 }

@@ -18,6 +18,8 @@ pub struct Remove {
     taints: Option<Pattern>,
     /// On finalizers.
     finalizers: Option<Pattern>,
+    /// On the values of those labels, annotations and taints, which must match too.
+    pub values: Option<Pattern>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -41,6 +43,17 @@ impl Remove {
     fn flaw(&self, phase: &Phase) -> Option<String> {
         if self.taints.is_some() && !phase.resource.is("nodes", "") {
             return Some("only nodes have `taints`".to_owned());
+        }
+        if self.values.is_some() && self.finalizers.is_some() {
+            return Some("finalizers have no `values`; give them a phase of their own".to_owned());
+        }
+        if self.patterns().next().is_none() {
+            return Some(
+                "`values` needs a pattern for `labels`, `annotations` or `taints`".to_owned(),
+            );
+        }
+        if self.values.as_ref().is_some_and(|values| !values.accepts_anything()) {
+            return None;
         }
         let ([_, entries], _) = self.patterns().find(|(_, pattern)| pattern.accepts_anything())?;
         Some(format!("this would remove all {entries}, other people's too; narrow the pattern"))

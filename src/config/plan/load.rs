@@ -56,6 +56,7 @@ impl Plan {
                 ..Phase::default()
             });
         }
+        plan.phases.iter_mut().for_each(Phase::sort_names);
         plan.complete_references();
         Ok(plan)
     }

@@ -24,6 +24,7 @@ pub struct Except {
 #[derive(Clone, Copy)]
 pub struct Selectors<'a> {
     pub pattern: Option<&'a Pattern>,
+    /// Sorted.
     pub names: Option<&'a [String]>,
     pub name_from: Option<&'a FieldPath>,
     pub namespaces: Option<&'a [String]>,
@@ -51,6 +52,13 @@ impl Except {
             labels: self.labels.as_ref(),
             fields: self.fields.as_ref(),
         }
+    }
+}
+
+impl Phase {
+    pub(super) fn sort_names(&mut self) {
+        let excepted = self.except.iter_mut().flat_map(|except| &mut except.names);
+        self.names.iter_mut().chain(excepted).for_each(|names| names.sort_unstable());
     }
 }
 

@@ -60,10 +60,11 @@ fn a_file_means_the_same_however_it_was_saved() {
         as_json.into(),
         utf16,
     ];
-    let clean = format!("{:?}", load(CLEAN).unwrap());
+    let meaning = |plan: Plan| format!("{:?}", Plan { source: String::new(), ..plan });
+    let clean = meaning(load(CLEAN).unwrap());
     for variant in variants {
         assert_eq!(
-            format!("{:?}", load(&variant).unwrap()),
+            meaning(load(&variant).unwrap()),
             clean,
             "{}",
             String::from_utf8_lossy(&variant)
@@ -270,6 +271,9 @@ fn remove_and_expect_are_refused_where_they_cannot_mean_what_they_say() {
         ("names: [a], remove: {taints: ^a/}", "only nodes have `taints`"),
         ("names: [a], remove: {finalizers: '.*'}", "would remove all finalizers"),
         ("names: [a], remove: {labels: '^a/|'}", "would remove all labels"),
+        ("names: [a], remove: {values: ^a$}", "`values` needs a pattern"),
+        ("names: [a], remove: {finalizers: ^a/, values: ^a$}", "finalizers have no `values`"),
+        ("names: [a], remove: {labels: '.*', values: '.*'}", "would remove all labels"),
         ("names: [a], remove: {label: a}", "did you mean `labels`?"),
         ("names: [a], remove: {}", "this is empty"),
         ("remove: {labels: ^a/}", "this would select all pods"),

@@ -1,8 +1,11 @@
 //! `snapshot`, `leftovers`, and the preview of a chart's hooks.
 
+mod changes;
+mod convergence;
 mod drafts;
 mod noise;
 mod previews;
+mod releases;
 mod snapshots;
 mod unreadable;
 
@@ -22,13 +25,24 @@ impl Cluster {
         self.leftovers_with(self.sweep(), snapshot)
     }
 
-    /// Whatever it prints must pass `--check`.
     #[track_caller]
     fn leftovers_with(&self, command: product::Sweep, snapshot: impl AsRef<[u8]>) -> Outcome {
+        self.leftovers_with_flags(command, snapshot, &[])
+    }
+
+    /// A plan that it prints must pass `--check`.
+    #[track_caller]
+    fn leftovers_with_flags(
+        &self,
+        command: product::Sweep,
+        snapshot: impl AsRef<[u8]>,
+        flags: &[&str],
+    ) -> Outcome {
         let folder = Scratch::new();
-        let run = command.arg("leftovers").arg(folder.write("expected.json", snapshot)).run();
+        let command = command.arg("leftovers").arg(folder.write("expected.json", snapshot));
+        let run = flags.iter().fold(command, |command, flag| command.arg(flag)).run();
         run.assert_no_writes();
-        if !run.stdout.is_empty() {
+        if !run.stdout.is_empty() && !flags.contains(&"--release") {
             self.sweep().plan(&run.stdout).arg("--check").run().assert_exit(0);
         }
         run
@@ -56,4 +70,9 @@ impl Outcome {
 
 fn object(kind: &str, namespace: &str, name: &str) -> Value {
     json!({"kind": kind, "metadata": {"namespace": namespace, "name": name}})
+}
+
+fn labelled(mut object: Value, labels: Value) -> Value {
+    object["metadata"]["labels"] = labels;
+    object
 }

@@ -50,11 +50,11 @@ fn a_cluster_that_has_only_been_running_leaves_nothing() {
     let setup = Setup { crds: Crds::NoKueue, garbage_collector: false, ..Setup::default() };
     let cluster = Cluster::dedicated_with(setup);
     let node = cluster.node("first", &[]);
+    cluster.kubectl(&["cordon", "first"], "");
     let snapshot = cluster.snapshot();
 
     cluster.plane().start_controllers("*", &[]);
     cluster.node("second", &["kubernetes.io/hostname", "pool"]);
-    cluster.kubectl(&["cordon", "first"], "");
     cluster.create(object("Lease", "kube-node-lease", "second"));
     cluster.create(object("Lease", "kube-system", "kube-scheduler"));
     cluster.wait_until("the controllers have been at work", |cluster| {
@@ -105,4 +105,90 @@ fn an_object_whose_owner_is_of_a_kind_that_is_gone_is_left_for_good() {
 
     assert_eq!(found.assert_exit(1).left(), ["ConfigMap shop/child"]);
     assert!(!found.stderr.contains("waiting"), "{found}");
+}
+
+#[test]
+fn a_stuck_object_is_all_that_is_read_while_it_is_awaited() {
+    let cluster = Cluster::lease();
+    cluster.ensure_namespace("shop");
+    let snapshot = cluster.snapshot();
+    let stuck = cluster.create(config_map("shop", "stuck"));
+    cluster.set_finalizers(&stuck, &[FOREIGN]);
+    cluster.delete(&stuck);
+
+    let found =
+        cluster.leftovers_with(cluster.sweep().env("SWEEP_DRAIN_TIMEOUT", "15s"), &snapshot);
+
+    let looks = found.assert_exit(1).requests.iter().filter(|request| request.is("list", "leases"));
+    assert!(looks.count() <= 2, "{found}");
+}
+
+#[test]
+fn kubernetes_own_objects_count_once_their_cause_is_gone() {
+    let cluster = Cluster::lease();
+    cluster.create(app("Service", "shop", "web", json!({})));
+    cluster.node("first", &[]);
+    let snapshot = cluster.snapshot();
+    cluster.create_all(["web", "gone"].map(|name| object("Endpoints", "shop", name)));
+    cluster.create_all(["first", "gone"].map(|name| object("Lease", "kube-node-lease", name)));
+
+    let found = cluster.leftovers(&snapshot);
+
+    assert_eq!(found.assert_exit(1).left(), ["Endpoints shop/gone", "Lease kube-node-lease/gone"]);
+}
+
+#[test]
+fn what_add_ons_make_is_passed_over() {
+    let cluster = Cluster::dedicated(Crds::NoKueue);
+    cluster.define_kind("crd.projectcalico.org/v1", "IPAMBlock", "ipamblocks", "Cluster");
+    cluster.define_kind("cilium.io/v2", "CiliumIdentity", "ciliumidentities", "Cluster");
+    let node = cluster.node("first", &[]);
+    ["shop", "openshift"].iter().for_each(|name| cluster.ensure_namespace(name));
+    let snapshot = cluster.snapshot();
+    cluster.create_all([
+        object("IPAMBlock", "", "10-0-0-0-26"),
+        object("CiliumIdentity", "", "1234"),
+        config_map("shop", "istio-ca-root-cert"),
+        object("Secret", "kube-system", "first.node-password.k3s"),
+        config_map("openshift", "openshift-service-ca.crt"),
+        object("ServiceAccount", "openshift", "deployer"),
+        object("ServiceAccount", "shop", "deployer"),
+    ]);
+    let taint = |key| json!({"key": key, "effect": "NoSchedule"});
+    let taints = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"].map(taint);
+    cluster.patch(&node, json!({"spec": {"taints": taints}}));
+
+    assert_eq!(
+        cluster.leftovers(&snapshot).assert_exit(1).left(),
+        ["ServiceAccount shop/deployer"]
+    );
+}
+
+#[test]
+fn the_flag_passes_over_a_resource_names_or_keys() {
+    let cluster = Cluster::lease();
+    let node = cluster.node("first", &[]);
+    cluster.ensure_namespace("shop");
+    let snapshot = cluster.snapshot();
+    let theirs = cluster.create(object("Secret", "shop", "theirs"));
+    cluster.create_controlled_by(&theirs, config_map("shop", "owned"));
+    cluster.create_all(["scan-1", "ours"].map(|name| config_map("shop", name)));
+    cluster.patch(&node, json!({"metadata": {"labels": {"agent.io/seen": "yes"}}}));
+    let find = |flags: &[&str]| cluster.leftovers_with_flags(cluster.sweep(), &snapshot, flags);
+
+    let found = find(&[
+        "--ignore=secrets",
+        "--ignore",
+        "configmaps/^scan-",
+        r"--ignore=nodes/^agent\.io/",
+        "--ignore=secret",
+    ]);
+
+    assert_eq!(found.assert_exit(1).left(), ["ConfigMap shop/ours"]);
+    found.assert_says("--ignore secret: no such resource");
+    for (flag, words) in
+        [("Secret", "not a resource"), ("secrets/(", "not a valid regex"), ("secrets/", "is empty")]
+    {
+        assert!(find(&["--ignore", flag]).assert_exit(2).assert_says(words).requests.is_empty());
+    }
 }

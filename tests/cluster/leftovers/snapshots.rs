@@ -55,6 +55,7 @@ fn the_first_format_is_still_read() {
     let found = cluster.leftovers(FIRST_FORMAT);
 
     found.assert_exit(3).assert_says("secrets could not be read for the snapshot");
+    found.assert_says("# Not compared: label values and cordons");
     found.assert_says("queues.scheduling.run.ai could not be read for the snapshot");
     assert!(!found.stdout.contains("expected") && !found.stdout.contains("unknown"), "{found}");
     for leftover in ["ConfigMap shop/new", "PodGroup shop/new"] {
@@ -99,6 +100,9 @@ fn any_other_file_gets_a_clear_error_and_makes_no_request() {
         run.assert_exit(2).assert_says("expected.json: ").assert_says(words);
         assert!(run.stdout.is_empty() && run.requests.is_empty(), "{run}");
     }
+    let (start, end) = FIRST_FORMAT.split_once("expected").unwrap();
+    let as_cp1252 = [start.as_bytes(), b"caf\xe9", end.as_bytes()].concat();
+    cluster.leftovers(as_cp1252).assert_exit(2).assert_says("the file is not valid UTF-8");
     let missing = cluster.sweep().arg("leftovers").arg("missing.json").run();
     missing.assert_exit(2).assert_says("missing.json: No such file");
 }

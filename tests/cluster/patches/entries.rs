@@ -105,3 +105,26 @@ fn an_entry_that_the_server_puts_back_is_residue() {
     run.assert_says("the removal of metadata.labels.kubernetes.io/metadata.name");
     cluster.patch(&shop, json!({"metadata": {"labels": {"shop.io/name": null}}}));
 }
+
+#[test]
+fn with_values_an_entry_goes_only_if_its_value_matches_too() {
+    let cluster = Cluster::lease();
+    let [ours, theirs] = ["shop", "workshop"].map(|value| {
+        let (id, entries) =
+            (cluster.node(value, &[]), json!({"managed-by": value, "owner": "shop"}));
+        let taints = json!([
+            {"key": "managed-by", "value": value, "effect": "NoSchedule"},
+            {"key": "managed-by", "effect": "NoExecute"},
+        ]);
+        let metadata = json!({"labels": entries, "annotations": entries});
+        cluster.patch(&id, json!({"metadata": metadata, "spec": {"taints": taints}}));
+        id
+    });
+    let remove =
+        "{labels: ^managed-by$, annotations: ^managed-by$, taints: ^managed-by$, values: ^shop$}";
+    let plan = version_2(&format!("phases: [{{resource: nodes, match: shop, remove: {remove}}}]"));
+
+    cluster.preview_and_run(&plan).assert_outcome("clean").assert_untouched(&[theirs]);
+
+    assert_eq!(keys(&cluster, &ours), ["owner", "owner", "managed-by", ""]);
+}
