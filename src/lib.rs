@@ -4,27 +4,15 @@
 //! report. `docs/architecture.md` describes the modules and which may import which.
 
 mod backup;
-mod budget;
-mod catalog;
 mod cli;
 mod cluster;
+mod commands;
 mod config;
-mod connection;
 mod decide;
 mod engine;
-mod halt;
 mod kueue;
-mod leftovers;
 mod model;
-mod moving;
-mod pace;
-mod pools;
+mod output;
 mod report;
-mod restore;
-mod select;
-mod store;
-mod sweep;
-mod terminal;
-mod text;
 
 pub use cli::main;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Extras, IN_MEMORY};
 use crate::{
     model::{FieldChange, Key, Resource},
-    text,
+    output::text,
 };
 
 /// What the server sets, and what would get the restored object collected or stuck.

@@ -26,10 +26,10 @@ pub use self::{
     reading::SavedCopy,
 };
 use crate::{
-    budget::RetryWindow,
-    cluster::{self, Cluster},
+    cluster,
+    cluster::{Cluster, RetryWindow},
     model::{COMPONENT_LABEL, FieldChange, OWN_LABEL, Resource},
-    text,
+    output::text,
 };
 
 /// On all that a run leaves: the parts of its backup, their seal, and its report.

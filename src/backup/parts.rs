@@ -8,7 +8,7 @@ use super::{
     Error, IN_MEMORY,
     manifest::{name_in, split},
 };
-use crate::text;
+use crate::output::text;
 
 /// A Secret's limit, less room for the key.
 const MOST_BYTES: usize = (1 << 20) - 1024;

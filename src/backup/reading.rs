@@ -14,7 +14,7 @@ use super::{
     DATA_KEY, Extras,
     parts::{MOST_LINE_BYTES, MOST_LINE_WEIGHT, MOST_UNZIPPED_BYTES, weight},
 };
-use crate::text;
+use crate::output::text;
 
 pub const OLD_DATA_KEY: &str = "objects.yaml.gz";
 const FORMAT_2_EXTRAS_KEY: &str = "extras.v2.jsonl.gz";

@@ -4,11 +4,8 @@ use std::collections::BTreeMap;
 
 use super::hooks::Hook;
 use crate::{
-    config::{
-        Plan, Settings,
-        permissions::{self, Purpose},
-    },
-    text::printable,
+    config::{Plan, Settings, permissions, permissions::Purpose},
+    output::text::printable,
 };
 
 /// What to print, or what is wrong.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     config::{Plan, Settings, plan},
     model::OWN_LABEL,
-    text::printable,
+    output::text::printable,
 };
 
 /// One Job of the chart, as its Pod would start.

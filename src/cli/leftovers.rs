@@ -1,23 +1,22 @@
 //! The command lines of `snapshot` and `leftovers`.
 
-use std::{io::Write, path::PathBuf, rc::Rc};
+use std::{path::PathBuf, rc::Rc};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::lines::dns_label;
 use crate::{
-    budget::Budget,
+    cluster::{Budget, Connection},
+    commands::{
+        leftovers,
+        leftovers::{IgnoredByFlag, Options, Release, SnapshotFile},
+        snapshot,
+    },
     config::Settings,
-    connection::Connection,
-    halt::Halt,
-    leftovers::{self, Ignored, IgnoredByFlag, Release, Search, SnapshotFile},
+    engine::{Ending, Halt},
     model::is_dns_name,
-    terminal::STDERR,
-    text,
+    output::STDERR,
 };
-
-/// The draft has them all. The log is for a CI that shows nothing else.
-const MOST_LOGGED: usize = 50;
 
 const EVENTS: [&str; 8] = [
     "post-delete",
@@ -80,61 +79,30 @@ fn release(flags: &ArgMatches) -> Option<Release> {
 
 pub async fn run(name: &str, flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>) -> u8 {
     let budget = Rc::new(Budget::start(settings.timeout));
-    let result = match name {
-        _ if !mistakes.is_empty() => Err(Halt::Invalid(mistakes.join("; "))),
-        "snapshot" => snapshot(settings, &budget).await,
-        _ => find(flags, settings, &budget).await,
+    let command = async {
+        if !mistakes.is_empty() {
+            return Err(Halt::Invalid(mistakes.join("; ")));
+        }
+        let options = (name == "leftovers").then(|| options(flags)).transpose()?;
+        let cluster = Connection::find()?.open(settings, budget.clone()).await?;
+        match options {
+            Some(options) => leftovers::run(&cluster, settings, &budget, options).await,
+            None => snapshot::run(&cluster, settings).await,
+        }
     };
-    let code = result.unwrap_or_else(|halt| {
-        let (word, code) =
-            if matches!(halt, Halt::Invalid(_)) { ("invalid", 2) } else { ("failed", 3) };
-        tracing::error!("{word}: {halt}");
-        code
+    let code = command.await.unwrap_or_else(|halt| {
+        let ending = Ending::Halted(halt);
+        tracing::error!("{}", ending.words());
+        ending.exit_code(true)
     });
     _ = STDERR.drain(|| budget.end_of_run()).await;
     code
 }
 
-async fn snapshot(settings: &Settings, budget: &Rc<Budget>) -> Result<u8, Halt> {
-    let cluster = Connection::find()?.open(settings, budget.clone()).await?;
-    let snapshot = SnapshotFile::take(&cluster, settings.concurrency).await?;
-    print(&snapshot.to_json())?;
-    snapshot.unread.values().for_each(|why| tracing::error!("{why}"));
-    Ok(if snapshot.unread.is_empty() { 0 } else { 3 })
-}
-
-async fn find(flags: &ArgMatches, settings: &Settings, budget: &Rc<Budget>) -> Result<u8, Halt> {
+fn options(flags: &ArgMatches) -> Result<Options, Halt> {
     let path = flags.get_one::<PathBuf>("SNAPSHOT").expect("the argument is required");
-    let snapshot = SnapshotFile::read(path).map_err(Halt::Invalid)?;
-    let cluster = Connection::find()?.open(settings, budget.clone()).await?;
-    let ignored = &Ignored::new(flags.get_many("ignore").into_iter().flatten().cloned().collect());
-    let release = release(flags);
-    let search = Search {
-        cluster: &cluster,
-        concurrency: settings.concurrency,
-        snapshot: &snapshot,
-        ignored,
-        release: release.as_ref(),
-    };
-    let mut findings = search.run(budget.end_of_wait(settings.drain_timeout)).await?;
-    leftovers::rehearse(&mut findings, ignored, &cluster, budget).await;
-    print(&leftovers::draft(&findings, release.as_ref(), ignored))?;
-
-    findings.leftovers().take(MOST_LOGGED).for_each(|leftover| tracing::warn!("left: {leftover}"));
-    findings.unread.values().for_each(|why| tracing::error!("{why}"));
-    let count = findings.leftovers().count();
-    let verdict = text::count(count, "leftover");
-    if findings.unread.is_empty() {
-        tracing::info!("{verdict}");
-        return Ok(u8::from(count > 0));
-    }
-    tracing::error!("failed: {verdict} in the kinds that could be compared");
-    Ok(3)
-}
-
-/// The output is the result, so a full disk is a failure.
-fn print(output: &str) -> Result<(), Halt> {
-    let mut stdout = std::io::stdout();
-    let written = stdout.write_all(output.as_bytes()).and_then(|()| stdout.flush());
-    written.map_err(|error| Halt::CannotStart(format!("could not write the output: {error}")))
+    let snapshot = SnapshotFile::read(path)
+        .map_err(|why| Halt::Invalid(format!("{}: {why}", path.display())))?;
+    let ignored = flags.get_many("ignore").into_iter().flatten().cloned().collect();
+    Ok(Options { snapshot, release: release(flags), ignored })
 }

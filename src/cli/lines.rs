@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use crate::{
-    budget::Budget,
+    cluster::Budget,
     model::is_dns_name,
-    terminal::{self, LogFormat, STDERR},
-    text,
+    output,
+    output::{LogFormat, STDERR, text},
 };
 
 /// Runs and namespaces become parts of a selector or of a path.
@@ -28,7 +28,7 @@ pub async fn print_lines(lines: &[String], code: u8, format: LogFormat, budget: 
         }
     };
     _ = STDERR.drain(|| budget.end_of_run()).await;
-    let Err(why) = terminal::print(&format!("{output}\n"), || budget.end_of_run()).await else {
+    let Err(why) = output::print(&format!("{output}\n"), || budget.end_of_run()).await else {
         return code;
     };
     tracing::error!("failed: {why}");

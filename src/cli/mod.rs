@@ -13,13 +13,16 @@ use std::{io::Write, path::PathBuf, process::ExitCode, rc::Rc};
 use clap::{Arg, Command, value_parser};
 
 use crate::{
-    budget::Budget,
-    catalog::Catalog,
-    config::{self, Busy, Plan, Settings},
-    connection::Connection,
-    engine::{Context, Ending, Halt, Signals},
-    report::{Metrics, Report, ReportFile},
-    sweep, terminal, text,
+    cluster::{Budget, Connection},
+    commands::{
+        sweep,
+        sweep::{Metrics, Report, ReportFile},
+    },
+    config,
+    config::{Plan, Settings},
+    engine::{Ending, Halt, Signals},
+    output,
+    output::text,
 };
 
 const EXIT_CODES: &str = "\
@@ -76,7 +79,7 @@ pub fn main() -> ExitCode {
 
 /// Starts the log, and runs a command that returns its exit code.
 fn block_on(settings: &Settings, command: impl Future<Output = u8>) -> ExitCode {
-    terminal::start_log(settings.log.clone(), settings.log_format);
+    output::start_log(settings.log.clone(), settings.log_format);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.expect("the process can start a runtime");
     let code = runtime.block_on(command);
@@ -95,7 +98,7 @@ async fn run(settings: &Settings, mut mistakes: Vec<String>) -> u8 {
     // Also for a run that never reaches the cluster, so that the next run replaces its metrics.
     let namespace = connection.as_ref().map_or("", Connection::namespace).to_owned();
     let mut report = match plan.as_ref().filter(|_| mistakes.is_empty()) {
-        Some(plan) => sweep(connection, settings, plan, &budget, &mut signals).await,
+        Some(plan) => sweep::run(connection, settings, plan, &budget, &mut signals).await,
         None => Report::unstarted("", &Ending::Halted(Halt::Invalid(mistakes.join("; ")))),
     };
     if settings.is_post_delete && report.calls_for_retry() {
@@ -123,7 +126,7 @@ fn print(verdicts: Vec<check::Verdict>) -> ExitCode {
 }
 
 fn once_written(written: std::io::Result<()>, code: u8) -> ExitCode {
-    let Err(why) = terminal::unless_unread(written) else { return code.into() };
+    let Err(why) = output::unless_unread(written) else { return code.into() };
     _ = writeln!(std::io::stderr(), "failed: {why}");
     3.into()
 }
@@ -154,33 +157,4 @@ fn command() -> Command {
         .subcommand(moving::command().arg(plan))
         .subcommand(restore::command())
         .after_help(format!("{}\n{EXIT_CODES}", config::help()))
-}
-
-async fn sweep(
-    connection: Result<Connection, Halt>,
-    settings: &Settings,
-    plan: &Plan,
-    budget: &Rc<Budget>,
-    signals: &mut Signals,
-) -> Report {
-    tracing::info!("upgrade-sweep {}, plan {}", env!("CARGO_PKG_VERSION"), plan.name);
-    // In a Pod, the chart has made the CronJob.
-    let is_by_hand = connection.as_ref().is_ok_and(|connection| !connection.is_in_pod);
-    let connecting = async {
-        let cluster = connection?.open(settings, budget.clone()).await?;
-        Ok((Catalog::discover(plan, &cluster).await?, cluster))
-    };
-    let (catalog, cluster) = match signals.unless_signalled(budget, connecting).await {
-        Ok(connected) => connected,
-        Err(ending) => return Report::unstarted(&plan.name, &ending),
-    };
-    let context = Context { settings, plan, budget, cluster: &cluster, catalog: &catalog };
-    let mut report = sweep::run(context, signals).await;
-    if is_by_hand && settings.busy == Busy::Handover && !settings.follow_up {
-        report.follow_up_command = Some(settings.follow_up_command(plan));
-    }
-    if cluster.has_changed() {
-        signals.hurry_if_signalled(budget, report.save(&cluster, budget)).await;
-    }
-    report
 }

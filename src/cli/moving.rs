@@ -6,12 +6,11 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::lines::{dns_label, print_lines};
 use crate::{
-    budget::Budget,
-    catalog::Catalog,
+    cluster::{Budget, Catalog, Connection},
+    commands::move_work,
     config::{Plan, Settings},
-    connection::Connection,
     engine::{Context, Halt, Signals},
-    moving::{self, Answer, Target},
+    kueue::{self, Target},
 };
 
 const EXIT_CODES: &str = "\
@@ -43,7 +42,7 @@ pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>)
     let connecting = async {
         let (plan, cluster) =
             (plan.map_err(Halt::Invalid)?, connection?.open(settings, budget.clone()).await?);
-        Ok((Catalog::discover(&plan, &cluster).await?, plan, cluster))
+        Ok((Catalog::discover(&plan, &cluster, &kueue::KINDS).await?, plan, cluster))
     };
     let answer = match signals.unless_signalled(&budget, connecting).await {
         Ok((catalog, plan, cluster)) => {
@@ -57,9 +56,9 @@ pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>)
             let target = flags.get_one::<Target>("work").cloned();
             let namespace = flags.get_one::<String>("namespace").map(String::as_str);
             let namespace = namespace.or(target.is_some().then(|| cluster.own_namespace()));
-            moving::run(context, &mut signals, target, namespace).await
+            move_work::run(context, &mut signals, target, namespace).await
         }
-        Err(ending) => Answer { lines: vec![ending.words()], exit_code: ending.exit_code(true) },
+        Err(ending) => ending.into(),
     };
     signals
         .listen_during(

@@ -4,11 +4,10 @@ use std::{io::Write, rc::Rc};
 
 use super::hooks::Hook;
 use crate::{
-    budget::Budget,
-    connection::Connection,
+    cluster::{Budget, Connection},
+    commands::{sweep, sweep::Report},
     engine::{Ending, Halt, Signals},
-    report::Report,
-    terminal::LogFormat,
+    output::LogFormat,
 };
 
 /// Returns the highest exit code. A hook's report file and its Pushgateway are for its Pod, and so
@@ -28,7 +27,7 @@ pub async fn run(hooks: Vec<Hook>, format: LogFormat) -> u8 {
                     "" => connection,
                     namespace => connection.in_namespace(namespace),
                 });
-                super::sweep(connection, &settings, &plan, &budget, &mut signals).await
+                sweep::run(connection, &settings, &plan, &budget, &mut signals).await
             }
             Err(mistakes) => Report::unstarted("", &Ending::Halted(Halt::Invalid(mistakes))),
         };

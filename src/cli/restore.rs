@@ -6,11 +6,10 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::lines::{dns_label, print_lines};
 use crate::{
-    budget::Budget,
+    cluster::{Budget, Connection},
+    commands::restore::{Options, Restore, Summary},
     config::Settings,
-    connection::Connection,
     engine::{Halt, Signals},
-    restore::{Options, Restore, Summary},
 };
 
 const EXIT_CODES: &str = "\

@@ -13,11 +13,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Cause, Cluster, Error, send::Request, version_path};
-use crate::{
-    budget::{Backoff, RetryWindow},
-    model::{Resource, ResourceName},
-};
+use super::{Backoff, Cause, Cluster, Error, RetryWindow, send::Request, version_path};
+use crate::model::{Resource, ResourceName};
 
 /// After a CRD is deleted, its paths answer 404 for a moment before discovery stops listing them.
 pub(super) const DISCOVERY_LAG: Duration = Duration::from_secs(3);

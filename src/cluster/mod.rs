@@ -1,14 +1,18 @@
-//! Requests to the API server: discovery, paged lists, guarded writes, retries and the rate.
+//! Talks to the API server: connecting, discovery, paged lists, guarded writes, retries and deadlines.
 
 mod access;
+mod budget;
+mod catalog;
+mod connection;
 mod discovery;
 mod error;
 mod openapi;
+mod pace;
 mod page;
 mod read;
 mod readiness;
 mod send;
-pub mod transport;
+mod transport;
 mod watch;
 mod webhooks;
 mod whole_objects;
@@ -21,14 +25,18 @@ use tokio::{sync::Semaphore, time::Instant};
 
 pub use self::{
     access::Access,
+    budget::{Backoff, Budget, RetryWindow, Stage},
+    catalog::{Catalog, CatalogError, DrainedKind, Scope},
+    connection::{Connection, ConnectionError},
     discovery::Served,
     error::{Cause, Error},
     openapi::Schemas,
+    pace::Pace,
     read::Query,
     whole_objects::RESTORE_MANAGER,
     write::{Change, Reply, Target},
 };
-use crate::{budget::Budget, config::Settings, model::Resource};
+use crate::{config::Settings, model::Resource};
 
 pub struct Cluster {
     client: kube::Client,

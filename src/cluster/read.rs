@@ -8,12 +8,9 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
 use super::{
-    Cause, Cluster, Error, collection, discovery::DISCOVERY_LAG, page::Page, send::Request,
+    Backoff, Cause, Cluster, Error, collection, discovery::DISCOVERY_LAG, page::Page, send::Request,
 };
-use crate::{
-    budget::Backoff,
-    model::{Key, Metadata, Resource},
-};
+use crate::model::{Key, Metadata, Resource};
 
 /// Unlike kube's own header, this also accepts whole objects from a server that has nothing else.
 const METADATA_ONLY: &str =

@@ -5,8 +5,7 @@ use std::{cell::Cell, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{Cause, Cluster, Error, send::Request};
-use crate::budget::Backoff;
+use super::{Backoff, Cause, Cluster, Error, send::Request};
 
 /// A starting server denies `/readyz` too. If that lasts longer than this, the denial is real.
 const DENIED_WHILE_STARTING: Duration = Duration::from_secs(3);

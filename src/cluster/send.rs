@@ -7,11 +7,8 @@ use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Cause, Cluster, Error};
-use crate::{
-    budget::{Backoff, RetryWindow, Stage},
-    text,
-};
+use super::{Backoff, Cause, Cluster, Error, RetryWindow, Stage};
+use crate::output::text;
 
 const USER_AGENT: &str = concat!("upgrade-sweep/", env!("CARGO_PKG_VERSION"));
 const WARN_EVERY: Duration = Duration::from_secs(5);

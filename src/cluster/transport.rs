@@ -5,7 +5,7 @@ use std::{error::Error as StdError, io};
 use rustls::{AlertDescription, CertificateError};
 
 use super::{Cause, Error};
-use crate::text;
+use crate::output::text;
 
 pub const USE_KUBECTL_PROXY: &str =
     "if kubectl works, run `kubectl proxy` and use a kubeconfig with its address as the server";

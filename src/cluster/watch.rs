@@ -7,8 +7,8 @@ use kube::core::params::WatchParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Cause, Cluster, Error, Query, collection, send::Request};
-use crate::{budget::Backoff, model::Resource};
+use super::{Backoff, Cause, Cluster, Error, Query, collection, send::Request};
+use crate::model::Resource;
 
 /// The server sends a bookmark two seconds before a watch ends, and otherwise only once a minute.
 const WATCH_SECONDS: u32 = 3;

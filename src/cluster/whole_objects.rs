@@ -5,12 +5,10 @@ use kube::core::params::PostParams;
 use serde_json::Value;
 
 use super::{
-    Cause, Cluster, Error, collection, discovery::resources_in, send::Request, version_path,
+    Cause, Cluster, Error, RetryWindow, collection, discovery::resources_in, send::Request,
+    version_path,
 };
-use crate::{
-    budget::RetryWindow,
-    model::{Key, Resource},
-};
+use crate::model::{Key, Resource};
 
 /// Who writes, as `managedFields` records it.
 pub const RESTORE_MANAGER: &str = "upgrade-sweep-restore";

@@ -1,14 +1,15 @@
 //! Writes. A write to an existing object succeeds only if the object is still as it was read.
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::core::params::{DeleteParams, Patch, PatchParams, Preconditions};
-use kube::core::subresource::EvictParams;
+use kube::core::{
+    params::{DeleteParams, Patch, PatchParams, Preconditions},
+    subresource::EvictParams,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Access, Cause, Cluster, Error, collection, send::Request};
+use super::{Access, Cause, Cluster, Error, RetryWindow, collection, send::Request};
 use crate::{
-    budget::RetryWindow,
     config::plan::Propagation,
     model::{Key, Resource},
 };

@@ -1,248 +1,245 @@
-//! The rules, checked on seeded random graphs against definitions that share no code with `decide`.
+//! The guards and ownership, checked by playing whole runs on seeded random clusters.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeMap, rc::Rc};
 
 use fastrand::Rng;
+use serde_json::{Value, json};
 
-use super::*;
-use crate::model::KeepMarker;
+use super::{Decisions, Fate, Snapshot, world::World};
+use crate::{
+    config::{Plan, Settings},
+    model::{Record, StayReason},
+};
 
-const SEEDS: u64 = 3000;
-const PHASES: usize = 3;
+const KINDS: [&str; 3] = ["ConfigMap", "Pod", "Widget"];
+const GUARDS: [&str; 4] = ["in-use", "controlled", "helm-managed", "unfinished-phase"];
 
-type Nodes = BTreeSet<NodeId>;
+/// Objects are named by their index, and can be owned only by an earlier one.
+#[derive(Clone, Debug)]
+struct Object {
+    kind: &'static str,
+    /// `None` for one that no phase selects. Each phase has one kind.
+    phase: Option<usize>,
+    /// An index past the last object is a controller of a kind that the run does not read.
+    controller: Option<usize>,
+    mounts: Option<usize>,
+    is_helms: bool,
+    is_marked: bool,
+    /// It never goes once it is deleted.
+    gets_stuck: bool,
+    is_terminating: bool,
+}
 
-fn random_graph(seed: u64) -> Graph {
-    let mut rng = Rng::with_seed(seed);
-    let size = rng.usize(1..14);
-    let mut graph = Graph::default();
-    for _ in 0..size {
-        let role =
-            if rng.u8(..7) == 0 { Role::Live } else { Role::Orphan { phase: rng.usize(..PHASES) } };
-        let reasons = [
-            StayReason::KeepMarker(KeepMarker::Label("marker")),
-            StayReason::Protected,
-            StayReason::KeepsChanging,
-            StayReason::NoTime,
+struct Case {
+    world: World,
+    all: Vec<Object>,
+    left: BTreeMap<usize, Object>,
+    guards: Vec<&'static str>,
+}
+
+impl Case {
+    fn new(seed: u64) -> Self {
+        let rng = &mut Rng::with_seed(seed);
+        let mut order = KINDS;
+        rng.shuffle(&mut order);
+        let (guards, allowed): (Vec<_>, Vec<_>) = GUARDS.into_iter().partition(|_| rng.u8(..4) > 0);
+        let phases = order
+            .map(|kind| json!({"resource": format!("{}s", kind.to_lowercase()), "labels": "old"}));
+        let plan = json!({"apiVersion": "upgrade-sweep/v2", "allow": allowed, "phases": phases});
+        let settings = Settings::read([]).0;
+        let plan = Plan::parse(&plan.to_string(), &settings).unwrap();
+        let world = World::new(plan, settings, &KINDS.map(|kind| (kind, "", true)), &[]);
+        Self { world, all: Vec::new(), left: BTreeMap::new(), guards }
+    }
+
+    fn fill(&mut self, rng: &mut Rng) {
+        let size = rng.usize(2..9);
+        let object = |index: usize| {
+            let phase = rng.usize(..KINDS.len());
+            let plural = &self.world.plan.phases[phase].resource.plural;
+            let kind =
+                KINDS.into_iter().find(|kind| plural.starts_with(&kind.to_lowercase())).unwrap();
+            Object {
+                kind,
+                phase: (rng.u8(..5) > 0).then_some(phase),
+                controller: [(index > 0).then(|| rng.usize(..index.max(1))), None, None]
+                    [rng.usize(..3)]
+                .or((rng.u8(..20) == 0).then_some(size)),
+                mounts: (kind == "Pod").then(|| rng.usize(..size)),
+                is_helms: rng.u8(..15) == 0,
+                is_marked: rng.u8(..20) == 0,
+                gets_stuck: rng.u8(..12) == 0,
+                is_terminating: false,
+            }
+        };
+        self.all = (0..size).map(object).collect();
+        self.left = self.all.iter().cloned().enumerate().collect();
+        self.world.state = Default::default();
+    }
+
+    fn manifest(&self, object: &Object) -> Value {
+        let owner = object.controller.map(|index| {
+            let kind = self.all.get(index).map_or("Operator", |owner| owner.kind);
+            let name = index.to_string();
+            json!({"apiVersion": "v1", "kind": kind, "name": name, "uid": name, "controller": true})
+        });
+        let marks = [
+            ("helm.sh/resource-policy", object.is_marked),
+            ("meta.helm.sh/release-name", object.is_helms),
         ];
-        graph.nodes.push(Node {
-            role,
-            reason: reasons.get(rng.usize(..40)).cloned(),
-            life: Life::Alive,
-        });
+        let marks = marks.into_iter().filter(|mark| mark.1).map(|mark| (mark.0, "keep"));
+        json!({
+            "metadata": {
+                "labels": BTreeMap::from_iter(object.phase.map(|_| ("old", ""))),
+                "annotations": BTreeMap::from_iter(marks),
+                "ownerReferences": Vec::from_iter(owner),
+                "deletionTimestamp": object.is_terminating.then_some("now"),
+            },
+            "spec": {"volumes": [{"configMap": {"name": object.mounts.map(|index| index.to_string())}}]},
+        })
     }
-    for _ in 0..rng.usize(..3) {
-        let mut members: Vec<_> = (0..rng.usize(1..4)).map(|_| rng.usize(..size)).collect();
-        if rng.bool() {
-            members.push(graph.nodes.len());
-            graph.nodes.push(Node { role: Role::ToBeDrained, reason: None, life: Life::Alive });
+
+    fn decisions(&mut self) -> Decisions {
+        self.world.snapshot = Snapshot::new(&self.world.catalog);
+        for scope in self.world.catalog.everything() {
+            self.world.snapshot.replace(&scope, Default::default());
         }
-        graph.groups.push(Group {
-            members,
-            relation: rng.choice([Relation::Member, Relation::Lending]).unwrap(),
-        });
+        for (index, object) in &self.left {
+            let manifest = self.manifest(object);
+            self.world.put(object.kind, &index.to_string(), manifest);
+        }
+        self.world.decisions()
     }
-    for _ in 0..rng.usize(..=size + 2) {
-        let relation = rng
-            .choice([Relation::Reference, Relation::GuardedReference, Relation::Inventory])
-            .unwrap();
-        graph.uses.push(Use {
-            user: rng.usize(..graph.nodes.len()),
-            used: rng.usize(..size),
-            relation,
-        });
+
+    /// With all that the garbage collector would take.
+    fn family(&self, index: usize) -> Vec<usize> {
+        let mut family = vec![index];
+        for (&other, object) in &self.left {
+            family.extend(object.controller.filter(|owner| family.contains(owner)).map(|_| other));
+        }
+        family
     }
-    graph
-}
 
-fn for_each_graph(check: impl Fn(&Graph, &[Fate], &str)) {
-    for seed in 0..SEEDS {
-        let graph = random_graph(seed);
-        check(&graph, &decide(&graph), &format!("seed {seed}: {graph:?}"));
-    }
-}
-
-fn those(graph: &Graph, wanted: impl Fn(NodeId) -> bool) -> Nodes {
-    (0..graph.nodes.len()).filter(|&node| wanted(node)).collect()
-}
-
-fn reach(mut reached: Nodes, steps: &[(NodeId, NodeId)]) -> Nodes {
-    while let Some(&(_, to)) =
-        steps.iter().find(|(from, to)| reached.contains(from) && !reached.contains(to))
-    {
-        reached.insert(to);
-    }
-    reached
-}
-
-fn use_steps(graph: &Graph, follows: impl Fn(&Use) -> bool) -> Vec<(NodeId, NodeId)> {
-    graph.uses.iter().filter(|edge| follows(edge)).map(|edge| (edge.user, edge.used)).collect()
-}
-
-fn group_steps(graph: &Graph) -> Vec<(NodeId, NodeId)> {
-    let pairs = |members: &Vec<NodeId>| -> Vec<_> {
-        members.iter().flat_map(|&a| members.iter().map(move |&b| (a, b))).collect()
-    };
-    graph.groups.iter().flat_map(|group| pairs(&group.members)).collect()
-}
-
-fn is_kept(fate: Fate) -> bool {
-    matches!(fate, Fate::Stay(Stay { kept: true, .. }))
-}
-
-fn is_staying(fate: Fate) -> bool {
-    matches!(fate, Fate::Stay(_))
-}
-
-#[test]
-fn nothing_that_a_survivor_uses_is_removed() {
-    for_each_graph(|graph, fates, case| {
-        for (node, fate) in graph.nodes.iter().zip(fates) {
-            assert!(
-                is_staying(*fate) || (node.reason.is_none() && node.role != Role::Live),
-                "{case}"
-            );
-            assert!(
-                is_staying(*fate)
-                    || matches!(fate, Fate::Leave { .. }) == (node.role == Role::ToBeDrained),
-                "{case}"
-            );
-        }
-        let binds =
-            |edge: &Use| !(edge.relation == Relation::Inventory && is_kept(fates[edge.user]));
-        for (user, used) in [use_steps(graph, binds), group_steps(graph)].concat() {
-            assert!(!is_staying(fates[user]) || is_staying(fates[used]), "{case}");
-        }
-    });
-}
-
-#[test]
-fn kept_is_exactly_what_a_marker_reaches() {
-    for_each_graph(|graph, fates, case| {
-        let marked = those(graph, |node| {
-            matches!(
-                graph.nodes[node].reason,
-                Some(StayReason::KeepMarker(_) | StayReason::Protected)
-            )
-        });
-        let steps =
-            [use_steps(graph, |edge| edge.relation != Relation::Inventory), group_steps(graph)]
-                .concat();
-        assert_eq!(those(graph, |node| is_kept(fates[node])), reach(marked, &steps), "{case}");
-    });
-}
-
-#[test]
-fn nothing_stays_without_a_reason() {
-    for_each_graph(|graph, fates, case| {
-        let binds =
-            |edge: &Use| !(edge.relation == Relation::Inventory && is_kept(fates[edge.user]));
-        let steps = [use_steps(graph, binds), group_steps(graph)].concat();
-        for (node, fate) in fates.iter().enumerate() {
-            let Fate::Stay(Stay { root, relation, kept }) = *fate else { continue };
-            assert!(
-                graph.nodes[root].reason.is_some() || graph.nodes[root].role == Role::Live,
-                "{case}"
-            );
-            assert!(reach([root].into(), &steps).contains(&node), "{case}");
-            assert_eq!(kept, is_kept(fates[root]), "{case}");
-            let uses = graph.uses.iter().filter(|edge| edge.user == root).map(|edge| edge.relation);
-            let mut relations = uses.chain(
-                graph
-                    .groups
-                    .iter()
-                    .filter(|group| group.members.contains(&root))
-                    .map(|group| group.relation),
-            );
-            assert!(
-                if node == root {
-                    relation.is_none()
-                } else {
-                    relations.any(|candidate| Some(candidate) == relation)
-                },
-                "{case}"
-            );
-        }
-    });
-}
-
-#[test]
-fn an_orphan_is_ready_when_only_its_own_cycle_uses_it() {
-    for_each_graph(|graph, fates, case| {
-        let steps = use_steps(graph, |edge| matches!(fates[edge.user], Fate::Remove(_)));
-        for (node, fate) in fates.iter().enumerate() {
-            let Fate::Remove(Removal { phase, level, .. }) = *fate else { continue };
-            let reaches = |from, to| reach([from].into(), &steps).contains(&to);
-            let cycle = those(graph, |other| reaches(node, other) && reaches(other, node));
-            let is_used = graph.uses.iter().any(|edge| {
-                cycle.contains(&edge.used)
-                    && !cycle.contains(&edge.user)
-                    && !is_staying(fates[edge.user])
-            });
-            assert_eq!(level == Some(0), !is_used, "{case}");
-            let phases = cycle.iter().map(|&member| {
-                if let Role::Orphan { phase } = graph.nodes[member].role { phase } else { 0 }
-            });
-            assert_eq!(Some(phase), phases.max(), "{case}");
-        }
-    });
-}
-
-#[test]
-fn a_unit_is_what_groups_join() {
-    for_each_graph(|graph, fates, case| {
-        let unit_of = |node: NodeId| {
-            if let Fate::Remove(removal) = fates[node] { Some(removal.unit) } else { None }
+    fn users(&self, used: usize) -> impl Iterator<Item = usize> {
+        let is_used = move |user: &&usize| {
+            self.left[user].mounts == Some(used) && self.left[&used].kind == "ConfigMap"
         };
-        for node in those(graph, |node| unit_of(node).is_some()) {
-            let tied = reach([node].into(), &group_steps(graph));
-            let expected = those(graph, |other| tied.contains(&other) && unit_of(other).is_some());
-            assert_eq!(those(graph, |other| unit_of(other) == unit_of(node)), expected, "{case}");
-        }
-    });
-}
+        self.left.keys().filter(is_used).copied()
+    }
 
-#[test]
-fn a_level_is_free_once_the_lower_ones_of_its_phase_are_gone() {
-    for_each_graph(|graph, fates, case| {
-        let rank = |node: NodeId| match fates[node] {
-            Fate::Remove(Removal { phase, level: Some(level), .. }) => Some((phase, level)),
-            _ => None,
-        };
-        for (node, (phase, level)) in (0..fates.len()).filter_map(|node| Some((node, rank(node)?)))
-        {
-            let mut left = graph.clone();
-            left.uses
-                .retain(|edge| !rank(edge.user).is_some_and(|its| its.0 == phase && its.1 < level));
-            assert!(matches!(decide(&left)[node], Fate::Remove(now) if now.is_ready()), "{case}");
-        }
-    });
-}
-
-/// Plays the run: lets the leaving nodes go, then deletes what is ready, phase by phase.
-#[test]
-fn removing_what_is_ready_removes_everything_in_the_order_of_use() {
-    for_each_graph(|graph, first, case| {
-        let mut gone = those(graph, |node| matches!(first[node], Fate::Leave { .. }));
-        for phase in 0..PHASES {
+    /// Deletes what is ready, phase by phase. `check` sees each batch before it goes.
+    fn play(&mut self, check: &impl Fn(&Self, &Decisions, &[usize])) {
+        for phase in 0..KINDS.len() {
             loop {
-                let mut left = graph.clone();
-                left.uses.retain(|edge| !gone.contains(&edge.user));
-                let fates = decide(&left);
-                let is_due = |fate| matches!(fate, Fate::Remove(removal) if removal.is_ready() && removal.phase <= phase);
-                let batch = those(graph, |node| !gone.contains(&node) && is_due(fates[node]));
-                let mut users = left.uses.iter().filter(|edge| batch.contains(&edge.used));
-                assert!(
-                    users.all(|edge| batch.contains(&edge.user)
-                        || edge.relation == Relation::Inventory && is_kept(fates[edge.user])),
-                    "{case}"
-                );
+                let decisions = self.decisions();
+                let ready = decisions
+                    .removals()
+                    .filter(|(_, removal)| removal.is_ready() && removal.phase <= phase);
+                let batch: Vec<_> = ready.map(|(record, _)| index_of(record)).collect();
                 if batch.is_empty() {
                     break;
                 }
-                gone.extend(batch);
+                check(self, &decisions, &batch);
+                batch.into_iter().for_each(|index| self.delete(index));
             }
         }
-        assert_eq!(gone, those(graph, |node| !is_staying(first[node])), "{case}");
+    }
+
+    fn delete(&mut self, index: usize) {
+        match self.left.get_mut(&index) {
+            Some(object) if object.gets_stuck => {
+                object.is_terminating = true;
+                self.world
+                    .state
+                    .setbacks
+                    .given_up
+                    .insert(index.to_string().into(), StayReason::KeepsChanging);
+            }
+            _ => self.family(index).iter().for_each(|gone| _ = self.left.remove(gone)),
+        }
+    }
+}
+
+fn index_of(record: &Rc<Record>) -> usize {
+    record.key.name.parse().unwrap()
+}
+
+/// A plan is slow to load, so each serves many clusters.
+fn for_each_cluster(check: impl Fn(&mut Case)) {
+    for seed in 0..20 {
+        let mut case = Case::new(seed);
+        for cluster in 0..25 {
+            case.fill(&mut Rng::with_seed(seed * 100 + cluster));
+            check(&mut case);
+        }
+    }
+}
+
+#[test]
+fn no_delete_takes_what_a_guard_protects() {
+    let check = |case: &Case, _: &Decisions, batch: &[usize]| {
+        let is_on = |guard| case.guards.contains(&guard);
+        let taken: Vec<_> = batch.iter().flat_map(|&index| case.family(index)).collect();
+        for &index in &taken {
+            let (object, about) = (&case.left[&index], format!("{index} of {:#?}", case.left));
+            assert!(!object.is_marked && object.phase.is_some(), "{about}");
+            assert!(!(is_on("helm-managed") && object.is_helms), "{about}");
+            assert!(
+                !is_on("in-use") || case.users(index).all(|user| taken.contains(&user)),
+                "{about}"
+            );
+        }
+    };
+    for_each_cluster(|case| case.play(&check));
+}
+
+#[test]
+fn what_is_controlled_goes_only_if_its_controller_does() {
+    let check = |case: &Case, decisions: &Decisions, batch: &[usize]| {
+        for owner in batch.iter().filter_map(|index| case.left[index].controller) {
+            let goes = decisions.to_remove().any(|record| index_of(record) == owner);
+            assert!(goes || !case.guards.contains(&"controlled"), "{:#?}", case.left);
+        }
+    };
+    for_each_cluster(|case| case.play(&check));
+}
+
+#[test]
+fn after_a_stuck_object_a_later_phase_deletes_only_what_that_may_wait_for() {
+    let check = |case: &Case, _: &Decisions, batch: &[usize]| {
+        let stuck = case.left.iter().filter(|(_, object)| object.is_terminating);
+        for (&stuck, object) in stuck.filter(|_| case.guards.contains(&"unfinished-phase")) {
+            let mut awaited = vec![stuck];
+            for _ in 0..case.all.len() {
+                let more = awaited.iter().filter(|index| case.left.contains_key(index)).flat_map(
+                    |&index| {
+                        case.family(index)
+                            .into_iter()
+                            .chain(case.users(index))
+                            .chain(case.left[&index].controller)
+                    },
+                );
+                awaited = std::collections::BTreeSet::from_iter(more).into_iter().collect();
+            }
+            let mut later = batch.iter().filter(|index| case.left[index].phase > object.phase);
+            assert!(later.all(|index| awaited.contains(index)), "{batch:?} of {:#?}", case.left);
+        }
+    };
+    for_each_cluster(|case| case.play(&check));
+}
+
+#[test]
+fn with_nothing_stuck_the_run_ends_as_its_preview_says() {
+    for_each_cluster(|case| {
+        case.left.values_mut().for_each(|object| object.gets_stuck = false);
+        let preview = case.decisions();
+        let staying = preview.orphans().filter(|(_, fate)| matches!(fate, Fate::Stay(_)));
+        let mut staying: Vec<_> = staying.map(|(record, _)| index_of(record)).collect();
+        staying.sort_unstable();
+
+        case.play(&|_, _, _| {});
+
+        let left = case.left.iter().filter(|(_, object)| object.phase.is_some());
+        assert!(left.map(|(index, _)| index).eq(&staying), "{:#?}", case.all);
     });
 }

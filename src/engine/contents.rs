@@ -27,7 +27,7 @@ impl Engine<'_> {
     /// Notes what goes along with these orphans. A real run logs what it has not yet said.
     pub fn announce_contents<'r>(&mut self, orphans: impl IntoIterator<Item = &'r Rc<Record>>) {
         let Context { plan, catalog, settings, .. } = self.context;
-        let news = self.pass.note_contents((&self.store.snapshot, catalog, plan), orphans);
+        let news = self.state.deletes.note_contents((&self.store.snapshot, catalog, plan), orphans);
         for (orphan, also) in news.into_iter().filter(|_| !settings.dry_run) {
             tracing::warn!("{} also removes {also}, not backed up", catalog.name_of(orphan));
             also.bound_claims

@@ -3,8 +3,7 @@
 
 use super::Engine;
 use crate::{
-    budget::RetryWindow,
-    cluster::{Cause, Error},
+    cluster::{Cause, Error, RetryWindow},
     model::{Detail, Record},
 };
 
@@ -12,8 +11,8 @@ impl Engine<'_> {
     /// The configurations that the pass has yet to delete or move ahead, with their webhooks.
     fn leftover_webhooks(&self) -> impl Iterator<Item = (&Record, &String)> {
         let is_left = |record: &&Record| {
-            self.pass.remaining.as_ref().is_some_and(|all| all.contains(&record.uid))
-                && !self.pass.dead_webhooks.contains(&record.uid)
+            self.state.pass.remaining.as_ref().is_some_and(|all| all.contains(&record.uid))
+                && !self.state.setbacks.dead_webhooks.contains(&record.uid)
         };
         self.last_seen().records().map(|record| &**record).filter(is_left).flat_map(|record| {
             let names = match record.detail.as_deref() {
@@ -42,7 +41,7 @@ impl Engine<'_> {
         if dead.is_empty() {
             return false;
         }
-        self.pass.dead_webhooks.extend(dead);
+        self.state.setbacks.dead_webhooks.extend(dead);
         self.note_leftover_webhooks();
         true
     }

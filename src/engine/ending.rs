@@ -1,7 +1,7 @@
 //! How a run ended.
 
 use super::Halt;
-use crate::model::StayReason;
+use crate::{config::Settings, model::StayReason};
 
 pub enum Ending {
     /// The final read succeeded. `leftover` is why any orphan that could go is still there.
@@ -24,6 +24,12 @@ impl Ending {
             Self::Halted(_) => 3,
             Self::Interrupted(signal) => 128 + signal,
         }
+    }
+
+    /// Whether the run may still write. At a closed gate, an ordinary run still reverts what a killed
+    /// one has left. A follow-up does not.
+    pub fn allows_writes(&self, settings: &Settings) -> bool {
+        !(settings.dry_run || (settings.follow_up && matches!(self, Self::NotUpgraded(_))))
     }
 
     /// The verdict of a command that has ended early.

@@ -5,12 +5,12 @@ use std::rc::Rc;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{Context, Engine, Halt, holders::scopes_of, waits::end_of_drain_wait};
+use super::{Context, Engine, Halt, Saver, holders::scopes_of, waits::end_of_drain_wait};
 use crate::{
     cluster::Change,
     decide::Removal,
     model::{Finalizers, Record, StayReason},
-    terminal::Waiting,
+    output::Waiting,
 };
 
 /// Waits for those of `objects` that are Terminating and unused. Gives up on those that stay.
@@ -20,6 +20,33 @@ pub async fn await_unused(engine: &mut Engine<'_>, objects: Vec<Rc<Record>>) -> 
         release.retain_unused().await?;
     }
     release.run().await
+}
+
+/// Strips the plan's finalizers from the orphans that are Terminating and stay unused for the grace.
+pub async fn strip_stuck_finalizers(
+    engine: &mut Engine<'_>,
+    saver: &mut Saver<'_>,
+) -> Result<(), Halt> {
+    // Once a queue has gone, its flavors are unused in turn.
+    loop {
+        let decisions = engine.decisions();
+        let stuck = decisions.removals().filter(|(orphan, removal)| {
+            orphan.is_terminating
+                && removal.is_ready()
+                && engine.context.stripping(orphan).is_some()
+        });
+        let stuck: Vec<_> = stuck.map(|(orphan, _)| orphan.clone()).collect();
+        if stuck.is_empty() {
+            return Ok(());
+        }
+        engine
+            .state
+            .deletes
+            .planned
+            .extend(stuck.iter().map(|orphan| (orphan.uid.clone(), orphan.clone())));
+        saver.save_changed(engine, stuck.iter()).await?;
+        await_unused(engine, stuck).await?;
+    }
 }
 
 /// The wait for the finalizers of some unused objects.
@@ -33,12 +60,14 @@ impl Release<'_, '_> {
     /// The objects must have been seen unused just now. Gives up on those that stay.
     pub async fn run(mut self) -> Result<(), Halt> {
         self.retain_terminating();
-        if self.held.iter().any(|record| record.cluster_queue().is_some()) {
-            let pools = self.engine.queues().pools();
-            let is_finishing =
-                |name: &Rc<str>| pools.get(name).is_some_and(|pool| pool.is_finishing);
-            self.held.retain(|record| !record.pool().is_some_and(is_finishing));
+        if self.held.iter().any(|record| record.heads_a_pool()) {
+            // One that is finishing stays for as long as its work runs.
+            let decisions = self.engine.decisions();
+            self.held.retain(|record| {
+                !decisions.own_reason(record).is_some_and(StayReason::is_on_purpose)
+            });
         }
+
         let Some(first) = self.held.first() else { return Ok(()) };
         let context @ Context { settings, plan, budget, .. } = self.engine.context;
         let (started, grace) = (Instant::now(), settings.finalizer_grace);
@@ -46,8 +75,8 @@ impl Release<'_, '_> {
         // A finalizer is stripped only after the whole grace. With less time, the run only waits.
         let grace_fits = grace + self.engine.pace.for_removal(self.held.len()) < budget.left();
         let until = if grace_fits { started + grace } else { budget.end_of_wait(grace) };
-        // Kueue's objects have been drained already, so nothing is left for a longer wait to end.
-        let is_grace_enough = context.catalog.kinds[first.kind].kueue.is_some();
+        // What has been drained has no more work that a longer wait would let finish.
+        let is_grace_enough = context.catalog.kinds[first.kind].drained.is_some();
         if is_grace_enough || self.may_strip_any() {
             self.wait_until_gone(until).await?;
             if grace_fits {
@@ -123,11 +152,11 @@ impl Release<'_, '_> {
             let objects = context.catalog.count(&due);
             let finalizers = context.plan.finalizers.join(", ");
             tracing::warn!("stripping {finalizers} from {objects}, unused for the whole grace");
-            let dead_webhooks = self.engine.pass.dead_webhooks.len();
+            let dead_webhooks = self.engine.state.setbacks.dead_webhooks.len();
             let failed = self.engine.write_each(due, |record| context.stripping(record)).await?;
             self.engine.give_up(failed);
             // The phase comes back to these once it has removed the webhook.
-            if self.engine.pass.dead_webhooks.len() > dead_webhooks {
+            if self.engine.state.setbacks.dead_webhooks.len() > dead_webhooks {
                 self.held.clear();
             }
         }

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use super::Context;
+use super::{Context, store::Reader};
 use crate::{
-    budget::{Backoff, RetryWindow},
-    cluster::{Cause, Change, Error, Reply, Target},
+    cluster::{Backoff, Cause, Change, Error, Reply, RetryWindow, Target},
     model::Record,
-    store::Reader,
 };
 
 /// How often a write is sent again after a conflict that changed nothing of importance.

@@ -7,8 +7,8 @@ use std::{
 
 use super::Context;
 use crate::{
-    catalog::{Catalog, Scope},
-    model::{KindId, Record, kueue::KueueKind},
+    cluster::{Catalog, Scope},
+    model::{KindId, Record},
 };
 
 /// Past this many namespaces, one list of the whole cluster is cheaper than one of each.
@@ -63,13 +63,12 @@ pub fn scopes_of(catalog: &Catalog, records: &[Rc<Record>]) -> Vec<Scope> {
     }
 }
 
-/// Workloads are the longest list by far. They have no way to hold a Cohort, and a new
-/// reservation on a flavor takes a queue that names the flavor, which holds it already.
+/// Work is the longest list by far, so it is not read for a kind that it cannot hold.
 fn can_hold(catalog: &Catalog, user: KindId, removed: KindId) -> bool {
     let (user, removed) = (&catalog.kinds[user], &catalog.kinds[removed]);
-    user.kueue != Some(KueueKind::Workload)
+    !user.is_work()
         || user.is_in_plan()
-        || !matches!(removed.kueue, Some(KueueKind::Cohort | KueueKind::Flavor))
+        || removed.drained.is_none_or(|kind| kind.can_be_held_by_work)
 }
 
 fn reaches_across_namespaces(Context { catalog, plan, .. }: Context<'_>, user: KindId) -> bool {
@@ -77,6 +76,6 @@ fn reaches_across_namespaces(Context { catalog, plan, .. }: Context<'_>, user: K
     let mut references =
         kind.references.iter().filter(|(_, to)| catalog.kinds[*to].resource.namespaced);
     !kind.resource.namespaced
-        || kind.kueue.is_some()
+        || kind.drained.is_some()
         || references.any(|&(index, _)| !plan.references[index].same_namespace)
 }

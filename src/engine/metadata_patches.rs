@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::Context;
 use crate::{
-    budget::Backoff,
-    cluster::{Cause, Change, Error, Target},
+    cluster::{Backoff, Cause, Change, Error, Target},
     model::{Key, Metadata, Resource},
 };
 

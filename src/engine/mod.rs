@@ -1,19 +1,20 @@
 //! The steps that a run is made of: read, decide, back up, and write one round.
 //!
-//! No step calls its caller. `sweep` puts them in order.
+//! No step calls its caller. A command puts them in order.
 //!
 //! Most failures go through that same loop. A conflict puts the newer record in the store. A failed
 //! write or a lack of time gives one object a `StayReason`, and `decide` spreads it to that object's
 //! pool and to all that the pool uses. Only a `Halt` ends the run early.
 
 mod contents;
-mod counting;
+
 mod dead_webhooks;
 mod ending;
 mod endpoints;
 mod finalizers;
 mod gate;
 mod guarded;
+mod halt;
 mod holders;
 mod metadata_patches;
 mod patching;
@@ -23,63 +24,90 @@ mod rollback;
 mod round;
 mod saver;
 mod signals;
+mod store;
 mod waits;
 mod write;
 
-use std::{cell::RefCell, collections::HashSet, rc::Rc};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
 
 use futures::{TryFutureExt, future::try_join_all};
 use tokio::time::Instant;
 
-use self::write::Attempts;
 pub use self::{
     ending::Ending,
-    finalizers::await_unused,
+    finalizers::{await_unused, strip_stuck_finalizers},
     gate::{GateStatus, WorkerGate},
+    halt::Halt,
     metadata_patches::patch_metadata,
     patching::PhasePatch,
     removal::PhaseRemoval,
     rollback::keep_crds,
     saver::Saver,
     signals::Signals,
+    store::Context,
     waits::await_none,
     write::Failed,
 };
+use self::{store::Store, write::Attempts};
 use crate::{
-    catalog::Scope,
-    model::{NO_BACKUP_OF_DATA, Record, StayReason, Uid},
-    pace::Pace,
-    pools::{self, Pools, Queues},
-    select::{Decisions, GraphBuilder, PassState, Snapshot},
-    store::Store,
-    terminal::Waiting,
+    cluster,
+    cluster::{Pace, Scope},
+    decide::{Decisions, DrainRules, GraphBuilder, RunState, Snapshot, View},
+    model::{Key, KindId, Metadata, NO_BACKUP_OF_DATA, Record, StayReason, Uid},
+    output::Waiting,
 };
-pub use crate::{halt::Halt, store::Context};
 
-/// What the run has read and settled. Every step reads, decides and writes through it.
+/// What the run has read and settled. The rooms above change it only through its methods.
 pub struct Engine<'a> {
     pub context: Context<'a>,
-    pub pass: PassState,
-    pub pace: Pace,
-    pub warnings: Vec<String>,
-    pub store: Store<'a>,
     pub gate: Option<&'a WorkerGate<'a>>,
+    /// Its state belongs to the drain. The engine only applies it in each decision.
+    pub rules: Box<dyn DrainRules>,
+    store: Store<'a>,
+    state: RunState,
+    pace: Pace,
+    warnings: RefCell<Vec<String>>,
     /// The objects to which a write was sent that has had no answer, and so may still arrive.
-    pub unanswered: Rc<RefCell<HashSet<Uid>>>,
+    unanswered: Rc<RefCell<HashSet<Uid>>>,
     attempts: Attempts,
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(context: Context<'a>, gate: Option<&'a WorkerGate<'a>>) -> Self {
+    pub fn new(
+        context: Context<'a>,
+        gate: Option<&'a WorkerGate<'a>>,
+        rules: Box<dyn DrainRules>,
+    ) -> Self {
         let (store, pace) = (Store::new(context), Pace::new(context.settings.request_interval));
-        let (pass, warnings, unanswered, attempts) = Default::default();
-        Self { context, pass, pace, warnings, gate, store, unanswered, attempts }
+        let (state, warnings, unanswered, attempts) = Default::default();
+        Self { context, gate, rules, store, state, pace, warnings, unanswered, attempts }
     }
 
-    pub fn warn(&mut self, warning: String) {
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
+    pub fn state(&self) -> &RunState {
+        &self.state
+    }
+
+    pub fn pace(&self) -> &Pace {
+        &self.pace
+    }
+
+    pub fn warn(&self, warning: String) {
+        if !self.warnings.borrow().contains(&warning) {
+            self.warnings.borrow_mut().push(warning);
         }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.borrow().clone()
+    }
+
+    /// The objects to which a write may still arrive, since it had no answer.
+    pub fn take_unanswered(&self) -> HashSet<Uid> {
+        self.unanswered.take()
     }
 
     /// Fails if these orphans would bring the run's deletes past `SWEEP_MAX_DELETES`.
@@ -87,7 +115,7 @@ impl<'a> Engine<'a> {
         &self,
         orphans: impl IntoIterator<Item = &'r Rc<Record>>,
     ) -> Result<(), Halt> {
-        let (planned, limit) = (&self.pass.planned, self.context.settings.max_deletes);
+        let (planned, limit) = (&self.state.deletes.planned, self.context.settings.max_deletes);
         let new = orphans.into_iter().filter(|orphan| !planned.contains_key(&orphan.uid));
         match planned.len() + new.count() {
             total if total > limit => Err(Halt::TooMany { found: total.to_string(), limit }),
@@ -97,13 +125,14 @@ impl<'a> Engine<'a> {
 
     /// From now on, only what these decisions remove may go.
     pub fn begin_pass(&mut self, decisions: &Decisions) {
-        let new =
-            decisions.to_remove().filter(|orphan| !self.pass.planned.contains_key(&orphan.uid));
+        let new = decisions
+            .to_remove()
+            .filter(|orphan| !self.state.deletes.planned.contains_key(&orphan.uid));
         for claim in new.filter(|orphan| orphan.is_bound_claim()) {
             tracing::warn!("{}: {NO_BACKUP_OF_DATA}", self.context.catalog.name_of(claim));
         }
         self.announce_contents(decisions.to_remove());
-        self.pass.begin(decisions);
+        self.state.begin_pass(decisions);
         self.note_leftover_webhooks();
         self.forget_failed_writes();
         // A controller that was made between two lists would look gone, so all is read once more.
@@ -114,8 +143,7 @@ impl<'a> Engine<'a> {
     }
 
     pub fn end_pass(&mut self) {
-        self.pass.remaining = None;
-        self.pass.cleared_pools.clear();
+        self.state.pass = Default::default();
         self.note_leftover_webhooks();
     }
 
@@ -136,45 +164,35 @@ impl<'a> Engine<'a> {
         &self.store.snapshot
     }
 
-    /// Kueue's objects, as last seen.
-    pub fn queues(&self) -> Queues<'_> {
-        let Context { catalog, plan, settings, .. } = self.context;
-        Queues { snapshot: self.last_seen(), catalog, plan, settings, pass: &self.pass }
-    }
-
-    /// The pools as last seen, with the decisions of the present pass.
-    pub fn pools(&self) -> Pools {
-        self.queues().pools().with(&self.decisions())
+    /// What was last seen, with all else that a decision needs.
+    pub fn view(&self) -> View<'_> {
+        let Context { settings, plan, catalog, .. } = self.context;
+        View { settings, plan, catalog, snapshot: self.last_seen(), state: &self.state }
     }
 
     /// Whether a phase with `expect: none` has something to wait for, and has not given up.
     pub fn has_a_wait_ahead(&self) -> bool {
         let unmet = self.last_seen().unmet_expectation();
-        unmet.is_some_and(|(phase, _)| !self.pass.waited_out.contains_key(&phase))
+        unmet.is_some_and(|(phase, _)| !self.state.setbacks.waited_out.contains_key(&phase))
     }
 
     /// The decisions of the present pass, on what was last seen.
     pub fn decisions(&self) -> Decisions {
-        self.decide(self.last_seen(), &self.pass, self.pass.remaining.is_some())
+        self.decide(self.view(), &*self.rules, self.state.pass.remaining.is_some())
     }
 
     /// The decisions with which a new pass would begin, on what was last seen.
     pub fn next_decisions(&self) -> Decisions {
-        self.decide(self.last_seen(), &self.pass, false)
+        self.decide(self.view(), &*self.rules, false)
     }
 
-    /// The decisions with which a new run would begin, on what was last seen.
-    pub fn decisions_of_a_new_run(&self) -> Decisions {
-        self.decide(self.last_seen(), &PassState::default(), false)
-    }
-
-    pub fn decide(&self, snapshot: &Snapshot, pass: &PassState, in_pass: bool) -> Decisions {
-        let Context { catalog, plan, settings, cluster, .. } = self.context;
-        let mut graph = GraphBuilder::new(snapshot, catalog, plan, pass, in_pass);
-        if plan.phases.iter().any(|phase| settings.backs_up(phase)) {
-            graph.guard_backup(cluster.own_namespace());
+    /// With `in_pass`, only the orphans that remain in the pass may be removed.
+    pub fn decide(&self, view: View<'_>, rules: &dyn DrainRules, in_pass: bool) -> Decisions {
+        let mut graph = GraphBuilder::new(view, in_pass);
+        if view.plan.phases.iter().any(|phase| view.settings.backs_up(phase)) {
+            graph.guard_backup(self.context.cluster.own_namespace());
         }
-        pools::add_to_graph(&mut graph, Queues { snapshot, pass, ..self.queues() }, in_pass);
+        rules.add_to(&mut graph, view, in_pass);
         graph.decide()
     }
 
@@ -186,7 +204,7 @@ impl<'a> Engine<'a> {
         // If the check was slow, the read has grown old and is repeated. Otherwise this is free.
         self.read(scopes).await?;
         let decisions = self.decisions();
-        if let Some(remaining) = &mut self.pass.remaining {
+        if let Some(remaining) = &mut self.state.pass.remaining {
             *remaining = decisions.to_remove().map(|record| record.uid.clone()).collect();
         }
         Ok(decisions)
@@ -208,6 +226,35 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
+    /// Adds the objects of a kind that carry a label, for a caller that needs no others.
+    pub async fn read_labelled(&mut self, kind: KindId, label: &str) -> Result<(), Halt> {
+        self.store.read_labelled(kind, label).await
+    }
+
+    /// Reads one object, and leaves what was last seen as it is.
+    pub async fn read_by_name(
+        &self,
+        kind: KindId,
+        key: &Key,
+    ) -> Result<Option<Record>, cluster::Error> {
+        self.store.reader.by_name(kind, key).await
+    }
+
+    /// The record that an object of this kind would have.
+    pub fn record_of(&self, kind: KindId, json: &str) -> serde_json::Result<Record> {
+        Ok(self.store.reader.reducer().reduce(kind, Metadata::of(json)?, json)?.0)
+    }
+
+    /// For a dry run, which goes on as if its patches had been sent.
+    pub fn assume(
+        &mut self,
+        patched: impl Iterator<Item = Rc<Record>>,
+        given_up: HashMap<Uid, StayReason>,
+    ) {
+        patched.for_each(|record| self.store.snapshot.put(record));
+        self.state.setbacks.given_up.extend(given_up);
+    }
+
     /// Decides on a new read of everything that could hold these objects.
     async fn refresh_holders_of(
         &mut self,
@@ -227,19 +274,29 @@ impl<'a> Engine<'a> {
     }
 
     pub fn leave_to_next_pass(&mut self, record: &Record) {
-        self.pass.remaining.as_mut().map(|remaining| remaining.remove(&record.uid));
+        self.state.pass.remaining.as_mut().map(|remaining| remaining.remove(&record.uid));
+    }
+
+    /// The drain has stopped this pool and seen it empty, so the pass may delete it.
+    pub fn clear_pool(&mut self, name: &Rc<str>) {
+        self.state.pass.cleared_pools.insert(name.clone());
+    }
+
+    /// The pool is about to lose work, so it is finished before another is begun.
+    pub fn begin_pool(&mut self, name: &Rc<str>) {
+        self.state.deletes.begun_pools.insert(name.clone());
     }
 
     /// These objects stay, in later passes too.
     pub fn give_up(&mut self, objects: impl IntoIterator<Item = (Rc<Record>, StayReason)>) {
         let reasons = objects.into_iter().map(|(record, reason)| (record.uid.clone(), reason));
-        self.pass.given_up.extend(reasons);
+        self.state.setbacks.given_up.extend(reasons);
     }
 
-    /// Takes `give_up` back, if its reason is one that may have passed.
+    /// Reverts `give_up`, if the reason for it may have passed.
     pub fn try_again(&mut self, record: &Record, may_have_passed: fn(&StayReason) -> bool) {
-        if self.pass.given_up.get(&record.uid).is_some_and(may_have_passed) {
-            self.pass.given_up.remove(&record.uid);
+        if self.state.setbacks.given_up.get(&record.uid).is_some_and(may_have_passed) {
+            self.state.setbacks.given_up.remove(&record.uid);
         }
     }
 }

@@ -8,8 +8,8 @@ use std::{
 use super::{Context, Engine, Halt, PhaseRemoval, Saver, guarded::WriteResult, holders::scopes_of};
 use crate::{
     cluster::Change,
+    decide::{Decisions, MergePatch, disowning},
     model::{FieldChange, Record, StayReason, Uid},
-    select::{Decisions, MergePatch, disowning},
 };
 
 /// A patch that the server's dry run has shown to change an object.
@@ -52,11 +52,11 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
         while !batch.is_empty() {
             let lacking = batch.iter().filter(|record| self.lacks_patch(record));
             let lacking: Vec<_> = lacking.cloned().collect();
-            let dead_webhooks = self.engine.pass.dead_webhooks.len();
+            let dead_webhooks = self.engine.state.setbacks.dead_webhooks.len();
             self.judge(&lacking).await?;
             self.send(&lacking).await?;
             self.disown(&batch).await?;
-            if self.engine.pass.dead_webhooks.len() > dead_webhooks {
+            if self.engine.state.setbacks.dead_webhooks.len() > dead_webhooks {
                 PhaseRemoval { engine: self.engine, saver: self.saver, phase: self.phase }
                     .run()
                     .await?;
@@ -83,11 +83,11 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
     }
 
     fn lacks_patch(&self, record: &Record) -> bool {
-        !self.patched.contains(&record.uid) && self.engine.pass.lacks(record, self.phase)
+        !self.patched.contains(&record.uid) && self.engine.state.patches.lacks(record, self.phase)
     }
 
     fn blocks_apply(&self, record: &Record) -> bool {
-        record.due_patch(self.phase).is_some_and(|patch| patch.blocks_apply)
+        record.pending_patch(self.phase).is_some_and(|patch| patch.blocks_apply)
     }
 
     fn is_judged(&self, record: &Record) -> bool {
@@ -132,9 +132,10 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
             match verdict {
                 Err(field) => self.engine.give_up([(judged.record, not_stored(&field))]),
                 Ok(changes) if changes.is_empty() => {
-                    let values = judged.record.due_patch(self.phase).and_then(|due| due.differing);
+                    let values =
+                        judged.record.pending_patch(self.phase).and_then(|due| due.differing);
                     let key = (judged.record.uid.clone(), self.phase);
-                    self.engine.pass.accepted.extend(values.map(|values| (key, values)));
+                    self.engine.state.patches.accepted.extend(values.map(|values| (key, values)));
                 }
                 Ok(changes) => changing.push((judged, changes)),
             }
@@ -210,7 +211,7 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
     /// If a reply is lost, only the object's new values show that the patch has arrived.
     fn note_arrivals(&mut self, answered: &HashSet<Uid>) {
         let phase = self.phase;
-        let values = |record: &Record| record.due_patch(phase).and_then(|due| due.differing);
+        let values = |record: &Record| record.pending_patch(phase).and_then(|due| due.differing);
         for (uid, Judged { record, stored }) in std::mem::take(&mut self.judged) {
             let now = self.engine.last_seen().latest(&record).cloned();
             match now.as_deref().map(values) {
@@ -224,7 +225,7 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
                 _ => {
                     let digest = now.as_ref().map_or(record.digest, |now| now.digest);
                     self.saver.backup.note_change(record.digest, digest);
-                    self.engine.pass.note_patch(&record, now.as_ref(), phase);
+                    self.engine.state.patches.note_patch(&record, now.as_ref(), phase);
                     self.patched.insert(uid);
                 }
             }
@@ -244,7 +245,7 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
             let now = self.engine.last_seen().latest(&record).cloned();
             // An earlier run has sent the patch itself, and this one has finished it.
             if now.is_some_and(|now| !self.blocks_apply(&now)) {
-                let patched = self.engine.pass.patched.entry(record.uid.clone());
+                let patched = self.engine.state.patches.patched.entry(record.uid.clone());
                 patched.or_insert((record, Default::default())).1.insert(self.phase);
             }
         }

@@ -10,11 +10,13 @@ use futures::future::try_join_all;
 use super::{Context, Engine, Halt, Saver};
 use crate::{
     cluster::{Access, Cluster, Error},
-    config::permissions::{self, Permission, Purpose},
+    config::{
+        permissions,
+        permissions::{Permission, Purpose},
+    },
+    decide::Writes,
     model::{Key, Record, ResourceName},
-    pools::Pool,
-    select::{Decisions, Writes},
-    text,
+    output::text,
 };
 
 /// Names by namespace. `None` is every namespace, or every name.
@@ -23,19 +25,21 @@ type Places<'a> = BTreeMap<Option<&'a str>, BTreeSet<Option<&'a str>>>;
 #[derive(Default)]
 struct Questions<'a>(BTreeMap<(&'static str, &'a ResourceName), (Places<'a>, BTreeSet<Purpose>)>);
 
+/// What the drain is going to write to.
+pub struct DrainWrites {
+    /// The objects that it stops or evicts.
+    pub objects: Vec<Rc<Record>>,
+    pub lends_labels: bool,
+}
+
 /// Checks the plan's writes for the objects at hand. Its reads have already worked.
 pub async fn check(
     engine: &Engine<'_>,
     saver: &Saver<'_>,
-    decisions: &Decisions,
     writes: &Writes,
+    drain: &DrainWrites,
 ) -> Result<(), Halt> {
     let (context, needed) = (engine.context, needed_here(engine.context));
-    let pools = engine.queues().pools().with(decisions);
-    let running = pools.going().flat_map(|pool| &pool.running);
-    let evicted = running.filter(|_| context.settings.busy.evicts());
-    let drained: Vec<_> = pools.going().flat_map(|pool| &pool.queue).chain(evicted).collect();
-    let is_busy_handover = |pool: &Pool| pool.is_handed_over && !pool.running.is_empty();
     let to_remove = || writes.deletes.iter().map(Rc::as_ref);
     let to_patch = || writes.patches.iter().map(Rc::as_ref);
     let mut questions = Questions::default();
@@ -50,14 +54,14 @@ pub async fn check(
             Purpose::StripFinalizers => {
                 to_remove().filter(|record| context.stripping(record).is_some()).collect()
             }
-            Purpose::Drain => drained.iter().map(|record| &***record).collect(),
+            Purpose::Drain => drain.objects.iter().map(Rc::as_ref).collect(),
             Purpose::Backup
                 if !to_remove().chain(to_patch()).any(|record| saver.needs_backup(record)) =>
             {
                 continue;
             }
-            Purpose::Forward if drained.is_empty() => continue,
-            Purpose::LendLabels if !pools.going().any(is_busy_handover) => continue,
+            Purpose::Forward if drain.objects.is_empty() => continue,
+            Purpose::LendLabels if !drain.lends_labels => continue,
             Purpose::Backup | Purpose::Forward | Purpose::LendLabels => {
                 permissions.into_iter().for_each(|permission| questions.add_whole(permission));
                 continue;

@@ -13,8 +13,7 @@ use super::{
     waits::await_departure,
 };
 use crate::{
-    cluster::Change, config::plan::Propagation, model::Record, select::Decisions,
-    terminal::Progress,
+    cluster::Change, config::plan::Propagation, decide::Decisions, model::Record, output::Progress,
 };
 
 /// An orphan that may go in this round. See [`crate::decide::Removal`].
@@ -88,20 +87,24 @@ impl PhaseRemoval<'_, '_> {
     fn due(&self, decisions: &Decisions) -> Vec<Due> {
         let due = decisions.removals().filter(|(record, removal)| {
             removal.phase <= self.phase
-                && record.pool().is_none_or(|pool| self.engine.pass.cleared_pools.contains(pool))
+                && record
+                    .pool()
+                    .is_none_or(|pool| self.engine.state.pass.cleared_pools.contains(pool))
         });
         let due = due.filter_map(|(record, removal)| {
             Some(Due { level: removal.level?, unit: removal.unit, record: record.clone() })
         });
         let mut batch: Vec<_> = due.collect();
-        let goes_first =
-            |due: &Due| due.level == 0 && self.engine.pass.dead_webhooks.contains(&due.record.uid);
+        let goes_first = |due: &Due| {
+            due.level == 0 && self.engine.state.setbacks.dead_webhooks.contains(&due.record.uid)
+        };
         if batch.iter().any(goes_first) {
             batch.retain(goes_first);
         }
         batch.sort_by_cached_key(|Due { level, unit, record }| {
-            let is_begun =
-                record.pool().is_some_and(|pool| self.engine.pass.begun_pools.contains(pool));
+            let is_begun = record
+                .pool()
+                .is_some_and(|pool| self.engine.state.deletes.begun_pools.contains(pool));
             (*level, !is_begun, *unit, record.pool().cloned())
         });
         batch
@@ -120,8 +123,11 @@ impl PhaseRemoval<'_, '_> {
                 count,
             )
         });
-        let round =
-            Round::start(budget, self.engine.pace.clone(), self.engine.pass.begun_pools.clone());
+        let round = Round::start(
+            budget,
+            self.engine.pace.clone(),
+            self.engine.state.deletes.begun_pools.clone(),
+        );
         let round = RefCell::new(round);
         let deletion = |record: &Record| {
             let propagation = plan.phases[record.phase?].propagation;
@@ -149,7 +155,7 @@ impl PhaseRemoval<'_, '_> {
             }
         }
         let round = round.into_inner();
-        (self.engine.pace, self.engine.pass.begun_pools) = (round.pace, round.begun_pools);
+        (self.engine.pace, self.engine.state.deletes.begun_pools) = (round.pace, round.begun_pools);
         self.engine.give_up(round.too_late);
         Ok(reached)
     }

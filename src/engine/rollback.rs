@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::{Context, Engine, Halt, patch_metadata};
 use crate::{
-    budget::Stage,
+    cluster::Stage,
+    decide::keep_markers::{HELM_KEEP, HELM_RELEASE},
     model::{Metadata, Resource},
-    select::keep_markers::{HELM_KEEP, HELM_RELEASE},
 };
 
 /// Marks those that a Helm release manages, unless the run can see that there is no orphan.

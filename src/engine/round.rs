@@ -6,9 +6,8 @@ use tokio::time::Instant;
 
 use super::Failed;
 use crate::{
-    budget::Budget,
+    cluster::{Budget, Pace},
     model::{Record, StayReason},
-    pace::Pace,
 };
 
 /// An object, with the number of its unit: the objects that stay or go together.
@@ -67,7 +66,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::select::world::World;
+    use crate::decide::world::World;
 
     #[tokio::test(start_paused = true)]
     async fn a_unit_is_begun_only_if_the_rate_limit_leaves_time_for_all_of_it() {

@@ -9,9 +9,10 @@ use futures::future::try_join_all;
 
 use super::{Context, Engine, Halt, endpoints};
 use crate::{
-    backup::{self, Backup},
+    backup,
+    backup::Backup,
+    decide::{Decisions, Writes},
     model::Record,
-    select::{Decisions, Writes},
 };
 
 pub struct Saver<'a> {
@@ -46,7 +47,7 @@ impl<'a> Saver<'a> {
     }
 
     /// The size that the backup will have after these writes, if it can hold their objects.
-    pub fn foresee_size(
+    pub fn size_after(
         &self,
         engine: &Engine<'_>,
         decisions: &Decisions,
@@ -94,10 +95,11 @@ impl<'a> Saver<'a> {
 
     /// Ends the backup. Returns a warning if it could not, since the parts serve without a seal too.
     pub async fn seal(&self, engine: &Engine<'_>) -> Option<String> {
-        let (budget, pass) = (self.context.budget, &engine.pass);
+        let (budget, state) = (self.context.budget, &engine.state);
         let mut went_along = BTreeMap::new();
-        for (uid, also) in &pass.also_removes {
-            let now = pass.planned.get(uid).map(|orphan| engine.last_seen().latest(orphan));
+        for (uid, also) in &state.deletes.also_removes {
+            let now =
+                state.deletes.planned.get(uid).map(|orphan| engine.last_seen().latest(orphan));
             if now.is_some_and(|now| now.is_none_or(|record| record.is_terminating)) {
                 for (kind, count) in &also.by_kind {
                     *went_along.entry(kind.to_string()).or_default() += count;

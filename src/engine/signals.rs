@@ -4,7 +4,7 @@ use futures::future::select_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{Ending, Halt};
-use crate::budget::Budget;
+use crate::cluster::Budget;
 
 pub struct Signals {
     streams: Vec<(u8, Signal)>,

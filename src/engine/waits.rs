@@ -7,8 +7,7 @@ use tokio::time::Instant;
 use super::{Context, Engine, Halt, holders::scopes_of};
 use crate::{
     model::{Record, StayReason},
-    terminal::Waiting,
-    text,
+    output::{Waiting, text},
 };
 
 /// For the live objects that hold an orphan but are on their way out. Returns once one of them has
@@ -47,8 +46,8 @@ pub async fn await_none(engine: &mut Engine<'_>, phase: usize) -> Result<(), Hal
         engine.read(&scopes).await?;
         let unmet = engine.last_seen().unmet_expectation().filter(|&(first, _)| first == phase);
         let Some(name) = unmet.map(|(_, record)| catalog.name_of(record)) else { return Ok(()) };
-        if Instant::now() >= until || engine.pass.waited_out.contains_key(&phase) {
-            engine.pass.waited_out.entry(phase).or_insert(limit);
+        if Instant::now() >= until || engine.state.setbacks.waited_out.contains_key(&phase) {
+            engine.state.setbacks.waited_out.entry(phase).or_insert(limit);
             return Ok(());
         }
         engine.pause(&mut waiting, &format!("{name} to go"), until).await;

@@ -8,16 +8,11 @@ use std::{
 
 use futures::{StreamExt, stream};
 
-use super::{
-    Engine, Halt,
-    guarded::{self, WriteResult},
-    round::UnitMember,
-};
+use super::{Engine, Halt, guarded, guarded::WriteResult, round::UnitMember};
 use crate::{
-    budget::{RetryWindow, Stage},
-    cluster::{Cause, Change},
+    cluster::{Cause, Change, RetryWindow, Stage},
     model::{Record, StayReason, Uid},
-    text,
+    output::text,
 };
 
 /// An object that needs more writes than this in one pass is being changed back by someone.

@@ -4,11 +4,15 @@ use futures::future::join_all;
 use k8s_openapi::{api::core::v1::Event, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::{Value, json};
 
+use super::{
+    objects::KueueKind,
+    report::{WorkEntry, WorkState},
+};
 use crate::{
     cluster::Cause,
     engine::{Context, Engine},
-    model::{Resource, WorkEntry, WorkState, kueue::KueueKind},
-    text,
+    model::Resource,
+    output::text,
 };
 
 /// Puts a Warning Event on the owner of each. Returns a warning for the admin if that fails.

@@ -1,35 +1,29 @@
 //! Looks after the work that runs on in a deleted queue, and sends what has stalled to the successor.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    rc::Rc,
-};
+use std::{collections::HashMap, rc::Rc};
 
 use tokio::time::Instant;
 
 use super::{
-    drain::reactivate,
     loans::Loans,
     move_check,
     nodes::{flavors_with_nodes, read_flavors},
+    objects::{Hold, KueueKind},
     patches,
     pods::read_placements,
+    pools::{Flavors, OldWork, Placement, Placements, Pods, Pool, Pools, route},
+    resume::reactivate,
 };
 use crate::{
     config::Busy,
     decide::Fate,
     engine::{Context, Engine, Halt},
-    model::{Record, StayReason, Uid, kueue::KueueKind},
-    pools::{Flavors, Placement, Placements, Pods, Pool, Pools, route},
-    terminal::Waiting,
-    text,
+    model::{Record, StayReason, Uid},
+    output::{Waiting, text},
 };
 
 /// A write can meet a change, and another run can activate a Workload too early.
 const MOST_ROUNDS: usize = 3;
-
-/// A Workload, with the name of its old pool.
-pub type OldWork = BTreeMap<Uid, (Rc<Record>, Rc<str>)>;
 
 #[derive(Default)]
 pub struct Handover {
@@ -41,7 +35,7 @@ pub struct Handover {
     pub flavors: Rc<Flavors>,
     pub loans: Loans,
     /// The stalled work that can be sent on without interrupting a Pod.
-    pub due: OldWork,
+    pub stalled_to_move: OldWork,
     pub sent: OldWork,
     /// The orphans that were seen to stay only for running work.
     finishing: Vec<Rc<Record>>,
@@ -54,7 +48,7 @@ impl Handover {
     pub fn note_finishing(&mut self, engine: &Engine<'_>) {
         if engine.context.settings.busy == Busy::Handover {
             let decisions = engine.decisions();
-            let is_finishing = |fate| matches!(fate, Fate::Stay(stay) if decisions.holder(stay).1 == Some(&StayReason::Finishing));
+            let is_finishing = |fate| matches!(fate, Fate::Stay(stay) if decisions.holder(stay).1.is_some_and(StayReason::is_finishing));
             let held = decisions.orphans().filter(|&(_, fate)| is_finishing(fate));
             self.finishing = held.map(|(orphan, _)| orphan.clone()).collect();
         }
@@ -65,12 +59,12 @@ impl Handover {
         if !self.finishing.is_empty() {
             let decisions = engine.decisions();
             let freed = self.finishing.iter().filter(|orphan| decisions.removal(orphan).is_some());
-            engine.give_up(freed.map(|orphan| (orphan.clone(), StayReason::Finishing)));
+            engine.give_up(freed.map(|orphan| (orphan.clone(), Hold::Finishing.into())));
         }
     }
 
     /// Finds the stalled work and the obstacles, unless nothing has been written since the last time.
-    pub async fn review(&mut self, engine: &mut Engine<'_>, pods: &mut Pods) -> Result<(), Halt> {
+    pub async fn review(&mut self, engine: &Engine<'_>, pods: &mut Pods) -> Result<(), Halt> {
         let Context { settings, cluster, .. } = engine.context;
         let writes = Some(cluster.writes());
         if !settings.redirects_work()
@@ -80,7 +74,7 @@ impl Handover {
         }
         let pools = engine.queues().pools();
         self.find_obstacles(engine, pods, &pools).await?;
-        self.due.clear();
+        self.stalled_to_move.clear();
         if settings.busy != Busy::Handover {
             return Ok(());
         }
@@ -96,7 +90,8 @@ impl Handover {
                     && !self.obstacles.contains_key(&work.uid)
                     && route(engine.queues(), work, &pool.name).is_ok()
                 {
-                    self.due.insert(work.uid.clone(), (work.clone(), pool.name.clone()));
+                    self.stalled_to_move
+                        .insert(work.uid.clone(), (work.clone(), pool.name.clone()));
                 }
             }
         }
@@ -135,7 +130,7 @@ impl Handover {
 
     async fn find_stalled(
         &mut self,
-        engine: &mut Engine<'_>,
+        engine: &Engine<'_>,
         pools: &Pools,
     ) -> Result<Placements, Halt> {
         let handed_over = pools.iter().filter(|pool| pool.is_handed_over);
@@ -158,7 +153,7 @@ impl Handover {
         Ok(placements)
     }
 
-    /// Deactivates what is due until its quota is released. Kueue then queues it in the successor.
+    /// Deactivates the stalled work that can move, until its quota is released. Kueue then queues it in the successor.
     pub async fn send_stalled(
         &mut self,
         engine: &mut Engine<'_>,
@@ -178,13 +173,13 @@ impl Handover {
             self.reviewed_after = None;
             engine.read(&catalog.everything()).await?;
             self.review(engine, pods).await?;
-            if self.due.is_empty() || Instant::now() >= until {
+            if self.stalled_to_move.is_empty() || Instant::now() >= until {
                 break;
             }
-            let due: Vec<_> = self.due.values().map(|(work, _)| work.clone()).collect();
+            let due: Vec<_> = self.stalled_to_move.values().map(|(work, _)| work.clone()).collect();
             due.iter()
                 .for_each(|work| tracing::info!("sending the stalled Workload {} on", work.key));
-            self.sent.append(&mut self.due);
+            self.sent.append(&mut self.stalled_to_move);
             for (work, _) in engine.write_each(due, patches::deactivate).await? {
                 engine.warn(format!("the stalled Workload {} could not be deactivated", work.key));
             }
@@ -202,7 +197,7 @@ enum LostFlavor {
 
 /// For each of these Workloads that has one, a flavor in which no more Pods may be able to start.
 async fn lost_flavors(
-    engine: &mut Engine<'_>,
+    engine: &Engine<'_>,
     work: Vec<&Rc<Record>>,
 ) -> Result<HashMap<Uid, LostFlavor>, Halt> {
     if work.is_empty() {

@@ -4,14 +4,16 @@ use std::rc::Rc;
 
 use tokio::time::Instant;
 
-use super::{forwarding::entries_of, move_check};
+use super::{
+    forwarding::entries_of,
+    move_check,
+    objects::{Hold, KueueKind},
+    pools::{Pods, Pool, gets_successor, needed_successor},
+};
 use crate::{
     config::Busy,
     engine::{Context, Engine, Failed, Halt},
-    model::{StayReason, kueue::KueueKind},
-    pools::{Pods, Pool, gets_successor, needed_successor},
-    terminal::Waiting,
-    text,
+    output::{Waiting, text},
 };
 
 #[derive(Default)]
@@ -55,9 +57,7 @@ impl HoldBack {
 fn retry_emptied_pools(engine: &mut Engine<'_>) {
     let pools = engine.queues().pools();
     for part in pools.iter().filter(|pool| pool.is_clear()).flat_map(Pool::first_part) {
-        engine.try_again(part, |why| {
-            matches!(why, StayReason::StillBusy(_) | StayReason::StopUnconfirmed)
-        });
+        engine.try_again(part, Hold::ends_with_the_work);
     }
 }
 
@@ -68,14 +68,7 @@ async fn review(
     may_wait: bool,
 ) -> Result<Vec<Rc<str>>, Halt> {
     for part in engine.queues().pools().iter().flat_map(Pool::parts) {
-        engine.try_again(part, |why| {
-            matches!(
-                why,
-                StayReason::NoSuccessor(_)
-                    | StayReason::NoSuccessorForServices(..)
-                    | StayReason::CannotMove(_)
-            )
-        });
+        engine.try_again(part, Hold::depends_on_the_successor);
     }
     let pools = engine.pools();
     let going: Vec<_> = pools.going().collect();
@@ -86,7 +79,7 @@ async fn review(
     let named = queues.named_by(queues.work());
     let awaited = going.iter().filter(|_| may_wait).filter_map(|pool| {
         let why = needed_successor(queues, &pool.name).err().filter(|why| why.may_appear())?;
-        let stay = (pool.first_part()?.clone(), StayReason::NoSuccessor(why.to_string().into()));
+        let stay = (pool.first_part()?.clone(), Hold::NoSuccessor(why.to_string()).into());
         (!entries_of(queues, pool, &named).is_empty()).then(|| (pool.name.clone(), stay))
     });
     let (names, reasons): (Vec<_>, Vec<_>) = awaited.unzip();
@@ -114,7 +107,7 @@ async fn wait_for_a_successor(
 
 /// Those of `pools` whose work could not all go on, each by one of its parts.
 pub async fn unmovable(
-    engine: &mut Engine<'_>,
+    engine: &Engine<'_>,
     pods: &mut Pods,
     pools: &[&Pool],
 ) -> Result<Failed, Halt> {

@@ -13,13 +13,16 @@ use k8s_openapi::api::core::v1::Node;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{QUEUES_AND_WORK, pods::read_placements};
+use super::{
+    QUEUES_AND_WORK,
+    pods::read_placements,
+    pools::{NodeLabels, Pools, WantedLabel},
+};
 use crate::{
     cluster::Cause,
     engine::{Context, Engine, Halt, patch_metadata},
     model::{Metadata, Record, Resource},
-    pools::{NodeLabels, Pools, WantedLabel},
-    terminal::Waiting,
+    output::Waiting,
 };
 
 #[derive(Default)]
@@ -41,7 +44,7 @@ struct Needs {
 
 impl Loans {
     /// Whether a Node needs a write. In a dry run, this also notes what would be lent.
-    pub async fn are_due(&mut self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
+    pub async fn need_a_write(&mut self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
         let Some(needs) = Needs::read(engine).await? else { return Ok(false) };
         let (cluster, nodes) = (engine.context.cluster, Resource::built_in::<Node>());
         let due =

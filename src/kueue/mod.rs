@@ -1,59 +1,50 @@
-//! The steps that look after people's work when Kueue's queues go: the drain, forwarding
-//! and the handover.
+//! All that knows Kueue.
 //!
-//! Each step owns its state, and gives up on the pools that it could not handle.
+//! `objects` are its types, and `pools` the pure rules on them. [`Steps`] has the steps of a run that
+//! look after people's work: the drain, forwarding and the handover. The rest are Kueue's parts of
+//! a forecast, a report, a restore, a draft and the `move` command.
 
+pub mod drafts;
 mod drain;
 mod events;
+mod forecast;
 mod forwarding;
 mod handover;
 mod hold_back;
 mod loans;
 mod move_check;
+mod moving;
+mod node_warnings;
 mod nodes;
-pub mod patches;
+mod objects;
+mod patches;
 mod pods;
-mod results;
+mod pools;
+mod report;
+pub mod restore;
 mod resume;
+mod state;
+mod steps;
 #[cfg(test)]
 mod tests;
 
-use std::ops::RangeInclusive;
-
-pub use self::{
+#[cfg(test)]
+pub use self::report::{Concern, WorkResult, WorkState};
+use self::{
     drain::Drainer,
-    events::tell_owners,
     forwarding::{Forwarding, QUEUES_AND_WORK, read_templates},
     handover::Handover,
-    hold_back::HoldBack,
     move_check::move_check,
-    nodes::{flavors_with_nodes, read_node_labels},
     pods::{read_pods, try_to_read_pods},
-    results::{WorkReport, move_command},
-    resume::{Leavings, resume_everything, resume_workloads},
+    report::move_command,
+    resume::resume_workloads,
 };
-
-use crate::{
-    catalog::Catalog,
-    engine::{self, Engine, Halt},
-    model::kueue::KueueKind,
+pub use self::{
+    forecast::PoolForecast,
+    moving::{Mover, Target, Verdict},
+    node_warnings::stale_node_labels,
+    objects::KINDS,
+    report::{WorkEntry, WorkReport},
+    state::KueueState,
+    steps::{Steps, await_stuck_local_queues, pool_phases},
 };
-
-/// From the first to the last phase that removes a part of a pool.
-pub fn pool_phases(catalog: &Catalog) -> Option<RangeInclusive<usize>> {
-    let kinds = [KueueKind::LocalQueue, KueueKind::ClusterQueue];
-    let kinds = kinds.into_iter().filter_map(|kind| catalog.find_kueue(kind));
-    let phases = kinds.flat_map(|kind| &catalog.kinds[kind].phases);
-    Some(*phases.clone().min()?..=*phases.max()?)
-}
-
-/// A LocalQueue that someone else's finalizer holds may never go, and then its pool stays.
-/// That is settled before the pool is stopped or loses any work.
-pub async fn await_stuck_local_queues(engine: &mut Engine<'_>) -> Result<(), Halt> {
-    let is_foreign = |finalizer| !engine.context.plan.finalizers.contains(finalizer);
-    let local_queues = engine.queues().all(KueueKind::LocalQueue);
-    let stuck = local_queues
-        .filter(|queue| queue.is_terminating && queue.finalizers.iter().any(is_foreign));
-    let stuck = stuck.cloned().collect();
-    engine::await_unused(engine, stuck).await
-}

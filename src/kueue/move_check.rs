@@ -4,12 +4,15 @@ use std::{collections::HashMap, rc::Rc};
 
 use k8s_openapi::api::core::v1::Namespace;
 
-use super::{nodes::read_flavors, pods::read_pods};
+use super::{
+    nodes::read_flavors,
+    pods::read_pods,
+    pools::{MoveCheck, Pods, destination, namespace_selector},
+};
 use crate::{
     cluster::Error,
     engine::Engine,
     model::{Metadata, Record, Resource},
-    pools::{MoveCheck, Pods, destination, namespace_selector},
 };
 
 /// Each Workload comes with the name of its old pool.

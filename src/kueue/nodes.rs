@@ -4,14 +4,14 @@ use std::{collections::HashSet, rc::Rc};
 
 use k8s_openapi::api::core::v1::Node;
 
+use super::{
+    objects::{Flavor, KueueKind, Labels},
+    pools::{Flavors, NodeLabels},
+};
 use crate::{
     cluster::{Error, Query},
     engine::{Context, Engine},
-    model::{
-        Metadata, Resource, ResourceName,
-        kueue::{Flavor, KueueKind, Labels},
-    },
-    pools::{Flavors, NodeLabels},
+    model::{Metadata, Resource, ResourceName},
 };
 
 /// The name of each node in whose labels `find` finds something, with that. Lent labels are left

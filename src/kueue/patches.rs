@@ -4,13 +4,13 @@
 
 use serde_json::json;
 
+use super::objects::{
+    ClusterQueue, DEACTIVATED_LABEL, Facts, STOP_ANNOTATION, StopNote, StopPolicy,
+};
 use crate::{
     cluster::Change,
     config::{Busy, plan::Propagation},
-    model::{
-        Record,
-        kueue::{ClusterQueue, DEACTIVATED_LABEL, Facts, STOP_ANNOTATION, StopNote, StopPolicy},
-    },
+    model::Record,
 };
 
 fn stop(queue: &ClusterQueue, wanted: StopPolicy) -> Option<Change> {
@@ -45,7 +45,7 @@ pub fn deactivate(record: &Record) -> Option<Change> {
 /// Marks a queue or a Workload as stopped by a run, without stopping it. That changes its
 /// resourceVersion, so a stop that is still on its way is refused. [`resume`] takes the mark off.
 pub fn forestall_stop(record: &Record) -> Option<Change> {
-    let metadata = match record.facts.as_ref().filter(|_| resume(record).is_none())? {
+    let metadata = match record.kueue_facts().filter(|_| resume(record).is_none())? {
         Facts::ClusterQueue(queue) => {
             let note = StopNote { before: queue.stop_policy, set: queue.policy() };
             json!({"annotations": {STOP_ANNOTATION: json!(note).to_string()}})
@@ -60,7 +60,7 @@ pub fn forestall_stop(record: &Record) -> Option<Change> {
 
 /// Undoes what any run has done to a queue or a Workload, and deletes a placeholder.
 pub fn resume(record: &Record) -> Option<Change> {
-    let patch = match record.facts.as_ref()? {
+    let patch = match record.kueue_facts()? {
         Facts::ClusterQueue(queue) if queue.note.is_some() => {
             json!({"metadata": {"annotations": {STOP_ANNOTATION: null}}, "spec": {"stopPolicy": queue.admins_policy()}})
         }

@@ -5,11 +5,11 @@ use std::{collections::BTreeSet, rc::Rc};
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1;
 
+use super::pools::{Placements, Pod, PodTies, Pods};
 use crate::{
     cluster::{Cause, Cluster, Error, Query},
     engine::Context,
     model::{Record, Resource},
-    pools::{Placements, Pod, PodTies, Pods},
 };
 
 /// Past this many, one list of all namespaces costs less than one list of each.

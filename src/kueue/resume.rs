@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::patches;
+use super::{
+    objects::{DEACTIVATED_LABEL, KueueKind},
+    patches,
+    pools::Queues,
+};
 use crate::{
     cluster::Change,
     config::Busy,
-    engine::{Context, Engine},
-    model::{
-        Record, StayReason, Uid,
-        kueue::{DEACTIVATED_LABEL, KueueKind},
-    },
-    pools::Queues,
+    engine::{Context, Engine, Halt},
+    model::{Record, StayReason, Uid},
 };
 
 /// What this run may have left that its last read does not show.
@@ -42,7 +42,7 @@ pub async fn resume_everything(engine: &mut Engine<'_>, leavings: Leavings) -> V
     if leavings.deactivated_workloads
         || !(settings.follow_up || engine.last_seen().has_read(workloads))
     {
-        let read = engine.store.read_labelled(workloads, DEACTIVATED_LABEL).await;
+        let read = engine.read_labelled(workloads, DEACTIVATED_LABEL).await;
         undo.problems.extend(read.err().map(|halt| halt.to_string()));
         undo.resume_known(engine).await;
     }
@@ -71,7 +71,7 @@ impl<F: Fn(Queues<'_>, &Record) -> bool> Undo<F> {
 
     /// A stop that had no answer could otherwise arrive after the run has ended, and stay.
     async fn forestall_late_stops(&mut self, engine: &mut Engine<'_>) {
-        let unanswered = engine.unanswered.take();
+        let unanswered = engine.take_unanswered();
         let change = |record: &Record| {
             patches::forestall_stop(record).filter(|_| unanswered.contains(&record.uid))
         };
@@ -128,4 +128,12 @@ fn is_left_as_it_is(queues: Queues<'_>, record: &Record) -> bool {
     // A handover's deleted queue admits nothing anyway.
     record.cluster_queue().is_some()
         && (settings.follow_up || (settings.busy == Busy::Handover && record.is_terminating))
+}
+
+/// Reactivates the Workloads that a run has deactivated, once they have released their quota.
+pub async fn reactivate(engine: &mut Engine<'_>) -> Result<(), Halt> {
+    let workloads = engine.queues().all(KueueKind::Workload);
+    let released = workloads.filter(|workload| workload.reserved_in().is_none()).cloned().collect();
+    // What fails here is tried again during the shutdown.
+    engine.write_each(released, patches::resume).await.map(drop)
 }

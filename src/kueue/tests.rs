@@ -2,15 +2,18 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{drain::DrainProgress, patches};
-use crate::{
-    cluster::Change,
-    config::Busy,
-    model::{Record, StayReason},
+use super::{
+    drain::DrainProgress,
+    patches,
     pools::{
         waves::Wave,
         world::{KueueWorld, stopped},
     },
+};
+use crate::{
+    cluster::Change,
+    config::Busy,
+    model::{Record, StayReason},
 };
 
 #[tokio::test(start_paused = true)]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, rc::Rc};
 use serde::Serialize;
 
 use super::{Detail, KeepMarker, ObjectName, Uid};
-use crate::text;
+use crate::output::text;
 
 /// An object that is read only because it may go along with an orphan.
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashSet, fmt, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::shell_word;
+use crate::output::text::shell_word;
 
 pub type Uid = Rc<str>;
 

@@ -1,17 +1,17 @@
-//! The words that all other modules share.
+//! The types that all other modules share: keys, resources, records and reasons.
 
 mod contents;
 mod detail;
 mod field_change;
+pub mod json;
 mod key;
-pub mod kueue;
 mod pattern;
+mod quantity;
 mod record;
 mod resource;
 mod stay_reason;
-mod work;
 
-pub use self::field_change::FieldChange;
 pub use self::{
-    contents::*, detail::*, key::*, pattern::*, record::*, resource::*, stay_reason::*, work::*,
+    contents::*, detail::*, field_change::*, key::*, pattern::*, quantity::*, record::*,
+    resource::*, stay_reason::*,
 };

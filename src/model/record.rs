@@ -1,15 +1,18 @@
-//! What is kept of one object.
+//! A record: the little that a run keeps of each object that it has read.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{any::Any, collections::BTreeMap, fmt::Debug, rc::Rc};
 
 use serde::Deserialize;
 
-use super::{Detail, Key, StayReason, Uid, kueue::Facts};
+use super::{Detail, Key, StayReason, Uid};
 
 /// Marks the hook's own objects and its backups, which no plan can select.
 pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/name", "upgrade-sweep");
 /// Tells those objects apart: `hook`, `backup`, `seal`, `report` or `forwarding`.
 pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
+
+/// Marks what a run has made in the place of a removed object. No plan can delete it.
+pub const FORWARDED_LABEL: &str = "upgrade-sweep/forwarded";
 
 /// An index into the kinds that a run reads.
 pub type KindId = usize;
@@ -23,7 +26,7 @@ pub struct Record {
     /// The first phase that selects it to delete it.
     pub phase: Option<usize>,
     /// The patch phases that have something left to do to it.
-    pub patches: Box<[DuePatch]>,
+    pub patches: Box<[PendingPatch]>,
     /// The first phase with `expect: none` that selects it.
     pub unexpected_in: Option<usize>,
     /// The JSON of the fields that the plan reads or patches, if the run may change one of them.
@@ -33,7 +36,7 @@ pub struct Record {
     /// Its controller made it and would make it again, so it may go along with that controller.
     pub goes_with_owner: bool,
     pub has_current_name: bool,
-    /// A deleting phase would select it but for its `except`. Known only for a ClusterQueue.
+    /// A deleting phase would select it but for its `except`. Known only for the head of a pool.
     pub is_excepted: bool,
     /// Set if the object itself says that it must stay.
     pub reason: Option<StayReason>,
@@ -45,8 +48,23 @@ pub struct Record {
     pub detail: Option<Box<Detail>>,
     /// For a selected object, a hash of its UID and its manifest.
     pub digest: u64,
-    /// For one of Kueue's objects, if the plan drains queues.
-    pub facts: Option<Facts>,
+    /// Set if the plan's drain reads its kind.
+    pub facts: Option<Rc<dyn DrainFacts>>,
+}
+
+/// What a drain has read from one of its objects. Only the drain knows the type behind it.
+pub trait DrainFacts: Any + Debug {
+    /// The name of the pool that the object is a part of. The parts of a pool stay or are removed together.
+    fn pool(&self) -> Option<&Rc<str>>;
+
+    /// Compares only what the manifest does not show, since the record's digest covers the rest.
+    fn is_same_for_deciding(&self, newer: &dyn DrainFacts) -> bool;
+
+    /// Reverts in the object's JSON what a run has changed, so that the backup has the original.
+    fn revert_own_changes(&self, object: &mut serde_json::Value);
+
+    /// Why this live object holds an orphan, if there is more to say than that it uses it.
+    fn reason_to_hold(&self, shares_with_it: bool) -> Option<StayReason>;
 }
 
 /// A reference to an object of a phase. For a namespaced kind, no namespace means any.
@@ -70,7 +88,7 @@ pub struct OwnerLink {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DuePatch {
+pub struct PendingPatch {
     pub phase: usize,
     /// False if the run has sent the patch, and the phase no longer selects the object.
     pub is_selected: bool,
@@ -135,7 +153,7 @@ impl Record {
         self.phases().next().is_some()
     }
 
-    pub fn due_patch(&self, phase: usize) -> Option<DuePatch> {
+    pub fn pending_patch(&self, phase: usize) -> Option<PendingPatch> {
         self.patches.iter().copied().find(|patch| patch.phase == phase)
     }
 
@@ -148,6 +166,15 @@ impl Record {
     pub fn refers_to(&self, other: &Self) -> bool {
         let mut exact = self.links.iter().filter(|link| !link.is_guard && !link.is_numbered);
         exact.any(|link| link.kind == other.kind && link.key == other.key)
+    }
+
+    pub fn pool(&self) -> Option<&Rc<str>> {
+        self.facts.as_ref()?.pool()
+    }
+
+    /// Whether it is the part of a pool that the pool is named after.
+    pub fn heads_a_pool(&self) -> bool {
+        self.key.namespace.is_none() && self.pool() == Some(&self.key.name)
     }
 
     pub fn is_bound_claim(&self) -> bool {
@@ -165,7 +192,7 @@ impl Record {
             == (&newer.uid, newer.digest, newer.phase, &newer.reason)
             && (&self.owners, &self.links, &self.patches, &self.detail)
                 == (&newer.owners, &newer.links, &newer.patches, &newer.detail)
-            && facts.all(|(old, new)| old.is_same_for_deciding(new))
+            && facts.all(|(old, new)| old.is_same_for_deciding(&**new))
     }
 }
 

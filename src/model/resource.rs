@@ -1,10 +1,12 @@
 //! Resources: their names as RBAC and kubectl write them, and how a cluster serves them.
 
-use std::{any::TypeId, fmt, sync::LazyLock};
+use std::{any::TypeId, fmt, rc::Rc, sync::LazyLock};
 
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use super::shared;
 
 /// A plural of 63 characters, a dot, and a group of 253.
 const LONGEST_NAME: usize = 317;
@@ -72,6 +74,27 @@ impl Resource {
 
     pub fn api_version(&self) -> String {
         format!("{}/{}", self.name.group, self.version).trim_start_matches('/').to_owned()
+    }
+}
+
+/// A manifest's `apiVersion` and `kind`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TypeName {
+    pub api_version: Rc<str>,
+    pub kind: Rc<str>,
+}
+
+impl TypeName {
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self { api_version: shared(api_version), kind: shared(kind) }
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        *self.kind == *kind && self.group() == group
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').unwrap_or_default().0
     }
 }
 

@@ -61,28 +61,33 @@ pub enum StayReason {
     /// It is an inventory, and no phase covers these entries.
     NotInPlan(Rc<str>),
 
-    /// Its pool has work, under `SWEEP_BUSY=skip`.
-    Skipped,
-    /// It is a deleted ClusterQueue, which Kueue keeps until its running work has ended.
-    Finishing,
-    /// It is a busy ClusterQueue that nothing would keep for its work once it is deleted.
-    NoFinalizer,
     /// An ordinary run would remove it, and this is a follow-up.
     NotStarted,
-    /// The drain of its pool stalled, with these Workloads left.
-    StillBusy(Rc<str>),
-    /// Work waits in its pool, and the queue's status never confirmed the stop.
-    StopUnconfirmed,
-    /// It is a Workload with a reservation in this ClusterQueue.
-    Reservation(Rc<str>),
-    /// It is a live ClusterQueue that can borrow quota from an orphan.
-    Borrows,
-    /// Its pool needs a successor, and this is why it has none.
-    NoSuccessor(Rc<str>),
-    /// Its pool runs these services, whose next Pods would have no queue, and why there is none.
-    NoSuccessorForServices(Rc<str>, Rc<str>),
-    /// The sentences that say why work of its pool would not come back in the successor.
-    CannotMove(Rc<str>),
+
+    /// A reason of the drain's, which brings its own words.
+    OfDrain(Intent, Rc<Explanation>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Residue,
+    Kept,
+    /// It has been deleted, and exists only until its running work ends.
+    Finishing,
+}
+
+/// A reason to stay, in words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Explanation {
+    /// The fixed word that programs find in the report.
+    pub cause: &'static str,
+    /// Follows the object's name: "is live and refers to an orphan".
+    pub state: String,
+    /// Sentences that lead up to the state, if it needs any.
+    pub preface: Option<Rc<str>>,
+    pub remedy: String,
+    /// The kubectl verb with which to begin, such as `edit`.
+    pub verb: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,8 +132,11 @@ impl StayReason {
                 | Self::Protected
                 | Self::NotOwned(_)
                 | Self::WorkerIsOld
-                | Self::Skipped
-                | Self::Finishing
+                | Self::OfDrain(Intent::Kept | Intent::Finishing, _)
         )
+    }
+
+    pub fn is_finishing(&self) -> bool {
+        matches!(self, Self::OfDrain(Intent::Finishing, _))
     }
 }

@@ -4,10 +4,9 @@ use std::{collections::HashSet, rc::Rc};
 
 use super::{ObjectEntry, ObjectStatus, holds::Holds, remedies};
 use crate::{
-    catalog::Catalog,
-    decide::{Fate, Relation, Stay},
+    cluster::Catalog,
+    decide::{Decisions, Fate, ListedObject, PatchDecision, Relation, RunState, Snapshot, Stay},
     model::{ObjectName, Record, ResourceName, StayReason},
-    select::{Decisions, ListedObject, PassState, PatchDecision, Snapshot},
 };
 
 /// The object to blame, if any, whether it keeps on purpose, and why.
@@ -16,7 +15,7 @@ type Holder<'a> = (Option<&'a Rc<Record>>, bool, StayReason);
 pub struct Account<'a> {
     pub catalog: &'a Catalog,
     pub snapshot: &'a Snapshot,
-    pub pass: &'a PassState,
+    pub state: &'a RunState,
     pub decisions: &'a Decisions,
     /// Why the orphans that could go are still there. `None` if a real run would remove them.
     pub leftover: Option<StayReason>,
@@ -25,7 +24,7 @@ pub struct Account<'a> {
 impl Account<'_> {
     /// Every selected object, by phase and then by name. What makes one stay is added to `holds`.
     pub fn objects(&self, holds: &mut Holds) -> Vec<ObjectEntry> {
-        let Self { catalog, snapshot, pass, decisions, .. } = *self;
+        let Self { catalog, snapshot, state, decisions, .. } = *self;
         let unused: Rc<str> = "an orphan that nothing uses".into();
         let differs: Rc<str> = "it differed from its phase's patch".into();
         let orphan = |record: &Record, result| {
@@ -33,7 +32,7 @@ impl Account<'_> {
             ObjectEntry {
                 phase: record.phase,
                 pool: record.pool().cloned(),
-                also_removes: pass.also_removes.get(&record.uid).cloned(),
+                also_removes: state.deletes.also_removes.get(&record.uid).cloned(),
                 is_bound_claim: record.is_bound_claim(),
                 ..entry
             }
@@ -66,7 +65,7 @@ impl Account<'_> {
             add_unless_held(patch(record, *phase, ObjectStatus::WouldPatch), holder);
         }
         for (record, phase) in decisions.unexpected() {
-            let limit = pass.waited_out.get(&phase).unwrap_or(&"SWEEP_DRAIN_TIMEOUT");
+            let limit = state.setbacks.waited_out.get(&phase).unwrap_or(&"SWEEP_DRAIN_TIMEOUT");
             let holder = (Some(record), false, StayReason::StillExists(limit));
             add_unless_held(patch(record, phase, ObjectStatus::Residue), Some(holder));
         }
@@ -74,11 +73,12 @@ impl Account<'_> {
             None => (ObjectStatus::WouldDelete, ObjectStatus::WouldPatch),
             Some(_) => (ObjectStatus::Deleted, ObjectStatus::Patched),
         };
-        let gone = pass.planned.values().filter(|orphan| snapshot.latest(orphan).is_none());
+        let gone =
+            state.deletes.planned.values().filter(|orphan| snapshot.latest(orphan).is_none());
         objects.extend(gone.map(|record| orphan(record, deleted)));
         let unsettled: HashSet<_> =
             decisions.patches.iter().map(|patch| (&patch.record.uid, patch.phase)).collect();
-        for (uid, (record, phases)) in &pass.patched {
+        for (uid, (record, phases)) in &state.patches.patched {
             let settled = phases.iter().filter(|&&phase| !unsettled.contains(&(uid, phase)));
             objects.extend(settled.map(|&phase| patch(record, phase, patched)));
         }
@@ -96,11 +96,14 @@ impl Account<'_> {
             (Some(reason), _) => reason.clone(),
             (None, Some(Relation::GuardedReference)) => StayReason::InUseByGuard,
             (None, Some(Relation::Owner)) => StayReason::OwnedByOrphan,
-            (None, relation) => match (holder.reserved_in(), relation) {
-                (Some(queue), _) => StayReason::Reservation(queue.clone()),
-                (None, Some(Relation::Lending)) => StayReason::Borrows,
-                (None, _) => StayReason::InUse,
-            },
+            (None, relation) => {
+                let shares = relation == Some(Relation::Sharing);
+                holder
+                    .facts
+                    .as_ref()
+                    .and_then(|facts| facts.reason_to_hold(shares))
+                    .unwrap_or(StayReason::InUse)
+            }
         };
         (Some(holder), stay.kept, reason)
     }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap, rc::Rc, time::Duration};
 use serde::Serialize;
 
 use super::{ObjectEntry, ObjectStatus, remedies};
-use crate::model::{ObjectName, StayReason};
+use crate::model::{Explanation, ObjectName, StayReason};
 
 #[derive(Serialize)]
 pub struct HoldEntry {
@@ -18,6 +18,8 @@ pub struct HoldEntry {
     pub command: Option<String>,
     /// How many orphans stay because of it.
     pub objects: usize,
+    #[serde(skip)]
+    pub is_finishing: bool,
     /// One of them, other than the holder itself.
     #[serde(skip)]
     pub example: Option<ObjectName>,
@@ -69,19 +71,30 @@ impl Holds {
 
 impl HoldEntry {
     fn new(holder: Option<ObjectName>, keeps: bool, why: &StayReason, time: Duration) -> Self {
-        let remedies::Explanation { cause, state, remedy, verb } = remedies::explain(why, time);
+        let Explanation { cause, state, preface, remedy, verb } = remedies::explain(why, time);
         let (reason, held_by) = match &holder {
             Some(name) => (format!("{name} {state}"), format!("held by {name}, which {state}")),
             None => (state.clone(), state),
         };
-        let reason = match why {
-            StayReason::CannotMove(obstacles) => format!("{obstacles}. So {reason}"),
-            _ => reason,
+        let reason = match preface {
+            Some(preface) => format!("{preface}. So {reason}"),
+            None => reason,
         };
         let (reason, held_by) = (reason.into(), held_by.into());
         let result = if keeps { ObjectStatus::Kept } else { ObjectStatus::Residue };
         let command = holder.as_ref().and_then(|name| remedies::command(name, why, verb));
-        Self { cause, result, holder, reason, remedy, command, objects: 0, example: None, held_by }
+        Self {
+            cause,
+            result,
+            holder,
+            reason,
+            remedy,
+            command,
+            is_finishing: why.is_finishing(),
+            objects: 0,
+            example: None,
+            held_by,
+        }
     }
 
     pub fn headline(&self) -> String {

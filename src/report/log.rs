@@ -1,10 +1,10 @@
 //! Logs all that the summary may leave out, since a Pod's log is often the only record.
 
-use super::{Outcome, Report, entries::ObjectStatus};
-use crate::model::{Concern, NO_BACKUP_OF_DATA};
+use super::{Outcome, Report, Work, entries::ObjectStatus};
+use crate::{model::NO_BACKUP_OF_DATA, output::text};
 
-impl Report {
-    pub(super) fn log(&self) {
+impl<W: Work> Report<W> {
+    pub fn log(&self) {
         for entry in &self.objects {
             match (entry.result, self.outcome) {
                 (ObjectStatus::WouldDelete, _) => {
@@ -25,25 +25,15 @@ impl Report {
                 _ => {}
             }
         }
-        for pool in &self.pools {
-            pool.succession().inspect(|words| tracing::info!("pool {}: {words}", pool.name));
-        }
-        let then = |command: &Option<String>| {
-            command.as_ref().map(|command| format!(" Command: {command}")).unwrap_or_default()
-        };
         for hold in self.holds.iter().filter(|hold| hold.result == ObjectStatus::Residue) {
-            tracing::warn!("{}. {}{}", hold.headline(), hold.remedy, then(&hold.command));
+            tracing::warn!(
+                "{}. {}{}",
+                hold.headline(),
+                hold.remedy,
+                text::then_command(&hold.command)
+            );
         }
-        for work in &self.workloads {
-            let line =
-                format!("{}, from {}.{}", work.headline(), work.cluster_queue, then(&work.command));
-            match work.concern {
-                Concern::Deleted | Concern::Stranded | Concern::Stalled | Concern::Holding => {
-                    tracing::warn!("{line}")
-                }
-                _ => tracing::info!("{line}"),
-            }
-        }
+        self.work.log();
         self.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         if matches!(self.outcome, Outcome::Invalid | Outcome::Failed) {
             tracing::error!("{}", self.verdict);

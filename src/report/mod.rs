@@ -1,65 +1,58 @@
-//! The result of a run. The fields here are the JSON report's, which later releases keep.
+//! Renders the result of a run: as JSON, as a summary, as log lines and as metrics.
+//!
+//! The fields of [`Report`] are those of the JSON report, which later releases keep.
 
 mod account;
 mod entries;
 mod holds;
 mod log;
 mod metrics;
-mod publish;
 mod remedies;
-mod save;
 mod screen;
 mod summary;
-#[cfg(test)]
-mod tests;
 mod verdict;
-mod work;
 
 use serde::Serialize;
 
+use self::entries::Counts;
 pub use self::{
     account::Account,
     entries::{ObjectEntry, ObjectStatus, PhaseEntry},
-    holds::Holds,
-    metrics::Metrics,
-    publish::ReportFile,
-    remedies::{FINISHING, explain},
+    holds::{HoldEntry, Holds},
+    remedies::explain,
+    screen::{Screen, one_of_each_first},
 };
-use self::{entries::Counts, holds::HoldEntry};
 use crate::{
     backup,
     engine::{Ending, Halt},
-    model::{Key, PoolEntry, WorkEntry},
+    model::Key,
 };
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
-    api_version: &'static str,
-    plan: String,
-    outcome: Outcome,
+pub struct Report<W> {
+    pub api_version: &'static str,
+    pub plan: String,
+    pub outcome: Outcome,
     pub exit_code: u8,
-    verdict: String,
+    pub verdict: String,
     pub seconds: f64,
     pub phases: Vec<PhaseEntry>,
-    pub pools: Vec<PoolEntry>,
     pub holds: Vec<HoldEntry>,
-    pub workloads: Vec<WorkEntry>,
-    pub forwarders: Vec<Key>,
+    #[serde(flatten)]
+    pub work: W,
     pub warnings: Vec<String>,
     pub backup: Option<backup::Location>,
     pub backup_bytes: u64,
     /// The ConfigMap that holds a copy of this report.
-    saved_as: Option<Key>,
+    pub saved_as: Option<Key>,
     pub objects: Vec<ObjectEntry>,
     /// The run's name, which also labels its backup. Empty for a run that did not start.
     #[serde(skip)]
     pub run: String,
     #[serde(skip)]
     pub is_follow_up: bool,
-    /// A follow-up has something to do that no entry shows, such as a loan to take back.
-    #[serde(skip)]
-    pub is_left_to_follow: bool,
+
     /// For a handover that no CronJob follows.
     #[serde(skip)]
     pub follow_up_command: Option<String>,
@@ -68,9 +61,39 @@ pub struct Report {
     pub retry_command: Option<String>,
 }
 
+/// The drain's part of a report: what became of pools and of people's work. It brings its own words.
+pub trait Work: Default + Serialize {
+    /// Someone's work cannot continue until a person acts.
+    fn is_stuck(&self) -> bool;
+
+    /// A follow-up would have something to do, now or when old names are used.
+    fn calls_for_follow_up(&self) -> bool;
+
+    /// A follow-up has no reason to run again.
+    fn is_settled(&self) -> bool;
+
+    /// For the verdict, such as "2 Workloads moved".
+    fn tally(&self, is_dry_run: bool) -> Vec<String>;
+
+    /// The state of each piece of work, as a fixed word.
+    fn states(&self) -> impl Iterator<Item = String>;
+
+    fn draw(&self, screen: &mut Screen, section: Section, is_dry_run: bool);
+
+    fn log(&self);
+}
+
+/// The places in the summary where the drain's part goes.
+#[derive(Clone, Copy)]
+pub enum Section {
+    AffectedWork,
+    WorkInWhatStays,
+    Pools { is_space_short: bool },
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-enum Outcome {
+pub enum Outcome {
     Clean,
     DryRun,
     NotUpgraded,
@@ -81,7 +104,7 @@ enum Outcome {
     Interrupted,
 }
 
-impl Report {
+impl<W: Work> Report<W> {
     /// For a run that ended before it read any object.
     pub fn unstarted(plan: &str, ending: &Ending) -> Self {
         Self { exit_code: ending.exit_code(false), ..Self::default() }.concluded(plan, ending)

@@ -3,23 +3,11 @@
 use std::time::Duration;
 
 use crate::{
-    model::{KeepMarker as Marker, ObjectName, StayReason, kueue::IN_USE_FINALIZER},
-    text,
+    model::{Explanation, KeepMarker as Marker, ObjectName, StayReason},
+    output::text,
 };
 
-pub const FINISHING: &str = "finishing";
 pub const NOT_IN_PLAN: &str = "not-in-plan";
-
-/// A reason to stay, in words.
-pub struct Explanation {
-    /// The fixed word that programs find in the report.
-    pub cause: &'static str,
-    /// Follows the object's name: "is live and refers to an orphan".
-    pub state: String,
-    pub remedy: String,
-    /// The kubectl verb with which to begin, such as `edit`.
-    pub verb: Option<&'static str>,
-}
 
 #[rustfmt::skip]
 pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
@@ -96,32 +84,13 @@ pub fn explain(reason: &StayReason, enough_time: Duration) -> Explanation {
         RunEnded => ("run-ended", "the run ended before it was seen to be gone".into(), "Run again.", None),
         NotInPlan(entries) => (NOT_IN_PLAN, format!("lists what no phase covers: {entries}"),
             "Add a phase for it, or delete it and its entry.", Some("edit")),
-        Skipped => ("skipped", "has work, and SWEEP_BUSY is skip".into(), "Run again when the work is done or moved.", None),
-        Finishing => (FINISHING, "is deleted, and stays until its running work has ended".into(),
-            "Nothing: Kueue then removes it. A flavor that is not Terminating is left for a later run.", None),
-        NoFinalizer => ("no-finalizer", format!("has running work, and lacks the finalizer {IN_USE_FINALIZER} that would keep it for that work"),
-            "Check that Kueue runs, which adds the finalizer. Or let the work finish.", Some("describe")),
+        OfDrain(_, words) => return (**words).clone(),
         NotStarted => ("not-started", "a follow-up starts no removal".into(),
             "Run the hook again: repeat the helm upgrade.", None),
-        StillBusy(running) => ("still-busy", format!("was still busy when its drain ran out of time ({running})"),
-            "Check that Kueue runs. Let the work finish, or raise SWEEP_DRAIN_TIMEOUT and SWEEP_TIMEOUT.", Some("describe")),
-        StopUnconfirmed => ("stop-unconfirmed", "has pending work, and its status never showed that Kueue had stopped admitting".into(),
-            "Check that Kueue runs, or move the pending work.", Some("describe")),
-        Reservation(queue) => ("reservation", format!("holds a reservation in {queue}"),
-            "Let it finish, or stop its owner.", Some("describe")),
-        Borrows => ("lends-quota", "is live and can borrow from an old queue or Cohort".into(),
-            "Move it to current flavors and a Cohort of its own.", Some("edit")),
-        NoSuccessor(why) => ("no-successor", format!("has work, and no successor to move it to: {why}"),
-            &format!("{NAME_A_SUCCESSOR} Or let the work finish."), None),
-        NoSuccessorForServices(services, why) => ("no-successor", format!("runs {services}, whose next Pod would have no queue: {why}"),
-            &format!("{NAME_A_SUCCESSOR} Or delete that work, which never finishes by itself."), None),
-        CannotMove(_) => ("cannot-move", "has work that would not come back".into(),
-            "Set SWEEP_BUSY=handover (the chart's busy), which lets running work finish where it is. Or change that work.", None),
-    };
-    Explanation { cause, state, remedy: remedy.into(), verb }
+        };
+    Explanation { cause, state, preface: None, remedy: remedy.into(), verb }
 }
 
-const NAME_A_SUCCESSOR: &str = "Name a live ClusterQueue for its work: SWEEP_SUCCESSORS=OLD=NEW, or successors.OLD=NEW in the chart.";
 const CHANGE_POLICY: &str = "To let it go, change the plan's inventory.policy.";
 
 pub fn command(holder: &ObjectName, reason: &StayReason, verb: Option<&str>) -> Option<String> {

@@ -1,9 +1,11 @@
 //! Lines of text for a terminal.
 
+use std::collections::BTreeMap;
+
 use console::{Color, style};
 use textwrap::{Options, WordSplitter};
 
-use crate::text::printable;
+use crate::output::text::printable;
 
 const WIDTH: usize = 100;
 
@@ -61,4 +63,17 @@ impl Screen {
             }
         }
     }
+}
+
+/// Orders items so that each kind is shown once before any kind is shown twice.
+pub fn one_of_each_first<'a, T, K: Ord>(
+    items: impl Iterator<Item = &'a T>,
+    kind: impl Fn(&T) -> K,
+) -> Vec<&'a T> {
+    let mut seen = BTreeMap::new();
+    let mut ranked: Vec<_> = items
+        .map(|item| (*seen.entry(kind(item)).and_modify(|rank| *rank += 1).or_insert(0), item))
+        .collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, item)| item).collect()
 }

@@ -1,19 +1,17 @@
 //! The run in one line.
 
-use super::{Counts, Outcome, Report, entries::ObjectStatus, remedies};
-use crate::{
-    engine::Ending,
-    model::{Concern, WorkEntry, WorkResult},
-    text,
-};
+use super::{Counts, Outcome, Report, Work, entries::ObjectStatus};
+use crate::{engine::Ending, output::text};
 
-impl Report {
+impl<W: Work> Report<W> {
     pub(super) fn verdict(&self, ending: &Ending) -> String {
         let tally = self.tally();
         let after_tally = |cause: String| {
             if self.objects.is_empty() { cause } else { format!("{cause} ({tally})") }
         };
-        let before_work = |cause: String| [vec![cause], self.work_tally()].concat().join(", ");
+        let before_work = |cause: String| {
+            [vec![cause], self.work.tally(self.outcome == Outcome::DryRun)].concat().join(", ")
+        };
         let detail = match ending {
             Ending::Halted(halt) => after_tally(halt.to_string()),
             Ending::Interrupted(signal) => after_tally(format!("by signal {signal}")),
@@ -38,13 +36,13 @@ impl Report {
 
     /// No orphan is left, but someone's work cannot go on.
     pub(super) fn needs_attention(&self) -> bool {
-        self.outcome == Outcome::Clean && self.workloads.iter().any(WorkEntry::is_stuck)
+        self.outcome == Outcome::Clean && self.work.is_stuck()
     }
 
     /// Whether a follow-up has anything to do after this run, now or when old names are used.
     pub(super) fn calls_for_follow_up(&self) -> bool {
         matches!(self.outcome, Outcome::Clean | Outcome::Residue)
-            && (!self.pools.is_empty() || self.is_left_to_follow || self.needs_attention())
+            && (self.work.calls_for_follow_up() || self.needs_attention())
     }
 
     /// Whether the same run could succeed later. One with a bad setting or plan could not.
@@ -55,9 +53,8 @@ impl Report {
     fn has_nothing_to_follow(&self) -> bool {
         self.is_follow_up
             && self.outcome == Outcome::Clean
-            && !self.is_left_to_follow
-            && self.holds.iter().all(|hold| hold.cause != remedies::FINISHING)
-            && self.workloads.iter().all(|work| work.concern >= Concern::Waiting)
+            && self.work.is_settled()
+            && !self.holds.iter().any(|hold| hold.is_finishing)
     }
 
     fn tally(&self) -> String {
@@ -75,32 +72,8 @@ impl Report {
         ] {
             parts.extend((count > 0).then(|| format!("{count} {words}")));
         }
-        parts.extend(self.work_tally());
+        parts.extend(self.work.tally(self.outcome == Outcome::DryRun));
         parts.join(", ")
-    }
-
-    fn work_tally(&self) -> Vec<String> {
-        let count = |wanted: &dyn Fn(&WorkEntry) -> bool| {
-            self.workloads.iter().filter(|work| wanted(work)).count()
-        };
-        let with = |concern| count(&|work| work.concern == concern);
-        let evicted =
-            count(&|work| matches!(work.result, WorkResult::Evicted | WorkResult::WouldEvict));
-        let would_be = if self.outcome == Outcome::DryRun { "would be " } else { "" };
-        let tally = [
-            (evicted, "Workload", "evicted"),
-            (with(Concern::Deleted), "Workload", "deleted for good"),
-            (with(Concern::Stranded), "Workload", "stranded"),
-            (with(Concern::Stalled), "Workload", "stalled"),
-            (with(Concern::Finishing) + with(Concern::NeverEnds), "Workload", "left running"),
-            (with(Concern::Moved), "Workload", "moved"),
-            (with(Concern::Waiting), "Workload", "waiting"),
-            (self.forwarders.len(), "LocalQueue", "forwarded"),
-        ];
-        let tally = tally.into_iter().filter(|(count, ..)| *count > 0);
-        tally
-            .map(|(count, noun, words)| format!("{} {would_be}{words}", text::count(count, noun)))
-            .collect()
     }
 
     fn first_residue(&self) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Allowance, Gate, Phase, Plan, Selectors, drain, effect, mistake::Mistake};
-use crate::{config::Settings, model::is_dns_name, text};
+use crate::{config::Settings, model::is_dns_name, output::text};
 
 /// Comparing thousands of long names would take seconds.
 const MOST_SUGGESTIONS: usize = 200;

@@ -3,7 +3,7 @@
 use serde_saphyr::{Error, budget::BudgetBreach, granit_parser::Event};
 
 use super::syntax;
-use crate::text;
+use crate::output::text;
 
 pub const TOO_LARGE: &str = "the file passes the limit of 4 MiB when expanded, which is about \
     100,000 values or 7,000 maps; split the plan, or use fewer aliases";

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     config::Plan,
-    text::{printable_json, shell_word},
+    output::text::{printable_json, shell_word},
 };
 
 /// A Pushgateway's URL may hold a password, and the others are about this run's own files.

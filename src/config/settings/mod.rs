@@ -24,7 +24,10 @@ use self::{
     variables::{PREFIX, VARIABLES},
 };
 use super::plan::Phase;
-use crate::{model::Pattern, terminal::LogFormat, text};
+use crate::{
+    model::Pattern,
+    output::{LogFormat, text},
+};
 
 /// What to do about a queue with running work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]

@@ -8,7 +8,7 @@ use super::{GateStatus, ImageAge, WorkerGate};
 use crate::{
     cluster::Cause,
     engine::{Engine, Halt},
-    terminal::Waiting,
+    output::Waiting,
 };
 
 impl WorkerGate<'_> {
@@ -61,7 +61,7 @@ impl WorkerGate<'_> {
     }
 
     /// Even with the gate off, a worker that is seen to be old still uses the objects.
-    async fn check_version_only(&self, engine: &mut Engine<'_>) -> Result<GateStatus, Halt> {
+    async fn check_version_only(&self, engine: &Engine<'_>) -> Result<GateStatus, Halt> {
         if self.plan.old_tags.is_some() {
             match self.workers().await.map(|workers| self.status(&workers)) {
                 Ok(old @ GateStatus::OldWorker(_)) => return Ok(old),

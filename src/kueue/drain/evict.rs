@@ -5,9 +5,8 @@ use std::{collections::HashSet, rc::Rc, time::Duration};
 use crate::{
     config::{Busy, Settings},
     engine::{Engine, Halt},
-    kueue::patches,
-    model::{Record, kueue::StopPolicy},
-    pools::Pool,
+    kueue::{objects::StopPolicy, patches, pools::Pool},
+    model::Record,
 };
 
 /// How long a drain that was on before this wave gets to show that it still works.
@@ -23,7 +22,7 @@ pub struct Eviction {
 
 /// The writes that an eviction still needs.
 #[derive(Default)]
-pub struct DueEvictions<'p> {
+pub struct PendingEvictions<'p> {
     /// Every pool that is losing its work, also those that need no more writes.
     pub pools: Vec<&'p Pool>,
     queues_to_drain: Vec<Rc<Record>>,
@@ -44,8 +43,8 @@ impl Eviction {
         pools: &[&'p Pool],
         settings: &Settings,
         without_progress: Duration,
-    ) -> DueEvictions<'p> {
-        let mut due = DueEvictions::default();
+    ) -> PendingEvictions<'p> {
+        let mut due = PendingEvictions::default();
         let chance = OLD_DRAIN_CHANCE.min(settings.drain_timeout / 2);
         for pool in pools.iter().filter(|pool| !pool.running.is_empty()) {
             // A reservation that has not been read yet could be of work that cannot move.
@@ -72,7 +71,7 @@ impl Eviction {
     pub async fn send(
         &mut self,
         engine: &mut Engine<'_>,
-        due: DueEvictions<'_>,
+        due: PendingEvictions<'_>,
     ) -> Result<(), Halt> {
         self.has_begun |= !due.pools.is_empty();
         let failed = engine.write_each(due.queues_to_drain, patches::drain).await?;

@@ -14,23 +14,28 @@ use self::{
     stop::{refresh_stopped, spare_what_stays, stop},
 };
 use super::{
-    Forwarding, handover::OldWork, hold_back, patches, pods::namespaces_to_list, try_to_read_pods,
+    Forwarding, hold_back,
+    objects::KueueKind,
+    pods::namespaces_to_list,
+    pools::{
+        OldWork, Pods, Pool, waves,
+        waves::{EVICTION_TIME, Estimates, Wave},
+    },
+    resume::reactivate,
+    try_to_read_pods,
 };
 use crate::{
-    catalog::{Catalog, Scope},
+    cluster::{Catalog, Scope},
+    decide::Decisions,
     engine::{Context, Engine, Halt},
-    model::{StayReason, Uid, kueue::KueueKind},
-    pools::{
-        DrainPace, Estimates, Pods, Pool,
-        waves::{self, Wave},
-    },
-    select::Decisions,
-    terminal::Waiting,
+    model::{StayReason, Uid},
+    output::Waiting,
 };
 
 #[derive(Default)]
 pub struct Drainer {
-    pace: DrainPace,
+    /// The most that one eviction has taken, on average over a wave.
+    slowest_eviction: Duration,
     /// Each is noted before the eviction, which deletes a Pod's Workload.
     pub evicted: OldWork,
     pub has_deactivated: bool,
@@ -44,13 +49,17 @@ impl Drainer {
     /// How long a new run would take to remove the pools that these decisions remove.
     pub fn time_needed(&self, engine: &Engine<'_>, decisions: &Decisions) -> Duration {
         let pools = engine.queues().pools().with(decisions);
-        waves::time_needed(&pools, &self.estimates(engine).cautious())
+        waves::time_needed(
+            &pools,
+            &Estimates { pace: engine.pace().cautious(), ..self.estimates(engine) },
+        )
     }
 
     /// The pools to drain next. If no wave fits the time, it gives up on all that are left.
     pub fn next_wave(&self, engine: &mut Engine<'_>) -> Option<Wave> {
         let pools = engine.pools();
-        let uncleared = pools.iter().filter(|pool| !engine.pass.cleared_pools.contains(&pool.name));
+        let uncleared =
+            pools.iter().filter(|pool| !engine.state().pass.cleared_pools.contains(&pool.name));
         match waves::next(uncleared, &self.estimates(engine), engine.context.budget.left()) {
             Ok(wave) => Some(wave),
             Err(rest) => {
@@ -85,10 +94,10 @@ impl Drainer {
             drain.note_progress(wave, &pools);
             let estimates = self.estimates(engine);
             // Stopping may have taken long, and admissions land late.
-            let is_as_planned = drain.running.len() <= wave.load.workloads
-                && (!estimates.evicts
+            let is_as_planned = drain.running.len() <= wave.workloads
+                && (!settings.busy.evicts()
                     || drain.running.is_empty()
-                    || estimates.for_stopped_wave(wave.load) <= budget.left());
+                    || estimates.once_stopped(wave.workloads, wave.objects) <= budget.left());
             if !eviction.has_begun && !is_as_planned {
                 return Ok(());
             }
@@ -99,11 +108,11 @@ impl Drainer {
                 continue;
             }
             let occupied: Vec<_> = wave.going(&pools).filter(|pool| !pool.is_clear()).collect();
-            let time_to_drain = budget.left().saturating_sub(estimates.after_drain(wave.load));
+            let time_to_drain = budget.left().saturating_sub(estimates.after_drain(wave.objects));
             let until =
                 (drain.last_progress + settings.drain_timeout).min(Instant::now() + time_to_drain);
             if !occupied.is_empty() && Instant::now() < until {
-                if estimates.evicts {
+                if settings.busy.evicts() {
                     spare_what_stays(engine, wave, &pools).await?;
                     let due = eviction.due(&occupied, settings, drain.last_progress.elapsed());
                     due.pools.iter().for_each(|pool| self.note_evictions(engine, pool));
@@ -111,9 +120,9 @@ impl Drainer {
                     eviction.send(engine, due).await?;
                 }
                 engine
-                    .pause(&mut waiting, &drain.awaited(&occupied, estimates.evicts), until)
+                    .pause(&mut waiting, &drain.awaited(&occupied, settings.busy.evicts()), until)
                     .await;
-                is_full_read = last_full_read.elapsed() > engine.pace.between_full_reads();
+                is_full_read = last_full_read.elapsed() > engine.pace().between_full_reads();
             } else if std::mem::replace(&mut is_full_read, true) {
                 break;
             }
@@ -131,10 +140,10 @@ impl Drainer {
             if let Some(reason) = drain.reason_to_stay(pool, settings.drain_timeout) {
                 engine.give_up(pool.first_part().map(|part| (part.clone(), reason)));
             } else {
-                engine.pass.cleared_pools.insert(pool.name.clone());
+                engine.clear_pool(&pool.name);
                 let local_queues =
                     pool.local_queues.iter().map(|queue| (queue.key.clone(), queue.clone()));
-                engine.pass.cleared_local_queues.extend(local_queues);
+                engine.kueue_mut().cleared_local_queues.extend(local_queues);
             }
         }
         reactivate(engine).await
@@ -142,19 +151,20 @@ impl Drainer {
 
     fn estimates(&self, engine: &Engine<'_>) -> Estimates {
         let evicts = engine.context.settings.busy.evicts();
-        Estimates { pace: engine.pace.clone(), drains: self.pace, evicts }
-    }
-
-    fn note_pace(&mut self, drain: &DrainProgress) {
-        // A drain that released nothing was stuck, which says nothing about the pace.
-        if drain.released > 0 {
-            self.pace.workloads += drain.released;
-            self.pace.took += drain.last_progress - drain.started;
+        Estimates {
+            pace: engine.pace().clone(),
+            eviction: evicts.then(|| self.slowest_eviction.max(EVICTION_TIME)),
         }
     }
 
+    fn note_pace(&mut self, drain: &DrainProgress) {
+        // A few evictions are mostly the wait for the first, so they count as ten.
+        let each = (drain.last_progress - drain.started) / drain.released.max(10) as u32;
+        self.slowest_eviction = self.slowest_eviction.max(each.mul_f64(1.25));
+    }
+
     fn note_evictions(&mut self, engine: &mut Engine<'_>, pool: &Pool) {
-        engine.pass.begun_pools.insert(pool.name.clone());
+        engine.begin_pool(&pool.name);
         for workload in &pool.running {
             let noted = (workload.clone(), pool.name.clone());
             if self.evicted.insert(workload.uid.clone(), noted).is_none() {
@@ -206,12 +216,4 @@ fn progress_scopes(catalog: &Catalog, occupied: &[&Pool]) -> Vec<Scope> {
     let workloads =
         namespaces.into_iter().filter_map(|namespace| Some(Scope { kind: kind?, namespace }));
     workloads.chain(catalog.kueue_scopes(&[KueueKind::ClusterQueue])).collect()
-}
-
-/// Reactivates the Workloads that a run has deactivated, once they have released their quota.
-pub async fn reactivate(engine: &mut Engine<'_>) -> Result<(), Halt> {
-    let workloads = engine.queues().all(KueueKind::Workload);
-    let released = workloads.filter(|workload| workload.reserved_in().is_none()).cloned().collect();
-    // What fails here is tried again during the shutdown.
-    engine.write_each(released, patches::resume).await.map(drop)
 }

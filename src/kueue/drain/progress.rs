@@ -8,9 +8,12 @@ use std::{
 use tokio::time::Instant;
 
 use crate::{
+    kueue::{
+        objects::Hold,
+        pools::{Pool, Pools, waves::Wave},
+    },
     model::{StayReason, Uid},
-    pools::{Pool, Pools, waves::Wave},
-    text,
+    output::text,
 };
 
 pub struct DrainProgress {
@@ -47,10 +50,11 @@ impl DrainProgress {
     pub fn reason_to_stay(&self, pool: &Pool, drain_timeout: Duration) -> Option<StayReason> {
         let was_moving = self.released > 0 && self.last_progress.elapsed() < drain_timeout;
         (!pool.is_clear()).then(|| match (pool.awaited().next().is_none(), was_moving) {
-            (true, _) => StayReason::StopUnconfirmed,
-            (false, false) => StayReason::StillBusy(
-                text::some_of(pool.awaited().map(|workload| &workload.key), 2).into(),
-            ),
+            (true, _) => Hold::StopUnconfirmed.into(),
+            (false, false) => {
+                Hold::StillBusy(text::some_of(pool.awaited().map(|workload| &workload.key), 2))
+                    .into()
+            }
             (false, true) => StayReason::NoTime,
         })
     }

@@ -1,12 +1,14 @@
 //! Stops admission to a wave's queues, and notices when a stop has been lifted.
 
 use crate::{
-    catalog::Scope,
+    cluster::Scope,
     engine::{Engine, Halt},
-    kueue::patches,
-    model::kueue::StopPolicy,
-    pools::{Pools, waves::Wave},
-    text,
+    kueue::{
+        objects::StopPolicy,
+        patches,
+        pools::{Pools, waves::Wave},
+    },
+    output::text,
 };
 
 /// A stop can be undone, so this needs no fresh read before it.

@@ -5,8 +5,11 @@ use std::{collections::BTreeSet, rc::Rc};
 use super::record::{Entries, RemovedQueue};
 use crate::{
     config::Forward,
-    model::{Key, Record, Uid, kueue::KueueKind},
-    pools::{Pool, Queues},
+    kueue::{
+        objects::KueueKind,
+        pools::{Pool, Queues},
+    },
+    model::{Key, Record, Uid},
 };
 
 /// The entries that must be saved before this pool loses anything. `named` are the LocalQueues

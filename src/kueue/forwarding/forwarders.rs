@@ -13,14 +13,14 @@ use crate::{
     cluster::Cause,
     config::Forward,
     engine::{Context, Engine, Halt},
-    model::{Key, StayReason, kueue::KueueKind},
-    pools::{self, Queues},
-    text,
+    kueue::{objects::KueueKind, pools, pools::Queues},
+    model::{Key, StayReason},
+    output::text,
 };
 
 impl Forwarding {
     /// The forwarders that the settings ask for, whose name is free and whose successor is ready.
-    pub fn due_forwarders(&self, queues: Queues<'_>) -> Vec<Replacement> {
+    pub fn missing_forwarders(&self, queues: Queues<'_>) -> Vec<Replacement> {
         let forward = queues.settings.forward;
         let entries = self.record.iter().filter(|_| forward != Forward::None);
         let mut entries = entries.flat_map(|record| &record.entries).peekable();
@@ -75,11 +75,15 @@ impl Forwarding {
     }
 
     /// For the running work of a queue that is about to be deleted, where no forwarder is due.
-    fn due_placeholders(&self, queues: Queues<'_>, forwarders: &[Replacement]) -> Vec<Replacement> {
+    fn missing_placeholders(
+        &self,
+        queues: Queues<'_>,
+        forwarders: &[Replacement],
+    ) -> Vec<Replacement> {
         let pools = queues.pools();
         let about_to_go = pools.iter().filter(|pool| {
             pool.is_handed_over
-                && queues.pass.cleared_pools.contains(&pool.name)
+                && queues.state.pass.cleared_pools.contains(&pool.name)
                 && pool.queue.as_ref().is_some_and(|queue| !queue.is_terminating)
         });
         let mut keys: BTreeSet<_> = about_to_go
@@ -100,15 +104,15 @@ impl Forwarding {
         let Context { settings, budget, catalog, .. } = engine.context;
         let Some(kind) = catalog.find_kueue(KueueKind::LocalQueue) else { return Ok(()) };
         if !settings.forwards()
-            || (self.listed.is_empty() && self.due_forwarders(engine.queues()).is_empty())
+            || (self.listed.is_empty() && self.missing_forwarders(engine.queues()).is_empty())
         {
             return Ok(());
         }
         engine
             .read(&catalog.kueue_scopes(&[KueueKind::LocalQueue, KueueKind::ClusterQueue]))
             .await?;
-        let forwarders = self.due_forwarders(engine.queues());
-        let placeholders = self.due_placeholders(engine.queues(), &forwarders);
+        let forwarders = self.missing_forwarders(engine.queues());
+        let placeholders = self.missing_placeholders(engine.queues(), &forwarders);
         if forwarders.is_empty() && placeholders.is_empty() {
             return Ok(());
         }
@@ -154,7 +158,7 @@ impl Forwarding {
 
     /// Fails if the last read lacks a forwarder that this run should have made.
     pub fn check_none_missing(&self, engine: &Engine<'_>) -> Result<(), Halt> {
-        let mut missing = self.due_forwarders(engine.queues());
+        let mut missing = self.missing_forwarders(engine.queues());
         // Work that has come since is for the next run.
         missing.retain(|forwarder| self.listed.contains_key(&forwarder.key));
         let Some(first) = missing.first() else {

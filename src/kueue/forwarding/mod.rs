@@ -20,10 +20,13 @@ use self::{
     record::Entries,
     stored::{RecordError, Stored},
 };
+use super::{
+    objects::KueueKind,
+    pools::{Pool, Queues, successor},
+};
 use crate::{
     engine::{Context, Engine, Halt},
-    model::{Key, StayReason, Uid, kueue::KueueKind},
-    pools::{Pool, Queues, successor},
+    model::{Key, StayReason, Uid},
 };
 
 pub const QUEUES_AND_WORK: [KueueKind; 3] =
@@ -69,7 +72,7 @@ impl Forwarding {
         let may_lose_a_queue =
             engine.queues().all(KueueKind::LocalQueue).any(|queue| queue.is_selected());
         if settings.forwards() && (has_work_to_watch || may_lose_a_queue) {
-            engine.pass.templates = read_templates(engine.context.cluster, None).await?;
+            engine.kueue_mut().templates = read_templates(engine.context.cluster, None).await?;
         }
         self.recall_successors(engine);
         let queues = engine.queues();
@@ -77,7 +80,7 @@ impl Forwarding {
             queues.work().filter(|work| work.is_admitted() && queues.runs_in_live_queue(work));
         let without_queue = admitted.filter(|work| queues.local_queue_of(work).is_none());
         self.moved_earlier = without_queue.map(|work| work.uid.clone()).collect();
-        Ok(!self.due_forwarders(queues).is_empty())
+        Ok(!self.missing_forwarders(queues).is_empty())
     }
 
     /// A successor stays the one that was chosen, also when a second queue comes to match its rule.
@@ -86,7 +89,7 @@ impl Forwarding {
         let shown = forwarders
             .filter_map(|queue| Some((queue.forwarded()?.from.clone(), queue.pool()?.clone())));
         let recorded = self.pool_names().into_iter().flat_map(PoolNames::successors);
-        engine.pass.chosen_successors = shown.chain(recorded).collect();
+        engine.kueue_mut().chosen_successors = shown.chain(recorded).collect();
     }
 
     /// Saves what these pools' LocalQueues will need. Returns false if it had to give up on a pool.
@@ -154,7 +157,7 @@ impl Forwarding {
     /// The old ClusterQueue of a LocalQueue that this run removed, or that a record lists.
     pub fn old_pool_of<'a>(&'a self, queues: Queues<'a>, local_queue: &Key) -> Option<&'a Rc<str>> {
         let removed =
-            queues.pass.cleared_local_queues.get(local_queue).and_then(|queue| queue.pool());
+            queues.kueue.cleared_local_queues.get(local_queue).and_then(|queue| queue.pool());
         removed
             .or_else(|| self.listed.get(local_queue))
             .or_else(|| self.pool_names()?.pool_of(queues, local_queue))
@@ -199,7 +202,7 @@ impl Forwarding {
 
     /// Work can arrive on a LocalQueue between the last read and its delete. Another run may also
     /// have added to the record, and been killed.
-    async fn record_latecomers(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+    async fn record_latecomers(&mut self, engine: &Engine<'_>) -> Result<(), Halt> {
         if self.record.is_none() {
             return Ok(());
         }
@@ -210,7 +213,7 @@ impl Forwarding {
         let unlisted = named.iter().filter(|key| !self.listed.contains_key(key));
         let gone = unlisted.filter(|key| queues.local_queue(key).is_none());
         let late = gone.filter_map(|key| {
-            let removed = queues.pass.cleared_local_queues.get(key)?;
+            let removed = queues.kueue.cleared_local_queues.get(key)?;
             let queue = queues.named(KueueKind::ClusterQueue, removed.pool()?);
             entries::entry_for(queues, removed, queue.map(|queue| queue.uid.clone()), &named)
         });
@@ -219,7 +222,7 @@ impl Forwarding {
         updated.or_else(|error| self.fail_or_do_without(engine, error))
     }
 
-    async fn read_record(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
+    async fn read_record(&mut self, engine: &Engine<'_>) -> Result<(), Halt> {
         match Stored::read(engine.context).await {
             Ok(record) => self.record = Some(record),
             Err(RecordError::Request(error)) if error.is_transient() => return Err(error.into()),
@@ -245,11 +248,7 @@ impl Forwarding {
         self.listed.extend(entries.map(|(key, entry)| (key.clone(), entry.cluster_queue.clone())));
     }
 
-    fn fail_or_do_without(
-        &mut self,
-        engine: &mut Engine<'_>,
-        error: RecordError,
-    ) -> Result<(), Halt> {
+    fn fail_or_do_without(&mut self, engine: &Engine<'_>, error: RecordError) -> Result<(), Halt> {
         if engine.context.settings.forwards() {
             return Err(halt(error));
         }
@@ -257,7 +256,7 @@ impl Forwarding {
         Ok(())
     }
 
-    fn do_without_the_record(&mut self, engine: &mut Engine<'_>, error: &RecordError) {
+    fn do_without_the_record(&mut self, engine: &Engine<'_>, error: &RecordError) {
         self.record = None;
         engine.warn(format!(
             "later runs can neither name nor forward work that is left waiting: {error}"

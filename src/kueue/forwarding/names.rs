@@ -11,8 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::RecordData;
 use crate::{
-    model::{Key, Uid, kueue::KueueKind},
-    pools::{Pool, Queues, successor},
+    kueue::{
+        objects::KueueKind,
+        pools::{Pool, Queues, successor},
+    },
+    model::{Key, Uid},
 };
 
 /// By the name of the ClusterQueue.

@@ -7,7 +7,10 @@ use std::{collections::BTreeMap, rc::Rc};
 use serde::{Deserialize, Serialize};
 
 use super::stored::RecordData;
-use crate::model::{Key, Uid, is_dns_name, kueue::Details};
+use crate::{
+    kueue::objects::Details,
+    model::{Key, Uid, is_dns_name},
+};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -10,15 +10,14 @@ use serde_json::{Value, json};
 
 use super::record::RemovedQueue;
 use crate::{
-    budget::RetryWindow,
-    cluster::{Cause, Change, Error, Target},
+    cluster::{Cause, Change, Error, RetryWindow, Target},
     config::plan::Propagation,
     engine::Engine,
-    model::{
-        Key, KindId, Record, Resource,
-        kueue::{Details, FORWARDED_FROM_ANNOTATION, FORWARDED_LABEL, PLACEHOLDER_LABEL},
+    kueue::{
+        objects::{Details, FORWARDED_FROM_ANNOTATION, PLACEHOLDER_LABEL},
+        pools::Queues,
     },
-    pools::Queues,
+    model::{FORWARDED_LABEL, Key, KindId, Record, Resource},
 };
 
 /// What a placeholder points at. No such ClusterQueue exists.
@@ -69,7 +68,7 @@ impl Replacement {
                 Err(error) if error.cause == Cause::AlreadyExists && !window.is_over() => {}
                 created => return created.map(|()| true),
             }
-            occupant = engine.store.reader.by_name(kind, key).await?.map(Rc::new);
+            occupant = engine.read_by_name(kind, key).await?.map(Rc::new);
         }
     }
 

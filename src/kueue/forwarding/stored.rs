@@ -11,8 +11,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    budget::{Backoff, RetryWindow},
-    cluster::{self, Cause, Change, Target},
+    cluster,
+    cluster::{Backoff, Cause, Change, RetryWindow, Target},
     config::plan::Propagation,
     engine::Context,
     model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource},

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use crate::{
     cluster::{Cluster, Error, Query},
-    model::{Key, Resource, WorkOwner, kueue::QUEUE_LABEL},
+    kueue::objects::{QUEUE_LABEL, WorkOwner},
+    model::{Key, Resource},
 };
 
 /// By LocalQueue, what names it. No namespace means all.
