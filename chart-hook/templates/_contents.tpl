@@ -27,7 +27,7 @@ the phase itself acts, and never Secrets.
     {{- if and $takesAlong (or $guardsData (not (has "contents" $allowed))) -}}
       {{- range $kinds }}{{ $reads = append $reads (dict "resource" . "namespaces" $phase.namespaces) }}{{ end -}}
       {{- if and $isCrds (or (not .names) (hasKey . "nameFrom")) -}}
-        {{- fail (printf "phases[%d] selects CRDs that the chart cannot know, so it cannot let the guards list their objects. Give the phase `names`, do without by `allow: [contents, data]`, or set rbac.create=false and grant that read yourself" $index) -}}
+        {{- fail (printf "phases[%d] selects CRDs that the chart cannot know, so it cannot let the guards list their objects. Give the phase `names`, lift the guards with `allow: [contents, data]`, or set rbac.create=false and grant that read yourself" $index) -}}
       {{- end -}}
       {{- range ternary .names list $isCrds -}}
         {{- if and (regexMatch $dotted (toString .)) (not (regexMatch $builtIn (toString .))) -}}

@@ -18,7 +18,7 @@ That would delete the CRDs that the plan wants kept, whatever their marker, so t
           {{- end -}}
         {{- end -}}
         {{- if ne $policy "abort" -}}
-          {{- fail (printf "if the hook failed, this release would be uninstalled, and its CRDs deleted with all their objects. Set `failurePolicy: abort` in the spec of the %s %s/%s" $kind $own.namespace $own.name) -}}
+          {{- fail (printf "if the hook failed, this release would be retried without a pause, or uninstalled, which deletes its CRDs with all their objects. Set `failurePolicy: abort` in the spec of the %s %s/%s" $kind $own.namespace $own.name) -}}
         {{- end -}}
       {{- end -}}
     {{- end -}}

@@ -23,6 +23,9 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
   labels:
     {{- include "upgrade-sweep.labels" $ | nindent 4 }}
+  annotations:
+    {{- /* Argo CD rates a CronJob whose last Job failed as degraded, and would then never run the hook. */}}
+    argocd.argoproj.io/sync-options: Force=true,Replace=true
 spec:
   schedule: {{ quote . }}
   concurrencyPolicy: Replace

@@ -36,7 +36,11 @@ fn it_is_the_hooks_pod_with_one_more_setting() {
 
     assert_eq!((&pod, &own[0]["value"]), (rendered.pod(), &json!("true")));
     assert_eq!(cron_job["spec"]["concurrencyPolicy"], "Replace");
-    assert!(cron_job["metadata"]["annotations"].is_null());
+    // It is no hook, and a failed follow-up does not block Argo CD's next sync.
+    assert_eq!(
+        cron_job["metadata"]["annotations"],
+        json!({"argocd.argoproj.io/sync-options": "Force=true,Replace=true"})
+    );
     assert!(cron_job["metadata"]["name"].as_str().unwrap().len() <= 52);
 }
 
