@@ -49,7 +49,7 @@ fn the_results_page_has_each_cause() {
     let documented =
         set(find(r"(?m)^\| `([a-z-]+)` \| (?:kept|residue) \|", &read("docs/results.md")));
 
-    let sources = read("src/report/remedies.rs");
+    let sources = read("src/report/remedies.rs") + &read("src/kueue/objects/holds.rs");
     // A cause is a constant, or the first item of a tuple.
     let causes = r#"(?:&str = |=> \()"([a-z-]+)""#;
     assert_eq!(documented, set(find(causes, &sources)));
@@ -86,7 +86,9 @@ fn every_link_leads_to_a_page_and_a_heading() {
     let pages =
         fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let links = Regex::new(r"\]\(([^:#)]*)#?([^:)]*)\)").unwrap();
-    for page in pages.chain([Path::new(ROOT).join("README.md")]) {
+    for page in pages.chain(
+        ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|page| Path::new(ROOT).join(page)),
+    ) {
         for link in links.captures_iter(&fs::read_to_string(&page).unwrap()) {
             let target =
                 if link[1].is_empty() { page.clone() } else { page.with_file_name(&link[1]) };

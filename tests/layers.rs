@@ -70,3 +70,16 @@ fn imports_go_one_way() {
         }
     }
 }
+
+#[test]
+fn the_modules_below_kueue_do_not_know_it() {
+    let kueue = Regex::new("(?i)kueue|ClusterQueue|LocalQueue").unwrap();
+    // `config` has the plan's key `drain: kueue`, and the permissions that it needs.
+    for layer in
+        layers().iter().take_while(|layer| *layer != "kueue").filter(|layer| *layer != "config")
+    {
+        for file in files(Path::new(ROOT).join("src").join(layer)) {
+            assert!(!kueue.is_match(&fs::read_to_string(&file).unwrap()), "{file:?} names Kueue");
+        }
+    }
+}

@@ -17,7 +17,7 @@ const CHUNK_BYTES: usize = 256 << 10;
 pub struct Archive {
     phases: RefCell<BTreeMap<Option<usize>, Manifests>>,
     digests: RefCell<HashSet<u64>>,
-    /// How many more compressed bytes it keeps.
+    /// How many more compressed bytes the archive can take.
     room: Cell<u64>,
     /// The compressed size of each manifest for which there was no room.
     dropped: RefCell<HashMap<u64, u64>>,
@@ -31,7 +31,7 @@ struct Manifests {
 }
 
 impl Archive {
-    /// It keeps a little more than a backup of `limit` bytes needs.
+    /// The archive takes a little more than a backup of `limit` bytes needs.
     pub fn new(limit: u64) -> Self {
         let (phases, digests, dropped) = Default::default();
         Self { phases, digests, dropped, room: limit.saturating_add(limit / 8).into() }
@@ -41,7 +41,7 @@ impl Archive {
         if !self.digests.borrow_mut().insert(record.digest) {
             return;
         }
-        // These must not count toward the digest, or a delete would have its object saved again.
+        // These marks stay out of the digest. Otherwise each delete would cause a second save.
         let marks = (record.is_terminating, !record.is_orphan());
         let marked = (marks != (false, false)).then(|| {
             with_extras(manifest, |extras| (extras.terminating, extras.only_patched) = marks)
@@ -79,7 +79,7 @@ impl Archive {
         wanted.iter().filter_map(|digest| dropped.get(digest)).sum()
     }
 
-    /// Lets these manifests be added again, for when those of objects that stay took their room.
+    /// Allows these manifests to be added again, after objects that stay have used up the room.
     pub fn make_room_for(&self, wanted: impl Iterator<Item = u64>) {
         for digest in wanted {
             self.dropped.borrow_mut().remove(&digest);

@@ -1,4 +1,4 @@
-//! What a restore needs and `kubectl apply` must not get. Each manifest has them, but in format 1.
+//! What a restore needs beside a manifest, and `kubectl apply` must not get. Format 1 has none.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::{Deserialize, Serialize};
@@ -24,16 +24,16 @@ pub struct Extras {
     pub patch: Vec<FieldChange>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub terminating: bool,
-    /// No phase was to delete it.
+    /// The run only patched the object, and no phase was to delete it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub only_patched: bool,
-    /// It is a Job or a Pod that has ended, and would run again if it were made again.
+    /// A Job or a Pod that has ended, and would run again if it were recreated.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub finished: bool,
 }
 
 impl Extras {
-    /// They count toward a record's digest, so each change of them has the object saved again.
+    /// Extras are part of a record's digest, so the object is saved again whenever they change.
     pub fn of(object: &Value) -> Self {
         let metadata = &object["metadata"];
         let is_helms = metadata["annotations"]["meta.helm.sh/release-name"].is_string();
@@ -94,7 +94,7 @@ pub fn pickable(service: &Value) -> Vec<(String, String)> {
     own.into_iter().chain(ports).map(pointers).collect()
 }
 
-/// What the server picks for a Service belongs to no manager.
+/// The fields that the server picked for a Service: those that no field manager owns.
 fn automatic(object: &Value) -> Vec<String> {
     if object["kind"] != "Service" || object["apiVersion"] != "v1" {
         return Vec::new();

@@ -8,7 +8,7 @@ use crate::{
     output::text,
 };
 
-/// What the server sets, and what would get the restored object collected or stuck.
+/// Fields that the server sets, or that would get the restored object garbage-collected or stuck.
 const LEFT_OUT: [&str; 10] = [
     "uid",
     "resourceVersion",
@@ -32,7 +32,7 @@ pub fn manifest(mut object: Value, resource: &Resource) -> String {
     join(&text::printable_json(&object.to_string()), &extras)
 }
 
-/// Takes out all that a manifest lacks.
+/// Removes the fields that a manifest must not have.
 pub fn strip(object: &mut Value, keeps_status: bool) {
     if let Some(fields) = object.as_object_mut().filter(|_| !keeps_status) {
         fields.remove("status");

@@ -32,14 +32,14 @@ use crate::{
     output::text,
 };
 
-/// On all that a run leaves: the parts of its backup, their seal, and its report.
+/// The label on a run's backup parts, seal and report.
 pub const RUN_LABEL: &str = "upgrade-sweep/run";
 const DATA_KEY: &str = "objects.v3.yaml.gz";
 const SEAL_KEY: &str = "seal.v3.json";
-/// In the name of each run whose backup is in Secrets. So no ConfigMap can pass for one of its parts.
+/// In the name of each run whose backup is in Secrets, so that a ConfigMap cannot pose as a part.
 const FORMAT_3_MARK: &str = "-v3-";
 const PLAN_ANNOTATION: &str = "upgrade-sweep/plan";
-/// Since format 2: how many parts the backup has at least, so that a missing one is noticed.
+/// How many parts the backup has at least, so that a missing part is noticed. Not in format 1.
 const PARTS_ANNOTATION: &str = "upgrade-sweep/parts";
 const IN_MEMORY: &str = "writing to memory, and reading it back, cannot fail";
 
@@ -69,21 +69,23 @@ pub struct Location {
     pub namespace: String,
     pub selector: String,
     pub secrets: Vec<String>,
-    /// Where the parts of formats 1 and 2 were.
+    /// Always empty. The field is part of the report's format.
     config_maps: [String; 0],
 }
 
-/// What a run writes once it will save no more. Later releases must be able to read this.
+/// Lists the parts of a finished backup. Later releases must be able to read this.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Seal {
     /// The checksum of each part, in order.
     parts: Vec<String>,
-    /// That of one more part, which the run sent and never heard back about. Nothing of it was deleted.
+    /// The checksum of a last part whose save got no reply. None of that part's objects was
+    /// deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     unconfirmed: Option<String>,
-    /// By kind, how many objects went along with a delete and are not in the backup.
-    pub went_along: BTreeMap<String, usize>,
+    /// By kind, how many objects were deleted with an orphan and are not in the backup.
+    #[serde(rename = "wentAlong")]
+    pub also_deleted: BTreeMap<String, usize>,
 }
 
 pub struct Backup<'a> {
@@ -92,11 +94,11 @@ pub struct Backup<'a> {
     pub run: String,
     /// The name of the run's plan, for the list of backups.
     pub plan: String,
-    /// The checksums of the parts that it has saved.
+    /// The checksums of the saved parts.
     parts: Vec<String>,
-    /// And that of the part that it is saving.
+    /// The checksum of the part that is being saved.
     unconfirmed: Option<String>,
-    /// What goes along with the next objects that it saves, and is saved with them.
+    /// Manifests to save with the next objects, such as the Endpoints of a Service.
     pub companions: Vec<String>,
     saved: HashSet<u64>,
     patches: HashMap<u64, Vec<FieldChange>>,
@@ -142,17 +144,17 @@ impl<'a> Backup<'a> {
         self.patches.insert(digest, changes);
     }
 
-    /// For an object that the run has saved and then changed itself.
+    /// Notes the run's own change to a saved object, so that the object is not saved again.
     pub fn note_change(&mut self, before: u64, after: u64) {
         self.saved.extend(self.has(before).then_some(after));
     }
 
-    /// The size that the backup would have with these manifests too, if it can hold them.
+    /// The backup's size with these manifests added. Fails if that is over the limit.
     pub fn check_size(&self, archive: &Archive, digests: &HashSet<u64>) -> Result<u64, Error> {
         self.measure(archive, digests).map(|(size, _)| size)
     }
 
-    /// That size, and the number of parts.
+    /// The backup's size with these manifests added, and its number of parts.
     fn measure(&self, archive: &Archive, digests: &HashSet<u64>) -> Result<(u64, usize), Error> {
         let mut size = self.saved_bytes + archive.dropped_bytes(digests);
         let mut count = self.parts.len();
@@ -203,10 +205,10 @@ impl<'a> Backup<'a> {
         Ok(())
     }
 
-    /// Lists the parts for good, if there are any. Nothing may be saved afterwards.
+    /// Writes the seal, if there are any parts. Nothing may be saved afterwards.
     pub async fn seal(
         &self,
-        went_along: BTreeMap<String, usize>,
+        also_deleted: BTreeMap<String, usize>,
         window: RetryWindow,
     ) -> Result<(), cluster::Error> {
         if self.parts.is_empty() {
@@ -215,7 +217,7 @@ impl<'a> Backup<'a> {
         let seal = serde_json::to_vec(&Seal {
             parts: self.parts.clone(),
             unconfirmed: self.unconfirmed.clone(),
-            went_along,
+            also_deleted,
         })
         .expect(IN_MEMORY);
         let annotations = json!({PLAN_ANNOTATION: self.plan});

@@ -14,7 +14,7 @@ use crate::output::text;
 const MOST_BYTES: usize = (1 << 20) - 1024;
 /// A restore refuses a file that unzips to more. Format 1 had no limit, so this is generous.
 pub const MOST_UNZIPPED_BYTES: u64 = 128 << 20;
-/// A part ends here however well it compresses, which keeps it far below that limit.
+/// A part ends at this size however well it compresses, far below `MOST_UNZIPPED_BYTES`.
 const FULL_AT_UNZIPPED_BYTES: usize = 32 << 20;
 /// More than gzip's framing adds to a part, or to text that does not compress.
 const GZIP_SLACK: usize = 4096;
@@ -29,7 +29,7 @@ pub fn weight(json: &[u8]) -> usize {
     json.len() + 640 * maps + 32 * values
 }
 
-/// Makes each part only when it is asked for.
+/// Makes each part lazily, to save memory.
 pub fn of(manifests: impl Iterator<Item = String>) -> impl Iterator<Item = Result<Vec<u8>, Error>> {
     let mut manifests = manifests.peekable();
     std::iter::from_fn(move || {

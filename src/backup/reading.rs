@@ -36,8 +36,8 @@ pub struct SavedCopy {
     pub extras: Option<Extras>,
 }
 
-/// Hands `add` each copy that `is_wanted` picks by its index, until `add` returns false.
-/// It uses as much as it can, and returns the first damage.
+/// Passes `add` each copy whose index `is_wanted`, until `add` returns false. Reads all that is
+/// intact, and returns the first damage as the error.
 pub fn each_copy(
     files: &Files,
     format: Format,

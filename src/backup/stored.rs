@@ -1,4 +1,4 @@
-//! Finds the backups of one namespace, and the parts of each that can be believed.
+//! Finds the backups of one namespace, and which of their parts can be trusted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,11 +33,11 @@ pub struct StoredBackup {
     pub bytes: u64,
     /// The parts that exist, each with its checksum.
     parts: BTreeMap<String, String>,
-    /// How many the run has said that there are.
+    /// How many parts the run has announced.
     announced: usize,
     pub seal: Option<Seal>,
     is_seal_damaged: bool,
-    /// In formats 1 and 2, the report tells of the last part.
+    /// In formats 1 and 2, only the report shows which part is the last.
     has_report: bool,
 }
 
@@ -156,7 +156,7 @@ impl StoredBackup {
         is_in_secrets(&self.run)
     }
 
-    /// Whether a part that is missing would be noticed, even the last.
+    /// Whether a missing part would be noticed, even the last part.
     pub fn is_end_known(&self) -> bool {
         self.seal.is_some() || self.has_report
     }

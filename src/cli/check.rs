@@ -13,7 +13,7 @@ pub type Verdict = Result<String, String>;
 
 /// Checks this process's own settings.
 pub fn environment(settings: &Settings, mistakes: Vec<String>) -> Vec<Verdict> {
-    let plan = super::unless_mistaken(Plan::load(settings), mistakes);
+    let plan = super::collect_mistakes(Plan::load(settings), mistakes);
     vec![plan.map(|plan| needs(&plan, settings, "<own namespace>"))]
 }
 
@@ -42,7 +42,7 @@ fn needs(plan: &Plan, settings: &Settings, namespace: &str) -> String {
     let unnamed = permissions::phases_with_unnamed_crds(plan).map(|index| {
         format!(
             "\n  list the objects of each CRD that phases[{index}] selects (the chart cannot grant \
-             this: give the phase `names`, or do without by `allow: [contents, data]`)"
+             this: give the phase `names`, or lift the guards with `allow: [contents, data]`)"
         )
     });
     format!(

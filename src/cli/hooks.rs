@@ -11,13 +11,15 @@ use crate::{
     output::text::printable,
 };
 
+const NO_HOOK: &str = "standard input has no hook of upgrade-sweep; the chart renders none if it is disabled, or if its plan has no phases";
+
 /// One Job of the chart, as its Pod would start.
 pub struct Hook {
     /// Such as "Job shop-upgrade-sweep".
     pub title: String,
     pub namespace: String,
     pub settings: Settings,
-    /// Or all that is wrong with it and with the settings.
+    /// The error lists every mistake in the plan and the settings.
     pub plan: Result<Plan, String>,
 }
 
@@ -48,7 +50,7 @@ pub fn read(mut input: impl io::Read) -> Result<Vec<Hook>, String> {
     let hooks: Vec<_> = objects.iter().filter(is_hook).map(|job| hook(job, &objects)).collect();
     if hooks.is_empty() {
         // Otherwise a `helm template` that failed would pass, since a pipe hides its exit code.
-        return Err(first_mistake.unwrap_or("standard input has no hook of upgrade-sweep".into()));
+        return Err(first_mistake.unwrap_or(NO_HOOK.into()));
     }
     Ok(hooks)
 }
@@ -71,11 +73,13 @@ fn hook(job: &Value, objects: &[Value]) -> Hook {
         .zip(path.file_name())
         .and_then(|(map, file)| map["data"][file.to_str()?].as_str());
     let plan = source.ok_or("the ConfigMap with its plan is not in the input".to_owned());
-    let plan = plan.and_then(|source| Plan::parse_file(path, source, &settings));
+    let plan = plan.and_then(|source| {
+        Plan::parse_file(path, source, &settings).map_err(|why| why.to_string())
+    });
     Hook {
         title: format!("Job {}", printable(text(&job["metadata"]["name"]))),
         namespace: text(&job["metadata"]["namespace"]).to_owned(),
-        plan: super::unless_mistaken(plan, mistakes),
+        plan: super::collect_mistakes(plan, mistakes),
         settings,
     }
 }

@@ -40,7 +40,7 @@ pub fn main() -> ExitCode {
     let flags = match command().try_get_matches() {
         Ok(flags) => flags,
         Err(mistake) if mistake.use_stderr() => mistake.exit(),
-        Err(help) => return once_written(help.print(), 0),
+        Err(help) => return exit_after_write(help.print(), 0),
     };
     let (mut settings, mistakes) = Settings::read(std::env::vars_os());
     settings.dry_run |= flags.contains_id("dry-run");
@@ -65,7 +65,7 @@ pub fn main() -> ExitCode {
     match flags.subcommand() {
         Some(("move", flags)) => {
             settings.dry_run |= flags.get_flag("dry-run");
-            // It checks work as a handover does, whatever the hook was told.
+            // `move` checks work as a handover does, whatever the hook's settings are.
             (settings.busy, settings.forward) = Default::default();
             block_on(&settings, moving::run(flags, &settings, mistakes))
         }
@@ -91,7 +91,7 @@ fn block_on(settings: &Settings, command: impl Future<Output = u8>) -> ExitCode 
 async fn run(settings: &Settings, mut mistakes: Vec<String>) -> u8 {
     let budget = Rc::new(Budget::start(settings.timeout));
     // Opening a file can block, as on a named pipe, so signals keep their default until then.
-    let plan = Plan::load(settings).map_err(|mistake| mistakes.push(mistake)).ok();
+    let plan = Plan::load(settings).map_err(|mistake| mistakes.push(mistake.to_string())).ok();
     let file = ReportFile::create(settings).map_err(|mistake| mistakes.push(mistake)).ok();
     let connection = Connection::find();
     let mut signals = Signals::listen();
@@ -110,9 +110,12 @@ async fn run(settings: &Settings, mut mistakes: Vec<String>) -> u8 {
     signals.listen_during(&budget, publishing).await
 }
 
-/// The plan, or else all that is wrong with it and with the settings.
-fn unless_mistaken(plan: Result<Plan, String>, mut mistakes: Vec<String>) -> Result<Plan, String> {
-    let plan = plan.map_err(|mistake| mistakes.push(mistake)).ok();
+/// The plan, or an error that lists every mistake in the plan and the settings.
+fn collect_mistakes(
+    plan: Result<Plan, impl ToString>,
+    mut mistakes: Vec<String>,
+) -> Result<Plan, String> {
+    let plan = plan.map_err(|mistake| mistakes.push(mistake.to_string())).ok();
     plan.filter(|_| mistakes.is_empty()).ok_or_else(|| mistakes.join("; "))
 }
 
@@ -122,10 +125,10 @@ fn print(verdicts: Vec<check::Verdict>) -> ExitCode {
         Err(mistake) => format!("invalid: {}\n", text::printable(mistake)),
     });
     let written = std::io::stdout().write_all(lines.collect::<String>().as_bytes());
-    once_written(written, if verdicts.iter().all(Result::is_ok) { 0 } else { 2 })
+    exit_after_write(written, if verdicts.iter().all(Result::is_ok) { 0 } else { 2 })
 }
 
-fn once_written(written: std::io::Result<()>, code: u8) -> ExitCode {
+fn exit_after_write(written: std::io::Result<()>, code: u8) -> ExitCode {
     let Err(why) = output::unless_unread(written) else { return code.into() };
     _ = writeln!(std::io::stderr(), "failed: {why}");
     3.into()

@@ -37,7 +37,7 @@ pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>)
     let budget = Rc::new(Budget::start(settings.timeout));
     // Opening a file can block, as on a named pipe, so signals keep their default until then.
     let (plan, connection) =
-        (super::unless_mistaken(Plan::load(settings), mistakes), Connection::find());
+        (super::collect_mistakes(Plan::load(settings), mistakes), Connection::find());
     let mut signals = Signals::listen();
     let connecting = async {
         let (plan, cluster) =

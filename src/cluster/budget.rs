@@ -4,6 +4,8 @@ use std::{cell::Cell, time::Duration};
 
 use tokio::time::Instant;
 
+use crate::output::Countdown;
+
 /// The shutdown after a signal may take this long, so that the process ends within two seconds.
 const AFTER_SIGNAL: Duration = Duration::from_millis(1500);
 /// A stopped queue blocks people's work, so resuming it gets longer. Kubernetes allows 30 seconds.
@@ -61,7 +63,7 @@ impl Budget {
         self.signalled.set(Some(Instant::now()));
     }
 
-    /// Lets the shutdown after a signal take longer, because it has queues or work to resume.
+    /// Lets the shutdown after a signal take longer, because there are queues or work to resume.
     pub fn allow_for_resuming(&self) {
         self.after_signal.set(AFTER_SIGNAL_WITH_STOPS);
     }
@@ -100,13 +102,13 @@ impl Budget {
         Instant::now() + wanted.min(self.left().mul_f64(share))
     }
 
-    /// How long a step that the run can do without may take: enough for a slow server to answer,
-    /// and too little for a silent one to hold up the upgrade.
+    /// The time limit for an optional step: long enough for a slow server, and short enough that a
+    /// silent server does not delay the upgrade.
     pub fn for_optional_step(&self) -> Duration {
         (self.total / 9).min(Duration::from_secs(30))
     }
 
-    /// Runs a step that the run can do without. `None` if it takes too long.
+    /// Runs an optional step. `None` if it takes too long.
     pub async fn optional<T>(&self, step: impl Future<Output = T>) -> Option<T> {
         tokio::time::timeout_at(self.end_of_wait(self.for_optional_step()), step).await.ok()
     }
@@ -142,6 +144,21 @@ impl Backoff {
         // The jitter keeps requests that failed together from being sent again together.
         let pause = self.0.max(least) + self.0.mul_f64(fastrand::f64() / 4.0);
         tokio::time::sleep_until(until.min(Instant::now() + pause)).await;
+    }
+}
+
+/// A wait that polls, and tells the user what it is waiting for.
+#[derive(Default)]
+pub struct Waiting {
+    backoff: Backoff,
+    countdown: Countdown,
+}
+
+impl Waiting {
+    /// See [`Backoff::pause`].
+    pub async fn pause(&mut self, awaited: &str, least: Duration, until: Instant) {
+        self.countdown.say(awaited, until);
+        self.backoff.pause(least, until).await;
     }
 }
 

@@ -45,10 +45,11 @@ struct GroupList {
     list: APIGroupList,
 }
 
-/// What to do if a resource is in no version of its group that answers, and another is dead.
+/// What to do if the versions that answer lack a resource, and another version is a dead
+/// APIService.
 #[derive(Clone, Copy, PartialEq)]
 enum DeadVersion {
-    /// The resource may be there.
+    /// Wait for the dead version, which may have the resource.
     Await,
     Ignore,
 }
@@ -59,7 +60,8 @@ impl Cluster {
         self.discover_settled(wanted, DeadVersion::Await).await
     }
 
-    /// For a resource whose own version answers 404. A dead APIService did not serve it then.
+    /// Call it when a resource's version answers 404. A dead APIService is ignored, since it did
+    /// not serve the resource before either.
     pub(super) async fn still_serves(&self, name: &ResourceName) -> Result<bool, Error> {
         let served = self.discover_settled(std::slice::from_ref(name), DeadVersion::Ignore).await?;
         Ok(served.find(name).is_some())
@@ -218,8 +220,9 @@ impl Cluster {
         Ok(resources_in(group, version, list))
     }
 
-    /// Returns only if the server calls this version stale. A mere failure must not make a run take
-    /// another version, whose fields may have other names. It asks only while requests are failing.
+    /// Returns only if the server marks this version as stale. A mere failure must not switch the
+    /// run to another version, whose fields may have other names. Polls only while requests are
+    /// failing.
     async fn until_dead(&self, group: &str, version: &str) {
         let request = Request::get("list the API groups".to_owned(), "/apis");
         let request = request.expect("a valid request").accepting(AGGREGATED);

@@ -27,11 +27,11 @@ pub struct Error {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// It may work later, but did not within its retry window.
+    /// The request may work later, but did not within its retry window.
     Transient,
     /// The stage of the run ended before there was any answer.
     OutOfTime,
-    /// A webhook that the run is about to delete has long failed to answer.
+    /// A webhook that the run is about to delete has not answered for a long time.
     DeadWebhook,
     /// The credentials or a permission are missing.
     Denied,

@@ -25,7 +25,7 @@ use tokio::{sync::Semaphore, time::Instant};
 
 pub use self::{
     access::Access,
-    budget::{Backoff, Budget, RetryWindow, Stage},
+    budget::{Backoff, Budget, RetryWindow, Stage, Waiting},
     catalog::{Catalog, CatalogError, DrainedKind, Scope},
     connection::{Connection, ConnectionError},
     discovery::Served,

@@ -27,17 +27,17 @@ impl Pace {
         self.write = (self.write * 63 + gap.min(Duration::from_millis(250))) / 64;
     }
 
-    /// This pace, but no quicker than the one that a new run starts with.
+    /// This pace, but no faster than a new run assumes at its start.
     pub fn cautious(&self) -> Self {
         Self { write: self.write.max(ASSUMED_WRITE), ..self.clone() }
     }
 
-    /// How often a long wait reads again all that could hold its objects.
+    /// How often a long wait re-reads everything that could hold its objects.
     pub fn between_full_reads(&self) -> Duration {
         Duration::from_secs(1).max(self.read * 5)
     }
 
-    /// How long deletes go on without a new read, so that a long phase still sees new users.
+    /// How long deletes may continue without a new read. The limit lets a long phase see new users.
     pub fn longest_round(&self) -> Duration {
         Duration::from_secs(10).max(self.read * 20)
     }

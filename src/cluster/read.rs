@@ -30,7 +30,7 @@ pub struct Query<'a> {
     pub name: Option<&'a str>,
     pub labels: Option<&'a str>,
     pub metadata_only: bool,
-    /// Gives up on a page that keeps failing after this long at most, and not only when the time is up.
+    /// How long a failing page is retried. `None` is until the run's time is up.
     pub patience: Option<Duration>,
 }
 
@@ -71,7 +71,7 @@ impl Cluster {
         Ok(self.fold_with_version(query, add).await?.0)
     }
 
-    /// As [`Self::fold`], with the resourceVersion from which a watch can go on.
+    /// As [`Self::fold`], with the resourceVersion from which a watch can continue.
     pub async fn fold_with_version<T: Default, E: From<Error>>(
         &self,
         query: Query<'_>,

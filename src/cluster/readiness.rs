@@ -25,7 +25,7 @@ impl Cluster {
         std::mem::replace(was_ready, self.is_ready().await) && *was_ready
     }
 
-    /// Asks until the answer is not doubtful, or has come from a server that is ready.
+    /// Repeats `ask` while its answer is doubtful and the server may still be starting.
     pub(super) async fn settled<T>(
         &self,
         what: &str,

@@ -27,10 +27,10 @@ struct Versioned {
 
 impl Cluster {
     /// Calls `apply` with each object that has changed since the list of version `since`, and with
-    /// whether it still exists. Returns the version that the changes lead to.
+    /// whether the object still exists. Returns the version after those changes.
     ///
-    /// A watch can lag, so it returns only after an event or a bookmark has shown that it has
-    /// passed the present version. On a quiet cluster that may never come: limit the wait.
+    /// A watch can lag, so this returns only once an event or a bookmark shows that the watch has
+    /// reached the present version. On a quiet cluster that may never happen: limit the wait.
     pub async fn catch_up(
         &self,
         resource: &Resource,

@@ -6,14 +6,14 @@ use tokio::time::Instant;
 
 use super::{Cause, Cluster, Error, send::Request};
 
-/// A webhook that is only restarting should still get its say.
+/// Long enough for a webhook that is only restarting.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The webhooks that the run is about to delete, each with when it first failed to answer.
 pub(super) type Leftovers = RefCell<HashMap<String, Option<Instant>>>;
 
 impl Cluster {
-    /// No request waits long for these webhooks, and any other gets all of its time.
+    /// Requests wait only briefly for these webhooks. They wait as long as they can for all others.
     pub fn set_leftover_webhooks(&self, names: impl Iterator<Item = String>) {
         self.leftover_webhooks.replace(names.map(|name| (name, None)).collect());
     }
@@ -26,7 +26,7 @@ impl Cluster {
         if since.is_some_and(|since| since.elapsed() >= PATIENCE) {
             error.cause = Cause::DeadWebhook;
         }
-        // Of the requests that are no writes, only a permission check passes through webhooks.
+        // The only read that passes through webhooks is a permission check.
         error.cause == Cause::DeadWebhook || request.window.is_none()
     }
 }

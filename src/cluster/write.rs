@@ -154,7 +154,7 @@ impl Cluster {
         }
     }
 
-    /// A read that overlaps a write may miss it, so the count moves at both of its ends.
+    /// A read that overlaps a write may miss it, so the count changes before and after the write.
     pub(super) async fn send_counted(&self, request: &Request) -> Result<Vec<u8>, Error> {
         self.writes.update(|count| count + 1);
         let reply = self.send(request).await;
@@ -167,7 +167,7 @@ impl Cluster {
         let mut reply =
             if is_trial { self.send(request).await } else { self.send_counted(request).await };
         match &mut reply {
-            // An Event only repeats the report, so it is no reason to save that.
+            // An Event only repeats the report, so it does not count as a change to the cluster.
             Ok(_) if is_trial || access.resource.is("events", "") => {}
             Ok(_) => self.has_changed.set(true),
             // Admission policies and webhooks deny with 403 too, but only for that one object.

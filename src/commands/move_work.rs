@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub struct Answer {
-    /// The last one is the verdict.
+    /// The last line is the verdict.
     pub lines: Vec<String>,
     pub exit_code: u8,
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::model::ResourceName;
 
-/// These name a LocalQueue for the work that they make later.
+/// The kinds that name a LocalQueue for the work that they create later.
 const TEMPLATE_KINDS: [(&str, &str); 3] =
     [("cronjobs", "batch"), ("deployments", "apps"), ("statefulsets", "apps")];
 
@@ -26,9 +26,9 @@ pub struct Permission {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
     Read,
-    /// A read for a guard. These words of `allow` do without it.
+    /// A read for a guard. With these words in `allow`, the run does not need it.
     Guard(&'static str),
-    /// Without it, the run goes on with a warning.
+    /// Without this permission, the run only warns.
     Optional,
     Delete,
     Patch,
@@ -47,11 +47,11 @@ impl fmt::Display for Permission {
     }
 }
 
-/// The phases whose CRDs are known only during the run, and with them what the guards must list.
+/// The phases whose CRDs are known only during the run, so their permissions cannot be derived.
 pub fn phases_with_unnamed_crds(plan: &Plan) -> impl Iterator<Item = usize> {
     (0..plan.phases.len()).filter(|&index| {
         let phase = &plan.phases[index];
-        phase.resource.is_crds() && plan.looks_into(phase) && phase.own_names().is_none()
+        phase.resource.is_crds() && plan.inspects_contents(phase) && phase.own_names().is_none()
     })
 }
 
@@ -90,7 +90,7 @@ pub fn needed(plan: &Plan, settings: &Settings, own_namespace: &str) -> BTreeSet
                 }
             }
         }
-        if plan.looks_into(phase) {
+        if plan.inspects_contents(phase) {
             let crds = names.into_iter().flatten().filter(|_| resource.is_crds());
             let reads = plan.content_reads(phase).into_iter().chain(plan.claim_owner_reads());
             for read in reads.chain(crds.filter_map(|crd| defined_by(crd))) {

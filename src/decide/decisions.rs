@@ -69,7 +69,7 @@ impl Decisions {
         self.to_remove().next().is_some() || self.to_patch().next().is_some()
     }
 
-    /// The objects on their way out for which an orphan of this phase, or an earlier one, waits.
+    /// The departing objects for which an orphan of this phase, or of an earlier phase, waits.
     pub fn awaited(&self, phase: usize) -> impl Iterator<Item = &Rc<Record>> {
         let all = self.records.iter().zip(&self.fates);
         all.filter_map(move |(record, fate)| {
@@ -92,7 +92,7 @@ impl Decisions {
         self.reasons.get(self.ids.get(&record.uid)?)
     }
 
-    /// The object that causes a stay, and its reason unless it is merely live.
+    /// The object that makes an orphan stay, and that object's reason unless it is merely live.
     pub fn holder(&self, stay: Stay) -> (&Rc<Record>, Option<&StayReason>) {
         (&self.records[stay.root], self.reasons.get(&stay.root))
     }

@@ -14,7 +14,7 @@ impl Snapshot {
 }
 
 impl GraphBuilder<'_> {
-    /// Returns the unmet phase and the reason for which it holds the later ones.
+    /// Returns the unmet phase, and the reason to give for the later phases' objects.
     pub(super) fn hold_after_unmet_expectation(&mut self) -> Option<(usize, StayReason)> {
         let (unmet, culprit) = self.snapshot.unmet_expectation()?;
         let reason = StayReason::AwaitsNone(self.catalog.name_of(culprit).into());

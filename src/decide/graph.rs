@@ -38,7 +38,7 @@ pub struct GraphBuilder<'a> {
 }
 
 impl<'a> GraphBuilder<'a> {
-    /// With `in_pass`, only the orphans that remain in the pass may go.
+    /// With `in_pass`, only the orphans that remain in the pass may be removed.
     pub fn new(View { snapshot, catalog, plan, state, .. }: View<'a>, in_pass: bool) -> Self {
         let records: Vec<_> = snapshot.records().map(Rc::as_ref).collect();
         let nodes = records.iter().map(|record| node(record, state, in_pass)).collect();
@@ -86,7 +86,7 @@ impl<'a> GraphBuilder<'a> {
         self.graph.uses.push(Use { user, used, relation });
     }
 
-    /// Forgets each use that `is_dropped` picks by its user and by what it uses.
+    /// Removes each use for which `is_dropped(user, used)` is true.
     pub fn drop_uses(&mut self, is_dropped: impl Fn(&Record, &Record) -> bool) {
         let records: Vec<_> = self.snapshot.records().collect();
         self.graph.uses.retain(|edge| !is_dropped(records[edge.user], records[edge.used]));

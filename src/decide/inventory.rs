@@ -1,4 +1,4 @@
-//! What an inventory's policy spares, and when the inventory itself may go.
+//! What an inventory's policy spares, and when the inventory itself may be deleted.
 
 use std::rc::Rc;
 
@@ -14,15 +14,15 @@ const OWNER_ANNOTATION: &str = "config.k8s.io/owning-inventory";
 
 pub fn spares(policy: InventoryPolicy, listing: &Listing, listed: &Metadata) -> Option<StayReason> {
     let owner = listed.annotations.get(OWNER_ANNOTATION).map(String::as_str);
-    let may_go = match policy {
+    let may_be_deleted = match policy {
         InventoryPolicy::Strict => owner == Some(&listing.id),
         InventoryPolicy::Adopt => owner.is_none_or(|owner| owner == listing.id),
         InventoryPolicy::ForceAdopt => true,
     };
-    (!may_go).then(|| StayReason::NotOwned(owner.map(Rc::from)))
+    (!may_be_deleted).then(|| StayReason::NotOwned(owner.map(Rc::from)))
 }
 
-/// Makes the inventory go after all that it lists. Returns the entries that no phase covers.
+/// Orders the inventory after all that it lists. Returns the entries that no phase covers.
 pub fn add_to(graph: &mut GraphBuilder<'_>) -> Vec<ListedObject> {
     let (snapshot, catalog, plan) = (graph.snapshot, graph.catalog, graph.plan);
     let Some(listing) = &snapshot.inventory else { return Vec::new() };

@@ -1,7 +1,8 @@
-//! Pure. Records and a plan in, a fate with a reason for each object out.
+//! Decides what stays and what is removed, with a reason for each object. It does no I/O.
 //!
-//! `records` makes a record of each object. `graph` turns the records into nodes and edges, to which
-//! each of the `guards` adds its own. `fates` then works out what stays, and the order of the rest.
+//! `records` makes a record of each object. `graph` turns the records into nodes and edges, to
+//! which each of the `guards` adds its own. `fates` then works out what stays, and the order of the
+//! rest.
 
 mod decisions;
 mod expectations;
@@ -30,7 +31,7 @@ pub use self::{
     listing::{ListedObject, Listing},
     patches::{
         PatchDecision,
-        merge_patch::{MergePatch, disowning, drop_managers},
+        merge_patch::{MergePatch, disown_patch, drop_managers},
     },
     records::{Bodies, Reducer, SentPatches},
     snapshot::{Snapshot, Table},

@@ -1,4 +1,4 @@
-//! What owners and their children mean to each other, and which objects are on their way out.
+//! How owners and their children hold each other, and which objects Kubernetes is deleting already.
 
 use std::collections::HashMap;
 
@@ -27,48 +27,54 @@ impl GraphBuilder<'_> {
         (!self.ids.contains_key(&owner.uid)).then_some(self.plan.phases[planned.phase?].propagation)
     }
 
-    /// Finds the live objects that are Terminating, or that the garbage collector will take.
+    /// Finds the live objects that are Terminating, or that the garbage collector will delete.
     pub(super) fn mark_departing(&mut self) {
         let records: Vec<_> = self.snapshot.records().collect();
         let (mut children, mut owners_left) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
-        let mut going = Vec::new();
+        let mut departing = Vec::new();
         for (id, record) in records.iter().enumerate() {
             let node = &self.graph.nodes[id];
-            // A replica that was made during the pass is not in it, and must not hold its owner.
+            // A replica that was created during the pass is not part of the pass, and must not hold
+            // its owner.
             let is_live = node.role == Role::Live || node.reason == Some(StayReason::NextPass);
-            let may_go = node.reason.as_ref().is_none_or(|why| *why == StayReason::NextPass);
+            let may_be_deleted =
+                node.reason.as_ref().is_none_or(|why| *why == StayReason::NextPass);
             let has_let_go = |owner| self.deleted_with(owner) == Some(Propagation::Orphan);
-            if !is_live || (may_go && record.is_terminating && !record.is_orphan()) {
-                going.push((id, is_live));
-            } else if may_go && record.goes_with_owner && !record.owners.iter().all(has_let_go) {
+            if !is_live || (may_be_deleted && record.is_terminating && !record.is_orphan()) {
+                departing.push((id, is_live));
+            } else if may_be_deleted
+                && record.is_deleted_with_owner
+                && !record.owners.iter().all(has_let_go)
+            {
                 let owners =
                     record.owners.iter().filter(|owner| !self.is_known_gone(record, owner));
                 let owners: Vec<_> = owners.map(|owner| &owner.uid).collect();
                 owners.iter().for_each(|&uid| children.entry(uid).or_default().push(id));
                 owners_left.insert(id, owners.len());
-                going.extend(owners.is_empty().then_some((id, true)));
+                departing.extend(owners.is_empty().then_some((id, true)));
             }
         }
-        let mut taken_along = Vec::new();
-        while let Some((id, departs)) = going.pop() {
+        let mut cascade = Vec::new();
+        while let Some((id, departs)) = departing.pop() {
             if departs {
                 let node = &mut self.graph.nodes[id];
-                (node.role, node.reason) = (Role::GoingByItself, None);
+                (node.role, node.reason) = (Role::Departing, None);
             }
             let own = children.get(&records[id].uid).filter(|_| self.takes_children(records[id]));
             for &child in own.into_iter().flatten() {
-                taken_along.push(Use { user: id, used: child, relation: Relation::Controller });
+                cascade.push(Use { user: id, used: child, relation: Relation::Controller });
                 owners_left.entry(child).and_modify(|left| *left -= 1);
-                going.extend((owners_left[&child] == 0).then_some((child, true)));
+                departing.extend((owners_left[&child] == 0).then_some((child, true)));
             }
         }
         // If its owner stays after all, so does the child.
-        self.graph.uses.extend(taken_along.into_iter().filter(|edge| owners_left[&edge.used] == 0));
+        self.graph.uses.extend(cascade.into_iter().filter(|edge| owners_left[&edge.used] == 0));
     }
 
     pub(super) fn add_owners_of(&mut self, user: NodeId, child: &Record, records: &[&Record]) {
         for &used in child.owners.iter().filter_map(|owner| self.ids.get(&owner.uid)) {
-            // A kept child also keeps a live owner of a phase's kind, and with it what that uses.
+            // A kept child also keeps a live owner of a phase's kind, and so all that this owner
+            // uses.
             let counts = self.graph.nodes[used].role != Role::Live
                 || !self.catalog.kinds[records[used].kind].phases.is_empty();
             if counts && (child.is_orphan() || self.takes_children(records[used])) {

@@ -25,7 +25,7 @@ struct Object {
     mounts: Option<usize>,
     is_helms: bool,
     is_marked: bool,
-    /// It never goes once it is deleted.
+    /// It stays Terminating once it is deleted.
     gets_stuck: bool,
     is_terminating: bool,
 }
@@ -111,7 +111,7 @@ impl Case {
         self.world.decisions()
     }
 
-    /// With all that the garbage collector would take.
+    /// The object, with all that the garbage collector would delete with it.
     fn family(&self, index: usize) -> Vec<usize> {
         let mut family = vec![index];
         for (&other, object) in &self.left {
@@ -127,7 +127,7 @@ impl Case {
         self.left.keys().filter(is_used).copied()
     }
 
-    /// Deletes what is ready, phase by phase. `check` sees each batch before it goes.
+    /// Deletes what is ready, phase by phase. `check` sees each batch before its delete.
     fn play(&mut self, check: &impl Fn(&Self, &Decisions, &[usize])) {
         for phase in 0..KINDS.len() {
             loop {

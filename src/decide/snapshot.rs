@@ -14,17 +14,17 @@ use crate::{
 pub type Table = BTreeMap<Key, Rc<Record>>;
 type ResourceAndNamespace = (Rc<str>, Option<Rc<str>>);
 
-/// A record stays here until its object is seen to be gone. None is filtered out because of
-/// another object, so the order in which kinds are read cannot hide one.
+/// A record stays here until its object is seen to be gone. No record is filtered out because of
+/// another object, so the order in which kinds are read cannot hide an object.
 #[derive(Clone)]
 pub struct Snapshot {
     tables: Vec<Table>,
     read: HashSet<Scope>,
-    /// The last one that was seen. It is kept after its ConfigMap is gone, for the final read.
+    /// The inventory as last seen. It is kept for the final read, even after its ConfigMap is gone.
     pub inventory: Option<Rc<Listing>>,
     /// What only the guards `contents` and `data` have read.
     pub contents: BTreeMap<ResourceAndNamespace, Vec<Content>>,
-    /// The CRDs whose objects they could not read, since no version is served.
+    /// The CRDs whose objects could not be read, since no version is served.
     pub unserved_crds: HashSet<Rc<str>>,
 }
 
@@ -67,7 +67,7 @@ impl Snapshot {
         self.starting_with(kind, &Key { namespace: namespace.clone(), name: "".into() })
     }
 
-    /// Those in the namespace of `first` whose names start with its name.
+    /// The records in the namespace of `first` whose names start with the name of `first`.
     pub fn starting_with(
         &self,
         kind: KindId,
@@ -97,8 +97,8 @@ impl Snapshot {
         self.tables[record.kind].remove(&record.key);
     }
 
-    /// The other parts of a pool are selected by the name of its head, which cannot tell them that
-    /// the plan has excepted that head. They are as live as it is.
+    /// A pool's other parts are selected by the name of its head, and a name does not show that
+    /// `except` spares the head. This makes those parts live too.
     pub fn spare_excepted_pools(&mut self) {
         let excepted = self.records().filter(|record| record.is_excepted);
         let excepted: HashSet<_> = excepted.map(|head| head.key.name.clone()).collect();

@@ -1,4 +1,4 @@
-//! What a run has settled so far, which no read can tell. Only the engine writes it.
+//! What a run has done and learned so far, beyond what a read shows. Only the engine writes it.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -25,13 +25,14 @@ pub struct Pass {
     pub cleared_pools: HashSet<Rc<str>>,
 }
 
-/// What the run has deleted, or has set out to.
+/// What the run has deleted, or is about to delete.
 #[derive(Clone, Default)]
 pub struct Deletes {
     pub planned: HashMap<Uid, Rc<Record>>,
-    /// For each of those, what Kubernetes deletes with it.
+    /// By orphan, what Kubernetes deletes with it.
     pub also_removes: HashMap<Uid, Rc<AlsoRemoves>>,
-    /// The pools that have lost an object or some work. They are finished before another is begun.
+    /// The pools that have lost an object or some work. They are finished before another pool is
+    /// begun.
     pub begun_pools: HashSet<Rc<str>>,
 }
 
@@ -39,8 +40,8 @@ pub struct Deletes {
 pub struct PatchResults {
     /// The objects that the run has patched, each with the phases that did.
     pub patched: HashMap<Uid, (Rc<Record>, BTreeSet<usize>)>,
-    /// By object and phase, the fingerprint of values that are not the patch's but count as such:
-    /// the server's form of them, or what a later phase made of them.
+    /// By object and phase, the fingerprint of values that count as patched although they differ
+    /// from the patch: the server's form of the values, or a later phase's change to them.
     pub accepted: HashMap<(Uid, usize), u64>,
 }
 
@@ -48,8 +49,9 @@ pub struct PatchResults {
 #[derive(Clone, Default)]
 pub struct Setbacks {
     pub given_up: HashMap<Uid, StayReason>,
-    /// The phases with `expect: none` that have waited in vain, each with the setting that ended the wait.
-    pub waited_out: HashMap<usize, &'static str>,
+    /// The phases with `expect: none` whose wait has timed out, each with the setting that limited
+    /// it.
+    pub timed_out: HashMap<usize, &'static str>,
     /// Webhook configurations that are deleted ahead of their phases, since they are dead and refuse writes.
     pub dead_webhooks: HashSet<Uid>,
 }

@@ -1,4 +1,4 @@
-//! Looks at what a delete would take along, and says so first.
+//! Reads what a delete would cascade to, and logs that before the delete.
 
 use std::rc::Rc;
 
@@ -6,8 +6,8 @@ use super::{Context, Engine, Halt};
 use crate::model::{NO_BACKUP_OF_DATA, Record};
 
 impl Engine<'_> {
-    /// Reads what the guards `contents` and `data` need for those of `records` that a phase
-    /// deletes, or may once they are patched.
+    /// Reads what the guards `contents` and `data` need for the `records` that a phase deletes, or
+    /// may delete once they are patched.
     pub(super) async fn read_contents(&mut self, records: Vec<Rc<Record>>) -> Result<(), Halt> {
         let Context { plan, catalog, .. } = self.context;
         let mut by_phase = vec![Vec::new(); plan.phases.len()];
@@ -24,7 +24,7 @@ impl Engine<'_> {
         Ok(self.store.read_contents(&by_phase).await?)
     }
 
-    /// Notes what goes along with these orphans. A real run logs what it has not yet said.
+    /// Notes what deleting these orphans cascades to. A real run logs whatever is new.
     pub fn announce_contents<'r>(&mut self, orphans: impl IntoIterator<Item = &'r Rc<Record>>) {
         let Context { plan, catalog, settings, .. } = self.context;
         let news = self.state.deletes.note_contents((&self.store.snapshot, catalog, plan), orphans);

@@ -1,5 +1,5 @@
-//! A webhook whose server is gone refuses every write that it covers. If the pass is to delete its
-//! configuration anyway, that goes first, or the earlier phases could never finish.
+//! A webhook whose server is gone refuses every write that it covers. If the pass will delete its
+//! configuration anyway, that is deleted first. Otherwise the earlier phases could never finish.
 
 use super::Engine;
 use crate::{
@@ -29,13 +29,13 @@ impl Engine<'_> {
     }
 
     /// Returns whether this failed write has moved a configuration ahead.
-    pub(super) fn hasten_dead_webhook(&mut self, error: &Error, window: RetryWindow) -> bool {
+    pub(super) fn move_dead_webhook_ahead(&mut self, error: &Error, window: RetryWindow) -> bool {
         let is_dead = error.cause == Cause::DeadWebhook || window.is_over();
         let Some(webhook) = error.failed_webhook().filter(|_| is_dead) else { return false };
         let mut dead = Vec::new();
         for (record, _) in self.leftover_webhooks().filter(|(_, name)| *name == webhook) {
             let name = self.context.catalog.name_of(record);
-            tracing::warn!("the webhook {webhook} does not answer, so {name} goes first");
+            tracing::warn!("the webhook {webhook} does not answer, so {name} is deleted first");
             dead.push(record.uid.clone());
         }
         if dead.is_empty() {

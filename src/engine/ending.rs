@@ -4,7 +4,7 @@ use super::Halt;
 use crate::{config::Settings, model::StayReason};
 
 pub enum Ending {
-    /// The final read succeeded. `leftover` is why any orphan that could go is still there.
+    /// The final read succeeded. `leftover` is the reason for any removable orphan that is left.
     Verified {
         leftover: StayReason,
     },
@@ -26,8 +26,8 @@ impl Ending {
         }
     }
 
-    /// Whether the run may still write. At a closed gate, an ordinary run still reverts what a killed
-    /// one has left. A follow-up does not.
+    /// Whether the run may still write. At a closed gate, an ordinary run still reverts what a
+    /// killed run has left. A follow-up does not.
     pub fn allows_writes(&self, settings: &Settings) -> bool {
         !(settings.dry_run || (settings.follow_up && matches!(self, Self::NotUpgraded(_))))
     }
@@ -41,7 +41,7 @@ impl Ending {
         }
     }
 
-    /// Why the orphans that could go are still there. In a dry run there is no reason.
+    /// The reason for the removable orphans that are left. `None` in a dry run.
     pub fn leftover(&self) -> Option<StayReason> {
         match self {
             Self::Verified { leftover } => Some(leftover.clone()),

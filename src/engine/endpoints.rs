@@ -1,5 +1,5 @@
-//! The hand-made Endpoints and EndpointSlices of a Service with no selector. They can go along
-//! with it, and nothing would make them again, so they are saved with it.
+//! The hand-made Endpoints and EndpointSlices of a Service with no selector. Kubernetes may delete
+//! them with the Service, and nothing would recreate them, so they are backed up with it.
 
 use std::{collections::BTreeSet, rc::Rc};
 
@@ -17,7 +17,7 @@ const SERVICE_LABEL: &str = "kubernetes.io/service-name";
 const NOT_MADE_BY_KUBERNETES: &str = "endpointslice.kubernetes.io/managed-by notin \
     (endpointslice-controller.k8s.io, endpointslicemirroring-controller.k8s.io)";
 
-/// The manifests of those that belong to any of these objects.
+/// The manifests of the Endpoints and EndpointSlices of any Services among these objects.
 pub async fn of(context: Context<'_>, records: &[Rc<Record>]) -> Result<Vec<String>, Error> {
     let has_any = |record: &&Rc<Record>| {
         record.is_orphan() && record.detail.as_deref() == Some(&Detail::NoSelector)

@@ -1,4 +1,5 @@
-//! Waits for Terminating objects to go, and strips the plan's finalizers from those that do not.
+//! Waits for Terminating objects to disappear, and strips the plan's finalizers from those that
+//! stay.
 
 use std::rc::Rc;
 
@@ -7,10 +8,9 @@ use tokio::time::Instant;
 
 use super::{Context, Engine, Halt, Saver, holders::scopes_of, waits::end_of_drain_wait};
 use crate::{
-    cluster::Change,
+    cluster::{Change, Waiting},
     decide::Removal,
     model::{Finalizers, Record, StayReason},
-    output::Waiting,
 };
 
 /// Waits for those of `objects` that are Terminating and unused. Gives up on those that stay.
@@ -27,13 +27,13 @@ pub async fn strip_stuck_finalizers(
     engine: &mut Engine<'_>,
     saver: &mut Saver<'_>,
 ) -> Result<(), Halt> {
-    // Once a queue has gone, its flavors are unused in turn.
+    // Once a queue is gone, its flavors are unused in turn.
     loop {
         let decisions = engine.decisions();
         let stuck = decisions.removals().filter(|(orphan, removal)| {
             orphan.is_terminating
                 && removal.is_ready()
-                && engine.context.stripping(orphan).is_some()
+                && engine.context.finalizer_patch(orphan).is_some()
         });
         let stuck: Vec<_> = stuck.map(|(orphan, _)| orphan.clone()).collect();
         if stuck.is_empty() {
@@ -52,7 +52,7 @@ pub async fn strip_stuck_finalizers(
 /// The wait for the finalizers of some unused objects.
 pub(super) struct Release<'e, 'a> {
     pub engine: &'e mut Engine<'a>,
-    /// Those that are still awaited.
+    /// The objects that are still awaited.
     pub held: Vec<Rc<Record>>,
 }
 
@@ -61,7 +61,7 @@ impl Release<'_, '_> {
     pub async fn run(mut self) -> Result<(), Halt> {
         self.retain_terminating();
         if self.held.iter().any(|record| record.heads_a_pool()) {
-            // One that is finishing stays for as long as its work runs.
+            // A finishing object stays for as long as its work runs.
             let decisions = self.engine.decisions();
             self.held.retain(|record| {
                 !decisions.own_reason(record).is_some_and(StayReason::is_on_purpose)
@@ -75,7 +75,7 @@ impl Release<'_, '_> {
         // A finalizer is stripped only after the whole grace. With less time, the run only waits.
         let grace_fits = grace + self.engine.pace.for_removal(self.held.len()) < budget.left();
         let until = if grace_fits { started + grace } else { budget.end_of_wait(grace) };
-        // What has been drained has no more work that a longer wait would let finish.
+        // A drained pool has no work left, so a longer wait would not help.
         let is_grace_enough = context.catalog.kinds[first.kind].drained.is_some();
         if is_grace_enough || self.may_strip_any() {
             self.wait_until_gone(until).await?;
@@ -84,13 +84,13 @@ impl Release<'_, '_> {
             }
         }
         let mut limit = if grace_fits { "SWEEP_FINALIZER_GRACE" } else { "SWEEP_TIMEOUT" };
-        // Only its controller can release what is left, and that may be a whole drain.
+        // Only their controller can release the remaining objects, which may take a whole drain.
         if !is_grace_enough && !self.may_strip_any() {
             let until;
             (until, limit) = end_of_drain_wait(context);
             self.wait_until_gone(until).await?;
         }
-        // An object that is stuck for good says nothing about how long the next one will take.
+        // An object that is stuck forever says nothing about how long the next one will take.
         if are_of_pools && self.held.is_empty() {
             self.engine.pace.release = started.elapsed();
         }
@@ -98,7 +98,7 @@ impl Release<'_, '_> {
             let are_in_plan = record.finalizers.iter().all(|name| plan.finalizers.contains(name));
             let finalizers =
                 Rc::new(Finalizers { names: record.finalizers.to_vec(), are_in_plan, limit });
-            let reason = match context.stripping(&record) {
+            let reason = match context.finalizer_patch(&record) {
                 Some(_) if !grace_fits => StayReason::NoTimeForGrace(finalizers),
                 _ => held_object(self.engine, &record, limit)
                     .await
@@ -110,12 +110,12 @@ impl Release<'_, '_> {
     }
 
     fn may_strip_any(&self) -> bool {
-        self.held.iter().any(|record| self.engine.context.stripping(record).is_some())
+        self.held.iter().any(|record| self.engine.context.finalizer_patch(record).is_some())
     }
 
     async fn wait_until_gone(&mut self, until: Instant) -> Result<(), Halt> {
         let catalog = self.engine.context.catalog;
-        let mut waiting = Waiting::new();
+        let mut waiting = Waiting::default();
         let mut last_full_read = Instant::now();
         while let Some(first) = self.held.first()
             && Instant::now() < until
@@ -144,18 +144,22 @@ impl Release<'_, '_> {
         let context = self.engine.context;
         while !self.held.is_empty() {
             self.retain_unused().await?;
-            let due = self.held.iter().filter(|record| context.stripping(record).is_some());
-            let due: Vec<_> = due.cloned().collect();
-            if due.is_empty() {
+            let to_strip =
+                self.held.iter().filter(|record| context.finalizer_patch(record).is_some());
+            let to_strip: Vec<_> = to_strip.cloned().collect();
+            if to_strip.is_empty() {
                 break;
             }
-            let objects = context.catalog.count(&due);
+            let objects = context.catalog.count(&to_strip);
             let finalizers = context.plan.finalizers.join(", ");
-            tracing::warn!("stripping {finalizers} from {objects}, unused for the whole grace");
+            tracing::warn!(
+                "finalizer_patch {finalizers} from {objects}, unused for the whole grace"
+            );
             let dead_webhooks = self.engine.state.setbacks.dead_webhooks.len();
-            let failed = self.engine.write_each(due, |record| context.stripping(record)).await?;
+            let failed =
+                self.engine.write_each(to_strip, |record| context.finalizer_patch(record)).await?;
             self.engine.give_up(failed);
-            // The phase comes back to these once it has removed the webhook.
+            // The phase returns to these objects once it has removed the webhook.
             if self.engine.state.setbacks.dead_webhooks.len() > dead_webhooks {
                 self.held.clear();
             }
@@ -176,7 +180,7 @@ impl Release<'_, '_> {
     }
 }
 
-/// A CRD's own finalizer only waits for its objects, so the remedy is about one of those.
+/// A CRD's own finalizer only waits for the CRD's objects, so the remedy names one of them.
 async fn held_object(
     engine: &mut Engine<'_>,
     crd: &Record,
@@ -193,7 +197,7 @@ async fn held_object(
 
 impl Context<'_> {
     /// The patch that takes the plan's finalizers off this object, if the run may send one.
-    pub fn stripping(self, record: &Record) -> Option<Change> {
+    pub fn finalizer_patch(self, record: &Record) -> Option<Change> {
         let others = record.finalizers.iter().filter(|name| !self.plan.finalizers.contains(name));
         let others: Vec<_> = others.collect();
         (self.settings.strip_finalizers && others.len() < record.finalizers.len())

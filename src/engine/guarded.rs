@@ -16,7 +16,7 @@ pub enum WriteResult {
     Written(Record),
     /// The JSON that the object would have after a trial patch.
     Tried(String),
-    /// Nothing was written, because the object has changed or been replaced. This is its new record.
+    /// Nothing was written, because the object has changed or been replaced. Holds the new record.
     Changed(Record),
 }
 
@@ -55,7 +55,8 @@ pub async fn write(
                 return Err(error);
             }
             Some(newer) if decided.is_same_for_deciding(&newer) => {
-                // One status update is common, and the write to the newer version is no retry.
+                // A single status update is common, so the first write to a newer version does not
+                // count as a retry.
                 if reread.is_some() || newer.version == record.version {
                     backoff.pause(Duration::ZERO, context.budget.deadline()).await;
                 }

@@ -1,4 +1,4 @@
-//! Why a run stops before it has an answer.
+//! Why a run stops before it has a verified result.
 
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ pub enum Halt {
     MissingPermissions(String),
     #[error("the backup failed, so what it was to hold was not deleted: {0}")]
     Backup(#[from] backup::Error),
-    #[error("what the run stopped may not all have been given back; run it again: {0}")]
+    #[error("what the run stopped may not all have been resumed; run it again: {0}")]
     NotUndone(String),
     #[error(transparent)]
     Output(#[from] OutputError),

@@ -18,10 +18,10 @@ const FEW_NAMES: usize = 8;
 
 #[derive(Default)]
 pub struct Reads {
-    /// These must be fresh.
+    /// The reads that must be fresh.
     pub near: Vec<Scope>,
-    /// Other namespaces matter only for `depends-on`, and named Secrets hardly more, so their read
-    /// may be as old as a round.
+    /// Reads that may be as old as one round: other namespaces, which matter only for `depends-on`,
+    /// and Secrets that are read by name.
     pub far: Vec<Scope>,
 }
 
@@ -63,7 +63,7 @@ pub fn scopes_of(catalog: &Catalog, records: &[Rc<Record>]) -> Vec<Scope> {
     }
 }
 
-/// Work is the longest list by far, so it is not read for a kind that it cannot hold.
+/// Work is by far the longest list, so it is read only for a kind that work can hold.
 fn can_hold(catalog: &Catalog, user: KindId, removed: KindId) -> bool {
     let (user, removed) = (&catalog.kinds[user], &catalog.kinds[removed]);
     !user.is_work()

@@ -20,13 +20,13 @@ pub async fn patch_metadata(
 ) -> Result<BTreeMap<Key, Error>, Error> {
     let (mut failed, mut window, mut backoff) = (BTreeMap::new(), None, Backoff::default());
     loop {
-        let due = |mut own: Metadata| {
+        let pending = |mut own: Metadata| {
             let patch = patch_for(&mut own).filter(|_| !failed.contains_key(&own.key()))?;
             Some((own.key(), own.uid, own.resource_version, patch))
         };
-        let due = cluster.search_metadata(resource, None, due).await?;
+        let pending = cluster.search_metadata(resource, None, pending).await?;
         let window = *window.get_or_insert_with(|| budget.retry_window(settings.drain_timeout));
-        let writes = due.into_iter().map(async |(key, uid, version, patch)| {
+        let writes = pending.into_iter().map(async |(key, uid, version, patch)| {
             let target = Target { resource, key: &key, uid: &uid, version: &version };
             let error = cluster.write(target, Change::Patch(patch), window).await.err();
             Some(key).zip(error)

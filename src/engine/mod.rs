@@ -2,9 +2,9 @@
 //!
 //! No step calls its caller. A command puts them in order.
 //!
-//! Most failures go through that same loop. A conflict puts the newer record in the store. A failed
-//! write or a lack of time gives one object a `StayReason`, and `decide` spreads it to that object's
-//! pool and to all that the pool uses. Only a `Halt` ends the run early.
+//! Most failures are handled by that same loop. A conflict puts the newer record in the store. A
+//! failed write or a lack of time gives one object a `StayReason`, and `decide` spreads that reason
+//! to the object's pool and to all that the pool uses. Only a `Halt` ends the run early.
 
 mod contents;
 
@@ -55,23 +55,22 @@ pub use self::{
 use self::{store::Store, write::Attempts};
 use crate::{
     cluster,
-    cluster::{Pace, Scope},
+    cluster::{Pace, Scope, Waiting},
     decide::{Decisions, DrainRules, GraphBuilder, RunState, Snapshot, View},
     model::{Key, KindId, Metadata, NO_BACKUP_OF_DATA, Record, StayReason, Uid},
-    output::Waiting,
 };
 
-/// What the run has read and settled. The rooms above change it only through its methods.
+/// What the run has read and done. Other modules change it only through its methods.
 pub struct Engine<'a> {
     pub context: Context<'a>,
     pub gate: Option<&'a WorkerGate<'a>>,
-    /// Its state belongs to the drain. The engine only applies it in each decision.
+    /// The drain owns the state in these rules. The engine only applies them in each decision.
     pub rules: Box<dyn DrainRules>,
     store: Store<'a>,
     state: RunState,
     pace: Pace,
     warnings: RefCell<Vec<String>>,
-    /// The objects to which a write was sent that has had no answer, and so may still arrive.
+    /// The objects with an unanswered write, which may still take effect.
     unanswered: Rc<RefCell<HashSet<Uid>>>,
     attempts: Attempts,
 }
@@ -105,7 +104,7 @@ impl<'a> Engine<'a> {
         self.warnings.borrow().clone()
     }
 
-    /// The objects to which a write may still arrive, since it had no answer.
+    /// The objects with an unanswered write, which may still take effect.
     pub fn take_unanswered(&self) -> HashSet<Uid> {
         self.unanswered.take()
     }
@@ -123,7 +122,7 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// From now on, only what these decisions remove may go.
+    /// From now on, only what these decisions remove may be deleted.
     pub fn begin_pass(&mut self, decisions: &Decisions) {
         let new = decisions
             .to_remove()
@@ -135,7 +134,8 @@ impl<'a> Engine<'a> {
         self.state.begin_pass(decisions);
         self.note_leftover_webhooks();
         self.forget_failed_writes();
-        // A controller that was made between two lists would look gone, so all is read once more.
+        // A controller that was created between two lists would look missing, so everything is read
+        // again.
         let mut owners = decisions.to_remove().flat_map(|record| &record.owners);
         if owners.any(|owner| owner.controller.is_some()) {
             self.store.freshness.forget_all();
@@ -170,10 +170,10 @@ impl<'a> Engine<'a> {
         View { settings, plan, catalog, snapshot: self.last_seen(), state: &self.state }
     }
 
-    /// Whether a phase with `expect: none` has something to wait for, and has not given up.
-    pub fn has_a_wait_ahead(&self) -> bool {
+    /// Whether a phase with `expect: none` has something to wait for, and has not timed out.
+    pub fn has_pending_wait(&self) -> bool {
         let unmet = self.last_seen().unmet_expectation();
-        unmet.is_some_and(|(phase, _)| !self.state.setbacks.waited_out.contains_key(&phase))
+        unmet.is_some_and(|(phase, _)| !self.state.setbacks.timed_out.contains_key(&phase))
     }
 
     /// The decisions of the present pass, on what was last seen.
@@ -196,7 +196,7 @@ impl<'a> Engine<'a> {
         graph.decide()
     }
 
-    /// Reads `scopes` and decides on them. What no longer goes then leaves the pass for good.
+    /// Reads `scopes` and decides. An orphan that now stays is dropped for the rest of the pass.
     pub async fn refresh(&mut self, scopes: &[Scope]) -> Result<Decisions, Halt> {
         // The worker is checked here, so that no request comes between this read and a delete.
         let (worker, read) = tokio::join!(self.check_worker(), self.store.read(scopes));
@@ -231,7 +231,7 @@ impl<'a> Engine<'a> {
         self.store.read_labelled(kind, label).await
     }
 
-    /// Reads one object, and leaves what was last seen as it is.
+    /// Reads one object, without changing what was last seen.
     pub async fn read_by_name(
         &self,
         kind: KindId,
@@ -245,7 +245,7 @@ impl<'a> Engine<'a> {
         Ok(self.store.reader.reducer().reduce(kind, Metadata::of(json)?, json)?.0)
     }
 
-    /// For a dry run, which goes on as if its patches had been sent.
+    /// For a dry run, which continues as if its patches had been sent.
     pub fn assume(
         &mut self,
         patched: impl Iterator<Item = Rc<Record>>,
@@ -267,10 +267,9 @@ impl<'a> Engine<'a> {
         self.refresh(&near).await
     }
 
-    /// Sleeps between two reads of a wait, at least for as long as the last one took.
+    /// Sleeps between two reads of a wait, for at least as long as the last read took.
     pub async fn pause(&mut self, waiting: &mut Waiting, awaited: &str, until: Instant) {
-        waiting.say(awaited, until);
-        waiting.backoff.pause(self.store.freshness.forget_all(), until).await;
+        waiting.pause(awaited, self.store.freshness.forget_all(), until).await;
     }
 
     pub fn leave_to_next_pass(&mut self, record: &Record) {
@@ -282,7 +281,7 @@ impl<'a> Engine<'a> {
         self.state.pass.cleared_pools.insert(name.clone());
     }
 
-    /// The pool is about to lose work, so it is finished before another is begun.
+    /// The pool is about to lose work, so it is finished before another pool is begun.
     pub fn begin_pool(&mut self, name: &Rc<str>) {
         self.state.deletes.begun_pools.insert(name.clone());
     }
@@ -293,7 +292,7 @@ impl<'a> Engine<'a> {
         self.state.setbacks.given_up.extend(reasons);
     }
 
-    /// Reverts `give_up`, if the reason for it may have passed.
+    /// Reverts `give_up`, for a reason that may no longer apply.
     pub fn try_again(&mut self, record: &Record, may_have_passed: fn(&StayReason) -> bool) {
         if self.state.setbacks.given_up.get(&record.uid).is_some_and(may_have_passed) {
             self.state.setbacks.given_up.remove(&record.uid);

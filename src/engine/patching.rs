@@ -1,4 +1,5 @@
-//! Has the server judge the patch of a phase, and sends it to the objects that it would change.
+//! Tries a phase's patch as a dry run on the server, then sends it to the objects that it would
+//! change.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -8,7 +9,7 @@ use std::{
 use super::{Context, Engine, Halt, PhaseRemoval, Saver, guarded::WriteResult, holders::scopes_of};
 use crate::{
     cluster::Change,
-    decide::{Decisions, MergePatch, disowning},
+    decide::{Decisions, MergePatch, disown_patch},
     model::{FieldChange, Record, StayReason, Uid},
 };
 
@@ -23,7 +24,7 @@ pub struct PhasePatch<'e, 'a> {
     engine: &'e mut Engine<'a>,
     saver: &'e mut Saver<'a>,
     phase: usize,
-    /// Those that are backed up, and that the patch is not yet known to have reached.
+    /// The objects that are backed up, and not yet known to be patched.
     judged: HashMap<Uid, Judged>,
     patched: HashSet<Uid>,
     /// By JSON pointer, whether the server has this field of the patch.
@@ -44,9 +45,11 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
 
     /// Returns whether it has patched anything. A pass patches each object once.
     pub async fn run(mut self) -> Result<bool, Halt> {
-        // No read comes first: no other object holds a patch, and a stale one gets a conflict.
-        let mut batch = self.due(&self.engine.decisions());
-        // Objects that appear later are the next pass's, or a stream of them would never end this.
+        // No read is needed first: no other object can block a patch, and a stale patch gets a
+        // conflict.
+        let mut batch = self.pending(&self.engine.decisions());
+        // Objects that appear later wait for the next pass, or a stream of them would never let
+        // this end.
         let in_pass: HashSet<_> = batch.iter().map(|record| record.uid.clone()).collect();
         self.engine.forget_failed_writes();
         while !batch.is_empty() {
@@ -61,20 +64,20 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
                     .run()
                     .await?;
             }
-            batch = self.due(&self.engine.decisions());
+            batch = self.pending(&self.engine.decisions());
             batch.retain(|record| in_pass.contains(&record.uid));
             if !batch.is_empty() {
                 let scopes = scopes_of(self.engine.context.catalog, &batch);
                 self.engine.refresh(&scopes).await?;
                 self.note_arrivals(&HashSet::new());
-                batch = self.due(&self.engine.decisions());
+                batch = self.pending(&self.engine.decisions());
                 batch.retain(|record| in_pass.contains(&record.uid));
             }
         }
         Ok(!self.patched.is_empty())
     }
 
-    fn due(&self, decisions: &Decisions) -> Vec<Rc<Record>> {
+    fn pending(&self, decisions: &Decisions) -> Vec<Rc<Record>> {
         let own = decisions.to_patch().filter(|patch| patch.phase == self.phase);
         let own = own.map(|patch| &patch.record);
         own.filter(|record| self.lacks_patch(record) || self.blocks_apply(record))
@@ -132,8 +135,10 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
             match verdict {
                 Err(field) => self.engine.give_up([(judged.record, not_stored(&field))]),
                 Ok(changes) if changes.is_empty() => {
-                    let values =
-                        judged.record.pending_patch(self.phase).and_then(|due| due.differing);
+                    let values = judged
+                        .record
+                        .pending_patch(self.phase)
+                        .and_then(|pending| pending.differing);
                     let key = (judged.record.uid.clone(), self.phase);
                     self.engine.state.patches.accepted.extend(values.map(|values| (key, values)));
                 }
@@ -150,7 +155,7 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
         Ok(())
     }
 
-    /// Asks which of these fields the server lacks. Before 1.25, it drops them without a word.
+    /// Asks which of these fields the server lacks. Before 1.25, it drops unknown fields silently.
     async fn lacking_fields(
         &mut self,
         record: &Rc<Record>,
@@ -211,7 +216,8 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
     /// If a reply is lost, only the object's new values show that the patch has arrived.
     fn note_arrivals(&mut self, answered: &HashSet<Uid>) {
         let phase = self.phase;
-        let values = |record: &Record| record.pending_patch(phase).and_then(|due| due.differing);
+        let values =
+            |record: &Record| record.pending_patch(phase).and_then(|pending| pending.differing);
         for (uid, Judged { record, stored }) in std::mem::take(&mut self.judged) {
             let now = self.engine.last_seen().latest(&record).cloned();
             match now.as_deref().map(values) {
@@ -232,18 +238,19 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
         }
     }
 
-    /// See [`disowning`]. It takes a write of its own, since a patch always adds its sender's entry.
+    /// See [`disown_patch`]. This needs a separate write, since a patch always adds its sender's
+    /// entry.
     async fn disown(&mut self, batch: &[Rc<Record>]) -> Result<(), Halt> {
         let latest = batch.iter().filter_map(|record| self.engine.last_seen().latest(record));
         let owned = latest.filter(|record| self.blocks_apply(record) && !self.lacks_patch(record));
         let owned: Vec<_> = owned.cloned().collect();
         self.watch(owned.iter());
-        let change = |record: &Record| disowning(&record.fields()).map(Change::Patch);
+        let change = |record: &Record| disown_patch(&record.fields()).map(Change::Patch);
         let failed = self.engine.write_each(owned.clone(), change).await?;
         self.engine.give_up(failed);
         for record in owned {
             let now = self.engine.last_seen().latest(&record).cloned();
-            // An earlier run has sent the patch itself, and this one has finished it.
+            // An earlier run sent the patch, and this run has completed it.
             if now.is_some_and(|now| !self.blocks_apply(&now)) {
                 let patched = self.engine.state.patches.patched.entry(record.uid.clone());
                 patched.or_insert((record, Default::default())).1.insert(self.phase);

@@ -1,4 +1,4 @@
-//! Finds every permission that is missing, so that the admin hears of all at once.
+//! Finds every missing permission, so that the admin can grant them all at once.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -27,12 +27,12 @@ struct Questions<'a>(BTreeMap<(&'static str, &'a ResourceName), (Places<'a>, BTr
 
 /// What the drain is going to write to.
 pub struct DrainWrites {
-    /// The objects that it stops or evicts.
+    /// The objects that the drain stops or evicts.
     pub objects: Vec<Rc<Record>>,
     pub lends_labels: bool,
 }
 
-/// Checks the plan's writes for the objects at hand. Its reads have already worked.
+/// Checks the plan's writes for the selected objects. The reads have worked already.
 pub async fn check(
     engine: &Engine<'_>,
     saver: &Saver<'_>,
@@ -52,7 +52,7 @@ pub async fn check(
             Purpose::Delete => to_remove().filter(|record| !record.is_terminating).collect(),
             Purpose::Patch => to_patch().collect(),
             Purpose::StripFinalizers => {
-                to_remove().filter(|record| context.stripping(record).is_some()).collect()
+                to_remove().filter(|record| context.finalizer_patch(record).is_some()).collect()
             }
             Purpose::Drain => drain.objects.iter().map(Rc::as_ref).collect(),
             Purpose::Backup
@@ -141,7 +141,7 @@ impl<'a> Questions<'a> {
         }
     }
 
-    /// The denied ones, in words. Empty if there is none.
+    /// The denied permissions, in words. Empty if there is none.
     async fn denied(&self, cluster: &Cluster) -> Result<String, Error> {
         let checks = self.0.iter().map(async |(&(verb, resource), (places, purposes))| {
             let everywhere = Access { verb, resource, namespace: None, name: None };
@@ -151,14 +151,14 @@ impl<'a> Questions<'a> {
                 namespaces => format!(" in {namespaces}"),
             };
             Ok((!denied.is_empty())
-                .then(|| format!("{verb} {resource}{place}{}", way_without(purposes))))
+                .then(|| format!("{verb} {resource}{place}{}", words_that_lift(purposes))))
         });
         Ok(Vec::from_iter(try_join_all(checks).await?.into_iter().flatten()).join("; "))
     }
 }
 
-/// The words of `allow` that do without a permission. Empty unless only guards need it.
-fn way_without(purposes: &BTreeSet<Purpose>) -> String {
+/// The words of `allow` that make a permission unnecessary. Empty unless only guards need it.
+fn words_that_lift(purposes: &BTreeSet<Purpose>) -> String {
     let words = purposes.iter().map(|purpose| match purpose {
         Purpose::Guard(words) => Some(*words),
         _ => None,

@@ -16,8 +16,8 @@ use crate::{
     cluster::Change, config::plan::Propagation, decide::Decisions, model::Record, output::Progress,
 };
 
-/// An orphan that may go in this round. See [`crate::decide::Removal`].
-struct Due {
+/// An orphan that may be deleted in this round. See [`crate::decide::Removal`].
+struct ReadyOrphan {
     level: usize,
     unit: usize,
     record: Rc<Record>,
@@ -30,11 +30,12 @@ pub struct PhaseRemoval<'e, 'a> {
 }
 
 impl PhaseRemoval<'_, '_> {
-    /// Also removes the objects of earlier phases that had to wait for this one.
+    /// Also removes the objects of earlier phases that had to wait for this phase.
     pub async fn run(mut self) -> Result<(), Halt> {
-        loop {
+        // A decision covers all objects, so it is skipped where the phase has nothing left.
+        while self.has_orphans() {
             let decisions = self.engine.decisions();
-            let expected = self.due(&decisions);
+            let expected = self.ready(&decisions);
             let departing: Vec<_> = decisions.awaited(self.phase).cloned().collect();
             drop(decisions);
             if expected.is_empty() && departing.is_empty() {
@@ -46,20 +47,32 @@ impl PhaseRemoval<'_, '_> {
             let mut batch = self.confirm(expected).await?;
             // An object that changed after the pass's backup is saved again. That is a write and
             // can take long, so the batch is then confirmed by another read.
-            if self.saver.save_changed(self.engine, batch.iter().map(|due| &due.record)).await? {
+            if self.saver.save_changed(self.engine, batch.iter().map(|ready| &ready.record)).await?
+            {
                 batch = self.confirm(batch).await?;
                 retain_in_order(&mut batch, |record| !self.saver.needs_backup(record));
             }
-            self.engine.announce_contents(batch.iter().map(|due| &due.record));
+            self.engine.announce_contents(batch.iter().map(|ready| &ready.record));
             let reached = self.delete(&batch).await?;
-            let held: Vec<_> = batch.drain(..reached).map(|due| due.record).collect();
+            let held: Vec<_> = batch.drain(..reached).map(|ready| ready.record).collect();
             let released = self.children_left_by(&held);
             Release { engine: self.engine, held }.run().await?;
             self.engine.read(&scopes_of(self.engine.context.catalog, &released)).await?;
         }
+        Ok(())
     }
 
-    /// The objects that lose one of these owners, and that the next phases may then judge anew.
+    fn has_orphans(&self) -> bool {
+        !self.engine.state.setbacks.dead_webhooks.is_empty()
+            || self
+                .engine
+                .last_seen()
+                .records()
+                .any(|record| record.phase.is_some_and(|phase| phase <= self.phase))
+    }
+
+    /// The objects that lose one of these owners, which may change what later phases decide on
+    /// them.
     fn children_left_by(&self, owners: &[Rc<Record>]) -> Vec<Rc<Record>> {
         let phases = &self.engine.context.plan.phases;
         let leaves_children = |owner: &&Rc<Record>| {
@@ -73,35 +86,36 @@ impl PhaseRemoval<'_, '_> {
         children.cloned().collect()
     }
 
-    /// Those of `expected` that are still due after a fresh read of all that could hold them.
-    async fn confirm(&mut self, expected: Vec<Due>) -> Result<Vec<Due>, Halt> {
+    /// The objects of `expected` that are still ready after a fresh read of all that could hold
+    /// them.
+    async fn confirm(&mut self, expected: Vec<ReadyOrphan>) -> Result<Vec<ReadyOrphan>, Halt> {
         let decisions =
-            self.engine.refresh_holders_of(expected.iter().map(|due| &due.record)).await?;
-        let expected: HashSet<_> = expected.iter().map(|due| &due.record.uid).collect();
-        let mut batch = self.due(&decisions);
+            self.engine.refresh_holders_of(expected.iter().map(|ready| &ready.record)).await?;
+        let expected: HashSet<_> = expected.iter().map(|ready| &ready.record.uid).collect();
+        let mut batch = self.ready(&decisions);
         retain_in_order(&mut batch, |record| expected.contains(&record.uid));
         Ok(batch)
     }
 
     /// What may be deleted now, by level and then by unit. Pools that are partly removed come first.
-    fn due(&self, decisions: &Decisions) -> Vec<Due> {
-        let due = decisions.removals().filter(|(record, removal)| {
+    fn ready(&self, decisions: &Decisions) -> Vec<ReadyOrphan> {
+        let ready = decisions.removals().filter(|(record, removal)| {
             removal.phase <= self.phase
                 && record
                     .pool()
                     .is_none_or(|pool| self.engine.state.pass.cleared_pools.contains(pool))
         });
-        let due = due.filter_map(|(record, removal)| {
-            Some(Due { level: removal.level?, unit: removal.unit, record: record.clone() })
+        let ready = ready.filter_map(|(record, removal)| {
+            Some(ReadyOrphan { level: removal.level?, unit: removal.unit, record: record.clone() })
         });
-        let mut batch: Vec<_> = due.collect();
-        let goes_first = |due: &Due| {
-            due.level == 0 && self.engine.state.setbacks.dead_webhooks.contains(&due.record.uid)
+        let mut batch: Vec<_> = ready.collect();
+        let is_moved_ahead = |ready: &ReadyOrphan| {
+            ready.level == 0 && self.engine.state.setbacks.dead_webhooks.contains(&ready.record.uid)
         };
-        if batch.iter().any(goes_first) {
-            batch.retain(goes_first);
+        if batch.iter().any(is_moved_ahead) {
+            batch.retain(is_moved_ahead);
         }
-        batch.sort_by_cached_key(|Due { level, unit, record }| {
+        batch.sort_by_cached_key(|ReadyOrphan { level, unit, record }| {
             let is_begun = record
                 .pool()
                 .is_some_and(|pool| self.engine.state.deletes.begun_pools.contains(pool));
@@ -110,11 +124,11 @@ impl PhaseRemoval<'_, '_> {
         batch
     }
 
-    /// Deletes level by level, and stops after a level that is not all gone. Returns how many
-    /// objects the levels up to there have.
-    async fn delete(&mut self, batch: &[Due]) -> Result<usize, Halt> {
+    /// Deletes level by level, and stops after a level that is not entirely gone. Returns the
+    /// number of objects in the levels that it reached.
+    async fn delete(&mut self, batch: &[ReadyOrphan]) -> Result<usize, Halt> {
         let Context { plan, catalog, budget, .. } = self.engine.context;
-        let alive = batch.iter().map(|due| &due.record).filter(|record| !record.is_terminating);
+        let alive = batch.iter().map(|ready| &ready.record).filter(|record| !record.is_terminating);
         let count = alive.clone().count();
         let mut progress = (count > 0).then(|| {
             let objects = catalog.count(alive);
@@ -140,17 +154,17 @@ impl PhaseRemoval<'_, '_> {
         };
         let mut reached = 0;
         for level in batch.chunk_by(|a, b| a.level == b.level) {
-            let alive = level.iter().filter(|due| !due.record.is_terminating);
-            let alive: Vec<UnitMember> = alive.map(|due| (due.unit, due.record.clone())).collect();
+            let alive = level.iter().filter(|ready| !ready.record.is_terminating);
+            let alive: Vec<UnitMember> =
+                alive.map(|ready| (ready.unit, ready.record.clone())).collect();
             let units = alive.chunk_by(|a, b| a.0 == b.0).take_while(|_| !round.borrow().is_over());
             let targets = units.filter(|unit| round.borrow_mut().admits(unit)).flatten().cloned();
             let failed = self.engine.write_units(targets, deletion, &mut on_deleted).await?;
             self.engine.give_up(failed);
             reached += level.len();
-            if level
-                .iter()
-                .any(|due| self.engine.last_seen().get(due.record.kind, &due.record.key).is_some())
-            {
+            if level.iter().any(|ready| {
+                self.engine.last_seen().get(ready.record.kind, &ready.record.key).is_some()
+            }) {
                 break;
             }
         }
@@ -161,8 +175,11 @@ impl PhaseRemoval<'_, '_> {
     }
 }
 
-/// Also drops the levels above one that loses an object, since they may be waiting for it.
-fn retain_in_order(batch: &mut Vec<Due>, is_wanted: impl Fn(&Record) -> bool) {
-    let last = batch.iter().find(|due| !is_wanted(&due.record)).map_or(usize::MAX, |due| due.level);
-    batch.retain(|due| due.level <= last && is_wanted(&due.record));
+/// If a level loses an object, the higher levels are dropped too, since they may be waiting for it.
+fn retain_in_order(batch: &mut Vec<ReadyOrphan>, is_wanted: impl Fn(&Record) -> bool) {
+    let last = batch
+        .iter()
+        .find(|ready| !is_wanted(&ready.record))
+        .map_or(usize::MAX, |ready| ready.level);
+    batch.retain(|ready| ready.level <= last && is_wanted(&ready.record));
 }

@@ -1,7 +1,7 @@
-//! Keeps a Helm rollback from deleting the plan's `keepCrds`, and every object of theirs.
+//! Keeps a Helm rollback from deleting the plan's `keepCrds`, and with them all of their objects.
 //!
-//! A rollback deletes the CRDs that the upgrade has adopted, and `--atomic` starts one as soon as
-//! the hook fails. So this comes before all that can fail for long.
+//! A rollback deletes the CRDs that the upgrade has adopted, and `--atomic` starts a rollback as
+//! soon as the hook fails. So this step comes before any step that can fail slowly.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::json;
@@ -13,9 +13,9 @@ use crate::{
     model::{Metadata, Resource},
 };
 
-/// Marks those that a Helm release manages, unless the run can see that there is no orphan.
+/// Marks the CRDs that a Helm release manages, unless the run can see that there is no orphan.
 ///
-/// A mark that cannot be set is only a warning: to fail would start the very rollback.
+/// A marker that cannot be set is only a warning, since a failure would start the rollback.
 pub async fn keep_crds(engine: &mut Engine<'_>) -> Result<(), Halt> {
     let context @ Context { settings, plan, budget, .. } = engine.context;
     if plan.keep_crds.is_empty() || settings.dry_run || settings.follow_up {

@@ -10,7 +10,7 @@ use crate::{
     model::{Record, StayReason},
 };
 
-/// An object, with the number of its unit: the objects that stay or go together.
+/// An object, with the number of its unit. The objects of a unit all stay, or are all removed.
 pub type UnitMember = (usize, Rc<Record>);
 
 pub struct Round<'a> {
@@ -35,7 +35,8 @@ impl<'a> Round<'a> {
         Instant::now() >= self.ends
     }
 
-    /// A new unit is begun only if all of it fits. One that is partly removed goes on regardless.
+    /// A new unit is begun only if there is time for all of it. A partly removed unit always
+    /// continues.
     pub fn admits(&mut self, unit: &[UnitMember]) -> bool {
         let first = &unit[0].1;
         let mut pools = unit.iter().filter_map(|(_, record)| record.pool());

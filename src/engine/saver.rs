@@ -33,13 +33,14 @@ impl<'a> Saver<'a> {
             && !self.backup.has(record.digest)
     }
 
-    /// What a pass saves before its first write. What is patched first is saved with its patch.
+    /// What a pass saves before its first write. An object that is patched first is saved with its
+    /// patch.
     pub fn unsaved(&self, decisions: &Decisions) -> Vec<Rc<Record>> {
-        // A Terminating orphan that stays will go by itself later, and a restore needs it too.
+        // A Terminating orphan that stays will disappear later, so a restore needs it too.
         let orphans = decisions.orphans().map(|(record, _)| record);
-        let going =
+        let removed =
             orphans.filter(|orphan| orphan.is_terminating || decisions.removal(orphan).is_some());
-        let unpatched = going.filter(|orphan| {
+        let unpatched = removed.filter(|orphan| {
             let may_go_sooner = orphan.is_terminating || !orphan.owners.is_empty();
             may_go_sooner || orphan.phases().min() == orphan.phase
         });
@@ -78,7 +79,7 @@ impl<'a> Saver<'a> {
             self.check_size(engine, records)?;
             archive.make_room_for(dropped.iter().map(|record| record.digest));
             let read = try_join_all(dropped.iter().map(|record| reader.read_again(record))).await?;
-            // One that has changed since is saved when the run sees it again.
+            // An object that has changed since is saved when the run sees it again.
             for (old, now) in dropped.into_iter().zip(read) {
                 if now.is_none_or(|now| now.digest != old.digest) {
                     digests.remove(&old.digest);
@@ -93,22 +94,23 @@ impl<'a> Saver<'a> {
         Ok(())
     }
 
-    /// Ends the backup. Returns a warning if it could not, since the parts serve without a seal too.
+    /// Seals the backup. A failure is only a warning, since the parts can be restored without a
+    /// seal.
     pub async fn seal(&self, engine: &Engine<'_>) -> Option<String> {
         let (budget, state) = (self.context.budget, &engine.state);
-        let mut went_along = BTreeMap::new();
+        let mut also_deleted = BTreeMap::new();
         for (uid, also) in &state.deletes.also_removes {
             let now =
                 state.deletes.planned.get(uid).map(|orphan| engine.last_seen().latest(orphan));
             if now.is_some_and(|now| now.is_none_or(|record| record.is_terminating)) {
                 for (kind, count) in &also.by_kind {
-                    *went_along.entry(kind.to_string()).or_default() += count;
+                    *also_deleted.entry(kind.to_string()).or_default() += count;
                 }
             }
         }
-        // It must not use up the shutdown, which would fail the run.
+        // Sealing must not use up the time for the shutdown, which would fail the run.
         let limit = budget.left() / 2;
-        let sealing = self.backup.seal(went_along, budget.retry_window(limit));
+        let sealing = self.backup.seal(also_deleted, budget.retry_window(limit));
         let why = match tokio::time::timeout(limit, sealing).await {
             Ok(sealed) => sealed.err()?.to_string(),
             Err(_) => "the time ran out".to_owned(),
@@ -116,7 +118,7 @@ impl<'a> Saver<'a> {
         Some(format!("the backup was not sealed, so a restore cannot tell that it is whole: {why}"))
     }
 
-    /// Saves those that have changed since the pass's backup. Returns whether there were any.
+    /// Saves the objects that have changed since the pass's backup. Returns whether there were any.
     pub async fn save_changed(
         &mut self,
         engine: &mut Engine<'_>,

@@ -38,7 +38,7 @@ impl Signals {
         }
     }
 
-    /// The number of the first signal. Later ones are ignored, since the shutdown is short.
+    /// The number of the first signal. Later signals are ignored, since the shutdown is short.
     async fn next(&mut self, budget: &Budget) -> u8 {
         if self.received.is_some() {
             return std::future::pending().await;
@@ -51,7 +51,7 @@ impl Signals {
         *self.received.insert(number)
     }
 
-    /// Lets `work` go on after a signal, but only for as long as the shutdown may take.
+    /// Lets `work` continue after a signal, but only for as long as the shutdown may take.
     pub async fn hurry_if_signalled<T>(
         &mut self,
         budget: &Budget,
@@ -64,7 +64,7 @@ impl Signals {
         }
     }
 
-    /// For `work` that follows the budget by itself, which a signal cuts short.
+    /// For `work` that keeps to the budget by itself. A signal shortens that budget.
     pub async fn listen_during<T>(&mut self, budget: &Budget, work: impl Future<Output = T>) -> T {
         let mut work = std::pin::pin!(work);
         tokio::select! {

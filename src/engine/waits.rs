@@ -6,23 +6,24 @@ use tokio::time::Instant;
 
 use super::{Context, Engine, Halt, holders::scopes_of};
 use crate::{
+    cluster::Waiting,
     model::{Record, StayReason},
-    output::{Waiting, text},
+    output::text,
 };
 
-/// For the live objects that hold an orphan but are on their way out. Returns once one of them has
-/// gone or changed. Gives up on all if none does in time.
+/// Waits for the live objects that hold an orphan but are being deleted. Returns once one of them
+/// is gone or has changed. If that does not happen in time, gives up on all of them.
 pub async fn await_departure(
     engine: &mut Engine<'_>,
     departing: Vec<Rc<Record>>,
 ) -> Result<(), Halt> {
     let Context { catalog, .. } = engine.context;
     let (until, limit) = end_of_drain_wait(engine.context);
-    let mut waiting = Waiting::new();
+    let mut waiting = Waiting::default();
     let names = text::some_of(departing.iter().map(|record| catalog.name_of(record)), 1);
     let scopes = scopes_of(catalog, &departing);
     while Instant::now() < until {
-        engine.pause(&mut waiting, &format!("{names} to go"), until).await;
+        engine.pause(&mut waiting, &format!("{names} to disappear"), until).await;
         engine.read(&scopes).await?;
         let is_as_it_was = |record: &Rc<Record>| {
             engine.last_seen().latest(record).is_some_and(|now| now.is_same_for_deciding(record))
@@ -31,30 +32,30 @@ pub async fn await_departure(
             return Ok(());
         }
     }
-    engine.give_up(departing.into_iter().map(|record| (record, StayReason::Lingers(limit))));
+    engine.give_up(departing.into_iter().map(|record| (record, StayReason::StillDeparting(limit))));
     Ok(())
 }
 
-/// Waits until a phase with `expect: none` selects nothing, unless an earlier one is unmet.
-/// A phase that has waited in vain does not wait again.
+/// Waits until a phase with `expect: none` selects nothing, unless an earlier such phase is unmet.
+/// A phase that has timed out does not wait again.
 pub async fn await_none(engine: &mut Engine<'_>, phase: usize) -> Result<(), Halt> {
     let Context { catalog, .. } = engine.context;
     let (until, limit) = end_of_drain_wait(engine.context);
     let scopes = catalog.scopes(|kind| catalog.kinds[kind].all_phases.contains(&phase));
-    let mut waiting = Waiting::new();
+    let mut waiting = Waiting::default();
     loop {
         engine.read(&scopes).await?;
         let unmet = engine.last_seen().unmet_expectation().filter(|&(first, _)| first == phase);
         let Some(name) = unmet.map(|(_, record)| catalog.name_of(record)) else { return Ok(()) };
-        if Instant::now() >= until || engine.state.setbacks.waited_out.contains_key(&phase) {
-            engine.state.setbacks.waited_out.entry(phase).or_insert(limit);
+        if Instant::now() >= until || engine.state.setbacks.timed_out.contains_key(&phase) {
+            engine.state.setbacks.timed_out.entry(phase).or_insert(limit);
             return Ok(());
         }
-        engine.pause(&mut waiting, &format!("{name} to go"), until).await;
+        engine.pause(&mut waiting, &format!("{name} to disappear"), until).await;
     }
 }
 
-/// When a wait for others' work ends, and the setting that makes it end then.
+/// The deadline of a wait for another controller, and the setting that it comes from.
 pub fn end_of_drain_wait(Context { settings, budget, .. }: Context<'_>) -> (Instant, &'static str) {
     let wanted = Instant::now() + settings.drain_timeout;
     let until = budget.end_of_wait(settings.drain_timeout);

@@ -29,7 +29,8 @@ pub struct Attempts {
 }
 
 impl Attempts {
-    /// Counts a write after which the object is still there. Returns it if there were too many.
+    /// Counts a write after which the object still exists. Returns the object if it has had too
+    /// many.
     pub fn count(&mut self, record: &Rc<Record>) -> Option<(Rc<Record>, StayReason)> {
         self.failing.remove(&record.uid);
         let count = self.counts.entry(record.uid.clone()).or_default();
@@ -55,8 +56,8 @@ impl Engine<'_> {
         self.write_units(records.into_iter().enumerate(), change, |_, _| {}).await
     }
 
-    /// One round of writes. It may leave some unwritten, so the caller decides again and repeats.
-    /// The caller has just checked the worker.
+    /// One round of writes. Some objects may stay unwritten, so the caller decides again and
+    /// repeats. The caller has just checked the worker.
     ///
     /// After a failed write, the rest of that unit is skipped. An object that has changed ends the
     /// round, since it may now hold any of the others.
@@ -110,7 +111,7 @@ impl Engine<'_> {
                     is_ended.set(true);
                 }
                 Err(error)
-                    if self.hasten_dead_webhook(&error, window)
+                    if self.move_dead_webhook_ahead(&error, window)
                         || (has_hastened && error.failed_webhook().is_some()) =>
                 {
                     has_hastened = true;

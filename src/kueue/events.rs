@@ -15,7 +15,7 @@ use crate::{
     output::text,
 };
 
-/// Puts a Warning Event on the owner of each. Returns a warning for the admin if that fails.
+/// Puts a Warning Event on each Workload's owner. Returns a warning for the admin if that fails.
 pub async fn tell_owners(engine: &Engine<'_>, stuck: &[WorkEntry]) -> Option<String> {
     let Context { cluster, budget, .. } = engine.context;
     let (resource, window) =
@@ -57,7 +57,7 @@ fn event(engine: &Engine<'_>, work: &WorkEntry) -> Option<Value> {
         remedy.chain(work.command.iter().map(|command| format!(" Command: {command}"))).collect();
     let now = Time(Timestamp::now());
     Some(json!({
-        // With a fixed name, a later run makes it again only once it has expired.
+        // The name is fixed, so a later run repeats the Event only once it has expired.
         "metadata": {"name": format!("upgrade-sweep.{}.{}", reason.to_lowercase(), record.uid)},
         "involvedObject": subject,
         "type": "Warning",

@@ -1,4 +1,4 @@
-//! What becomes of pools and of their work while a run is played through.
+//! What becomes of pools and of their work in a simulated run.
 
 use std::rc::Rc;
 
@@ -34,7 +34,7 @@ impl<'e> PoolForecast<'e> {
         Ok(Self { check, ..Self::new(engine) })
     }
 
-    /// The pools that must stay because their work cannot move, each by one of its parts.
+    /// The pools that must stay because their work cannot move. Each is given by one of its parts.
     pub fn held_back(
         &self,
         view: View<'_>,
@@ -43,7 +43,7 @@ impl<'e> PoolForecast<'e> {
         let Some(check) = self.check.clone() else { return Vec::new() };
         let queues = Queues::of(view, &self.rules);
         let pools = queues.pools().with(decisions);
-        MoveCheck { queues, ..check }.pools_that_stay(&Vec::from_iter(pools.going()))
+        MoveCheck { queues, ..check }.pools_that_stay(&Vec::from_iter(pools.to_remove()))
     }
 
     /// Notes the handovers. Returns the Workloads that the drain would remove.

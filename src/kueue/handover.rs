@@ -1,4 +1,4 @@
-//! Looks after the work that runs on in a deleted queue, and sends what has stalled to the successor.
+//! Watches the work that still runs in a deleted queue, and moves stalled work to the successor.
 
 use std::{collections::HashMap, rc::Rc};
 
@@ -15,11 +15,12 @@ use super::{
     resume::reactivate,
 };
 use crate::{
+    cluster::Waiting,
     config::Busy,
     decide::Fate,
     engine::{Context, Engine, Halt},
     model::{Record, StayReason, Uid},
-    output::{Waiting, text},
+    output::text,
 };
 
 /// A write can meet a change, and another run can activate a Workload too early.
@@ -31,10 +32,10 @@ pub struct Handover {
     pub stalled: HashMap<Uid, Rc<str>>,
     /// What would keep old or pending work from running in its new queue.
     pub obstacles: HashMap<Uid, Vec<String>>,
-    /// As read for those obstacles.
+    /// The flavors that were read to find the obstacles.
     pub flavors: Rc<Flavors>,
     pub loans: Loans,
-    /// The stalled work that can be sent on without interrupting a Pod.
+    /// The stalled work that can be moved without interrupting a Pod.
     pub stalled_to_move: OldWork,
     pub sent: OldWork,
     /// The orphans that were seen to stay only for running work.
@@ -176,11 +177,13 @@ impl Handover {
             if self.stalled_to_move.is_empty() || Instant::now() >= until {
                 break;
             }
-            let due: Vec<_> = self.stalled_to_move.values().map(|(work, _)| work.clone()).collect();
-            due.iter()
+            let stalled: Vec<_> =
+                self.stalled_to_move.values().map(|(work, _)| work.clone()).collect();
+            stalled
+                .iter()
                 .for_each(|work| tracing::info!("sending the stalled Workload {} on", work.key));
             self.sent.append(&mut self.stalled_to_move);
-            for (work, _) in engine.write_each(due, patches::deactivate).await? {
+            for (work, _) in engine.write_each(stalled, patches::deactivate).await? {
                 engine.warn(format!("the stalled Workload {} could not be deactivated", work.key));
             }
             await_release(engine, until).await?;
@@ -195,7 +198,8 @@ enum LostFlavor {
     WithoutNode(Rc<str>),
 }
 
-/// For each of these Workloads that has one, a flavor in which no more Pods may be able to start.
+/// For each of these Workloads, a flavor in which it may be unable to start more Pods, if it has
+/// one.
 async fn lost_flavors(
     engine: &Engine<'_>,
     work: Vec<&Rc<Record>>,
@@ -243,7 +247,7 @@ fn why_stalled(
 /// Activating a Workload before its quota is released would change nothing.
 async fn await_release(engine: &mut Engine<'_>, until: Instant) -> Result<(), Halt> {
     let (workloads, mut waiting) =
-        (engine.context.catalog.kueue_scopes(&[KueueKind::Workload]), Waiting::new());
+        (engine.context.catalog.kueue_scopes(&[KueueKind::Workload]), Waiting::default());
     loop {
         reactivate(engine).await?;
         let work = engine.queues().work().filter_map(|record| record.workload());

@@ -1,4 +1,4 @@
-//! Before a pass: which pools must stay out of it, because their work has nowhere to go.
+//! Decides which pools must stay out of a pass, because their work has no queue to continue in.
 
 use std::rc::Rc;
 
@@ -11,9 +11,10 @@ use super::{
     pools::{Pods, Pool, gets_successor, needed_successor},
 };
 use crate::{
+    cluster::Waiting,
     config::Busy,
     engine::{Context, Engine, Failed, Halt},
-    output::{Waiting, text},
+    output::text,
 };
 
 #[derive(Default)]
@@ -26,7 +27,8 @@ pub struct HoldBack {
 
 impl HoldBack {
     /// Gives up on the pools whose work cannot move. When nothing else is left to remove, it waits
-    /// for missing successors. Returns whether a pool that was waiting for one can go now.
+    /// for missing successors. Returns whether a pool that waited for a successor can be removed
+    /// now.
     pub async fn before_pass(
         &mut self,
         engine: &mut Engine<'_>,
@@ -61,7 +63,7 @@ fn retry_emptied_pools(engine: &mut Engine<'_>) {
     }
 }
 
-/// Decides anew which pools cannot move. Returns those whose successor is worth waiting for.
+/// Decides again which pools cannot move. Returns the pools whose successor is worth waiting for.
 async fn review(
     engine: &mut Engine<'_>,
     pods: &mut Pods,
@@ -71,13 +73,14 @@ async fn review(
         engine.try_again(part, Hold::depends_on_the_successor);
     }
     let pools = engine.pools();
-    let going: Vec<_> = pools.going().collect();
-    let unmovable = unmovable(engine, pods, &going).await?;
+    let removed: Vec<_> = pools.to_remove().collect();
+    let unmovable = unmovable(engine, pods, &removed).await?;
     engine.give_up(unmovable);
     let queues = engine.queues();
-    // An idle pool waits too if work will come to it, as a CronJob's does. Finished work will not.
+    // An idle pool waits too if work will come to it, as from a CronJob. Finished work does not
+    // count.
     let named = queues.named_by(queues.work());
-    let awaited = going.iter().filter(|_| may_wait).filter_map(|pool| {
+    let awaited = removed.iter().filter(|_| may_wait).filter_map(|pool| {
         let why = needed_successor(queues, &pool.name).err().filter(|why| why.may_appear())?;
         let stay = (pool.first_part()?.clone(), Hold::NoSuccessor(why.to_string()).into());
         (!entries_of(queues, pool, &named).is_empty()).then(|| (pool.name.clone(), stay))
@@ -92,7 +95,7 @@ async fn wait_for_a_successor(
     pools: &[Rc<str>],
     until: Instant,
 ) -> Result<(), Halt> {
-    let mut waiting = Waiting::new();
+    let mut waiting = Waiting::default();
     let cluster_queues = engine.context.catalog.kueue_scopes(&[KueueKind::ClusterQueue]);
     while Instant::now() < until
         && pools.iter().all(|old| needed_successor(engine.queues(), old).is_err())
@@ -105,7 +108,7 @@ async fn wait_for_a_successor(
     Ok(())
 }
 
-/// Those of `pools` whose work could not all go on, each by one of its parts.
+/// The `pools` with work that could not continue. Each is given by one of its parts.
 pub async fn unmovable(
     engine: &Engine<'_>,
     pods: &mut Pods,

@@ -1,7 +1,7 @@
-//! Lends the Nodes of old work the labels that its Pods select, and takes them back afterwards.
+//! Lends the Nodes of old work the labels that its Pods select, and removes the labels afterwards.
 //!
 //! The new worker removes those labels. Without them, a Job's retry or a StatefulSet's new replica
-//! would stay Pending for good, while the other Pods hold their GPUs.
+//! would stay Pending forever, while the other Pods hold their GPUs.
 
 use std::{
     cell::RefCell,
@@ -19,10 +19,9 @@ use super::{
     pools::{NodeLabels, Pools, WantedLabel},
 };
 use crate::{
-    cluster::Cause,
+    cluster::{Cause, Waiting},
     engine::{Context, Engine, Halt, patch_metadata},
     model::{Metadata, Record, Resource},
-    output::Waiting,
 };
 
 #[derive(Default)]
@@ -38,7 +37,7 @@ pub struct Loans {
 struct Needs {
     pools: Pools,
     by_node: HashMap<String, Vec<WantedLabel>>,
-    /// What the Nodes that have been looked at add up to.
+    /// The totals over the Nodes that have been checked.
     found: RefCell<Loans>,
 }
 
@@ -47,7 +46,7 @@ impl Loans {
     pub async fn need_a_write(&mut self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
         let Some(needs) = Needs::read(engine).await? else { return Ok(false) };
         let (cluster, nodes) = (engine.context.cluster, Resource::built_in::<Node>());
-        let due =
+        let pending =
             cluster.search_metadata(&nodes, None, |mut node| needs.patch_for(&mut node)).await?;
         if engine.context.settings.dry_run {
             self.lent_to = needs.found.borrow().lent_to.clone();
@@ -55,10 +54,10 @@ impl Loans {
                 .iter()
                 .for_each(|pool| tracing::info!("would lend node labels to the work in {pool}"));
         }
-        Ok(!due.is_empty())
+        Ok(!pending.is_empty())
     }
 
-    /// Records, lends and takes back. Work that a refused loan stalls is reported as stalled.
+    /// Records, lends and removes labels. If a loan is refused, the work that stalls is reported.
     pub async fn settle(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
         let Some(needs) = Needs::read(engine).await? else { return Ok(()) };
         engine.check_worker().await?;
@@ -73,8 +72,9 @@ impl Loans {
         }
         match failed.into_values().next() {
             Some(error) if error.cause == Cause::Denied => return Err(error.into()),
-            Some(error) => engine
-                .warn(format!("node labels for old work were not lent or taken back: {error}")),
+            Some(error) => {
+                engine.warn(format!("node labels for old work were not lent or removed: {error}"))
+            }
             None => {}
         }
         Ok(())
@@ -84,9 +84,9 @@ impl Loans {
     pub async fn await_scheduler(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
         let context @ Context { settings, budget, .. } = engine.context;
         let Some(lent_at) = self.lent_at else { return Ok(()) };
-        // The scheduler's back-off is ten seconds at most, and this is thirty by default.
+        // The scheduler's back-off is ten seconds at most, and this wait is thirty by default.
         let until = budget.end_of_wait((lent_at + settings.drain_timeout / 4) - Instant::now());
-        let (pools, mut waiting) = (engine.queues().pools(), Waiting::new());
+        let (pools, mut waiting) = (engine.queues().pools(), Waiting::default());
         let helped = self.lent_to.iter().filter_map(|name| pools.get(name));
         let work: Vec<_> = helped.flat_map(|pool| pool.reservations()).collect();
         while Instant::now() < until

@@ -45,7 +45,7 @@ pub async fn flavors_without_nodes(engine: &Engine<'_>) -> Option<String> {
     let staying: Vec<_> =
         staying.filter_map(|pool| Some((&pool.name, selective_flavors(queues, pool)?))).collect();
     staying.first()?;
-    // If nodes cannot be read, the check of stale node labels says so.
+    // If nodes cannot be read, the check of stale node labels warns of that.
     let placed = flavors_with_nodes(engine.context, &queues.flavors()).await.ok()?;
     let unplaced = staying
         .iter()
@@ -59,7 +59,7 @@ pub async fn flavors_without_nodes(engine: &Engine<'_>) -> Option<String> {
     })
 }
 
-/// The flavors of an old queue that still admits work. `None` if one of them takes any node.
+/// The flavors of an old queue that still admits work. `None` if one of them accepts any node.
 fn selective_flavors<'a>(queues: Queues<'a>, pool: &Pool) -> Option<Vec<&'a Rc<Record>>> {
     let queue = pool.queue.as_ref().filter(|queue| queue.is_orphan() && !queue.is_terminating)?;
     let flavors = queue.cluster_queue()?.flavors.iter();

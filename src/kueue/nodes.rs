@@ -14,8 +14,8 @@ use crate::{
     model::{Metadata, Resource, ResourceName},
 };
 
-/// The name of each node in whose labels `find` finds something, with that. Lent labels are left
-/// out. The error is a sentence.
+/// Calls `find` on each node's labels, without lent labels. Returns each result with its node's
+/// name. The error is a sentence.
 pub async fn read_node_labels<T>(
     context: Context<'_>,
     find: impl Fn(Labels) -> Option<T>,

@@ -25,7 +25,7 @@ fn stop(queue: &ClusterQueue, wanted: StopPolicy) -> Option<Change> {
 /// Stops admission. A Terminating queue needs no patch, since it admits nothing.
 pub fn hold(record: &Record, busy: Busy) -> Option<Change> {
     let queue = record.cluster_queue().filter(|_| !record.is_terminating)?;
-    // A drain that another run began goes on, unless this run must not evict.
+    // A drain that another run began continues, unless this run must not evict.
     let wanted =
         if busy.evicts() { queue.policy().max(StopPolicy::Hold) } else { StopPolicy::Hold };
     stop(queue, wanted)
@@ -42,9 +42,10 @@ pub fn deactivate(record: &Record) -> Option<Change> {
     record.workload()?.is_active.then_some(Change::Patch(patch))
 }
 
-/// Marks a queue or a Workload as stopped by a run, without stopping it. That changes its
-/// resourceVersion, so a stop that is still on its way is refused. [`resume`] takes the mark off.
-pub fn forestall_stop(record: &Record) -> Option<Change> {
+/// Marks a queue or a Workload as stopped by a run, without stopping it. The mark changes its
+/// resourceVersion, so the server refuses a stop that is still in flight. [`resume`] removes the
+/// mark.
+pub fn block_late_stop(record: &Record) -> Option<Change> {
     let metadata = match record.kueue_facts().filter(|_| resume(record).is_none())? {
         Facts::ClusterQueue(queue) => {
             let note = StopNote { before: queue.stop_policy, set: queue.policy() };

@@ -62,7 +62,7 @@ pub async fn read_pods<'w>(
     Ok(())
 }
 
-/// As [`read_pods`], for those not seen yet, and only if the run is allowed to.
+/// As [`read_pods`], but only for Pods not yet seen, and only if the run has the permission.
 pub async fn try_to_read_pods(
     context: Context<'_>,
     pods: &mut Pods,

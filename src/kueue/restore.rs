@@ -1,4 +1,4 @@
-//! Kueue's part of a restore: what a run leaves in the way among its objects.
+//! Kueue's part of a restore: stopped queues, Terminating queues, forwarders and deactivated work.
 
 use std::time::Duration;
 
@@ -13,9 +13,9 @@ use crate::{
     model::{FORWARDED_LABEL, Key, Metadata, TypeName, json, shared},
 };
 
-/// The order in which its kinds are restored.
+/// The order in which Kueue's kinds are restored.
 pub const ORDER: &[&str] = &["ResourceFlavor", "Cohort", QUEUE_KIND, "LocalQueue"];
-/// The kind that must be back before what points at it.
+/// The kind that must be restored before the objects that point at it.
 pub const QUEUE_KIND: &str = "ClusterQueue";
 pub const QUEUE_WARNING: &str = "restored queues admit work, which cannot start until the old worker has put its node labels back";
 
@@ -30,8 +30,8 @@ pub fn queue_of(type_name: &TypeName, object: &Value) -> Option<Key> {
     Some(Key { namespace: None, name: shared(name) })
 }
 
-/// A Terminating queue or flavor without Kueue's finalizer, if nothing else keeps it.
-/// Its work runs on, and Kueue counts it again when the queue is back.
+/// A Terminating queue or flavor with Kueue's finalizer removed, if it has no other finalizer. Its
+/// work keeps running, and Kueue counts that work again once the queue is recreated.
 pub fn released(type_name: &TypeName, live: &Value) -> Option<Value> {
     let is_held = is_queue(type_name) || type_name.is(GROUP, "ResourceFlavor");
     (is_held && live["metadata"]["finalizers"] == json!([IN_USE_FINALIZER])).then(|| {
@@ -63,8 +63,8 @@ fn is_stopped(queue: &Value) -> bool {
     queue["metadata"]["annotations"][STOP_ANNOTATION].is_string()
 }
 
-/// For the copy of a queue that was Terminating. An operator may have drained it for that reason
-/// alone, and made again like that, it would evict its work.
+/// For the saved copy of a Terminating queue. An operator may have drained the queue only because
+/// it was Terminating. Recreated with that policy, the queue would evict its work.
 pub fn undo_drain(copy: &mut Value, earlier: Option<Value>) {
     if copy["spec"]["stopPolicy"] == "HoldAndDrain" {
         let policy = earlier.and_then(|earlier| earlier["spec"].get("stopPolicy").cloned());

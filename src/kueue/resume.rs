@@ -14,32 +14,32 @@ use crate::{
     model::{Record, StayReason, Uid},
 };
 
-/// What this run may have left that its last read does not show.
+/// Changes that this run may have made, and that its last read does not show.
 #[derive(Clone, Copy)]
-pub struct Leavings {
+pub struct UnseenChanges {
     pub deactivated_workloads: bool,
     pub placeholders: bool,
 }
 
 /// Returns what could not be undone, or could not be checked.
-pub async fn resume_everything(engine: &mut Engine<'_>, leavings: Leavings) -> Vec<String> {
+pub async fn resume_everything(engine: &mut Engine<'_>, unseen: UnseenChanges) -> Vec<String> {
     let Context { catalog, settings, .. } = engine.context;
     let Some(workloads) = catalog.find_kueue(KueueKind::Workload) else {
         return Vec::new();
     };
     let mut undo = Undo::of(|queues, record| !is_left_as_it_is(queues, record));
-    // What is known goes first, since there may be no time for more. The reads then find what
+    // Known changes are undone first, since there may be no time for more. The reads then find what
     // other runs have left.
-    undo.forestall_late_stops(engine).await;
+    undo.block_late_stops(engine).await;
     undo.resume_known(engine).await;
     let mut kinds = vec![KueueKind::ClusterQueue];
-    kinds.extend(leavings.placeholders.then_some(KueueKind::LocalQueue));
+    kinds.extend(unseen.placeholders.then_some(KueueKind::LocalQueue));
     let read = engine.read(&catalog.kueue_scopes(&kinds)).await;
     undo.problems.extend(read.err().map(|halt| halt.to_string()));
     undo.resume_known(engine).await;
     // Even with a selector, a list of Workloads makes the API server go through them all. A
     // follow-up has read them if there is any trace of an earlier run.
-    if leavings.deactivated_workloads
+    if unseen.deactivated_workloads
         || !(settings.follow_up || engine.last_seen().has_read(workloads))
     {
         let read = engine.read_labelled(workloads, DEACTIVATED_LABEL).await;
@@ -53,7 +53,7 @@ pub async fn resume_everything(engine: &mut Engine<'_>, leavings: Leavings) -> V
 /// Activates these Workloads again. Returns what could not be undone.
 pub async fn resume_workloads(engine: &mut Engine<'_>, uids: &HashSet<Uid>) -> Vec<String> {
     let mut undo = Undo::of(|_, record| uids.contains(&record.uid));
-    undo.forestall_late_stops(engine).await;
+    undo.block_late_stops(engine).await;
     undo.resume_known(engine).await;
     undo.problems
 }
@@ -69,11 +69,11 @@ impl<F: Fn(Queues<'_>, &Record) -> bool> Undo<F> {
         Self { applies_to, given_up: HashSet::new(), problems: Vec::new() }
     }
 
-    /// A stop that had no answer could otherwise arrive after the run has ended, and stay.
-    async fn forestall_late_stops(&mut self, engine: &mut Engine<'_>) {
+    /// An unanswered stop could otherwise take effect after the run has ended, and never be undone.
+    async fn block_late_stops(&mut self, engine: &mut Engine<'_>) {
         let unanswered = engine.take_unanswered();
         let change = |record: &Record| {
-            patches::forestall_stop(record).filter(|_| unanswered.contains(&record.uid))
+            patches::block_late_stop(record).filter(|_| unanswered.contains(&record.uid))
         };
         self.write(engine, change, "may still get a stop that had no answer").await;
     }
@@ -91,19 +91,21 @@ impl<F: Fn(Queues<'_>, &Record) -> bool> Undo<F> {
     ) {
         let Context { catalog, budget, .. } = engine.context;
         loop {
-            let due = engine.last_seen().records().filter(|record| {
+            let pending = engine.last_seen().records().filter(|record| {
                 change(record).is_some()
                     && !self.given_up.contains(&record.uid)
                     && (self.applies_to)(engine.queues(), record)
             });
-            let due: Vec<_> = due.cloned().collect();
-            if due.is_empty() {
+            let pending: Vec<_> = pending.cloned().collect();
+            if pending.is_empty() {
                 return;
             }
             budget.allow_for_resuming();
-            due.iter().for_each(|record| tracing::info!("giving back {}", catalog.name_of(record)));
+            pending
+                .iter()
+                .for_each(|record| tracing::info!("resuming {}", catalog.name_of(record)));
             // During the shutdown, even a denied write comes back as a failure of its object alone.
-            for (record, reason) in engine.write_each(due, &change).await.unwrap_or_default() {
+            for (record, reason) in engine.write_each(pending, &change).await.unwrap_or_default() {
                 let why = match &reason {
                     StayReason::WriteFailed(message, _) => message,
                     _ => "it kept changing",
@@ -115,7 +117,7 @@ impl<F: Fn(Queues<'_>, &Record) -> bool> Undo<F> {
     }
 }
 
-/// What a follow-up sees may be the doing of a hook that is running now.
+/// A follow-up may be seeing the changes of a hook that is running now.
 fn is_left_as_it_is(queues: Queues<'_>, record: &Record) -> bool {
     let settings = queues.settings;
     if let Some(placeholder) = record.placeholder() {

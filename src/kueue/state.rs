@@ -1,4 +1,4 @@
-//! What the steps know about Kueue's objects that no read shows. Only they write it.
+//! What the steps know about Kueue's objects, beyond what a read shows. Only the steps write it.
 
 use std::{
     any::Any,
@@ -27,7 +27,7 @@ pub struct KueueState {
     pub(super) assumed: Assumptions,
 }
 
-/// What a dry run takes for done.
+/// What a dry run assumes to be done.
 #[derive(Clone, Default)]
 pub(super) struct Assumptions {
     /// The pools whose queues would be deleted with work still running in them.

@@ -12,14 +12,13 @@ use super::{
     objects::KueueKind,
     pools::{Pods, Pool, knows_successors},
     report::Observer,
-    resume::{Leavings, resume_everything},
+    resume::{UnseenChanges, resume_everything},
     try_to_read_pods,
 };
 use crate::{
-    cluster::Catalog,
+    cluster::{Catalog, Waiting},
     decide::Decisions,
     engine::{self, Context, Ending, Engine, Halt, permissions::DrainWrites},
-    output::Waiting,
     report::Report,
 };
 
@@ -43,7 +42,7 @@ impl Steps {
         self.forwarding.start(engine).await
     }
 
-    /// With no orphan left to remove: whether old work needs a label, or must be sent on.
+    /// With no orphan left to remove: whether old work needs a label, or must be moved.
     pub async fn are_needed(&mut self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
         self.handover.note_finishing(engine);
         let may_have_loans =
@@ -72,12 +71,17 @@ impl Steps {
     /// For the check of permissions.
     pub fn writes(&self, engine: &Engine<'_>, decisions: &Decisions) -> DrainWrites {
         let pools = engine.queues().pools().with(decisions);
-        let running = pools.going().flat_map(|pool| &pool.running);
+        let running = pools.to_remove().flat_map(|pool| &pool.running);
         let evicted = running.filter(|_| engine.context.settings.busy.evicts());
         let is_busy_handover = |pool: &Pool| pool.is_handed_over && !pool.running.is_empty();
         DrainWrites {
-            objects: pools.going().flat_map(|pool| &pool.queue).chain(evicted).cloned().collect(),
-            lends_labels: pools.going().any(is_busy_handover),
+            objects: pools
+                .to_remove()
+                .flat_map(|pool| &pool.queue)
+                .chain(evicted)
+                .cloned()
+                .collect(),
+            lends_labels: pools.to_remove().any(is_busy_handover),
         }
     }
 
@@ -93,7 +97,7 @@ impl Steps {
     }
 
     /// Call it after the read that verifies the removal.
-    pub async fn look_after_old_work(
+    pub async fn review_old_work(
         &mut self,
         engine: &mut Engine<'_>,
         has_time: bool,
@@ -147,7 +151,7 @@ impl Steps {
         let context @ Context { budget, catalog, .. } = engine.context;
         let has_sent_work = !self.forwarding.made.is_empty() || !self.handover.sent.is_empty();
         let until = budget.end_of_wait(TIME_FOR_KUEUE.min(budget.left() / 4));
-        let mut waiting = Waiting::new();
+        let mut waiting = Waiting::default();
         loop {
             if with_queues {
                 engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
@@ -163,11 +167,11 @@ impl Steps {
 
     /// Resumes the queues and the work that a run has stopped. Returns what could not be resumed.
     pub async fn resume(&self, engine: &mut Engine<'_>) -> Vec<String> {
-        let leavings = Leavings {
+        let unseen = UnseenChanges {
             deactivated_workloads: self.drainer.has_deactivated || !self.handover.sent.is_empty(),
             placeholders: self.forwarding.has_made_placeholders,
         };
-        resume_everything(engine, leavings).await
+        resume_everything(engine, unseen).await
     }
 
     /// How long a new run would take to remove the pools that these decisions remove.
@@ -183,7 +187,7 @@ impl Steps {
         }
     }
 
-    /// From now on, a dry run takes the busy queues that a handover would delete for deleted.
+    /// From now on, a dry run treats the busy queues that a handover would delete as deleted.
     pub fn assume_handovers(&self, engine: &mut Engine<'_>) {
         engine.kueue_mut().assumed.handovers = engine.pools().handovers().collect();
     }
@@ -217,8 +221,8 @@ pub fn pool_phases(catalog: &Catalog) -> Option<RangeInclusive<usize>> {
     Some(*phases.clone().min()?..=*phases.max()?)
 }
 
-/// A LocalQueue that someone else's finalizer holds may stay for good, and then so does its pool.
-/// That is settled before the pool is stopped or loses any work.
+/// A LocalQueue that someone else's finalizer holds may stay forever, and then so does its pool.
+/// This wait settles that before the pool is stopped or loses any work.
 pub async fn await_stuck_local_queues(engine: &mut Engine<'_>) -> Result<(), Halt> {
     let is_foreign = |finalizer| !engine.context.plan.finalizers.contains(finalizer);
     let local_queues = engine.queues().all(KueueKind::LocalQueue);

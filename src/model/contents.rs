@@ -1,4 +1,4 @@
-//! What a delete takes along.
+//! What a delete cascades to.
 
 use std::{collections::BTreeMap, fmt, rc::Rc};
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Detail, KeepMarker, ObjectName, Uid};
 use crate::output::text;
 
-/// An object that is read only because it may go along with an orphan.
+/// An object that is read only because deleting an orphan may delete it too.
 #[derive(Clone)]
 pub struct Content {
     pub name: ObjectName,
@@ -16,11 +16,11 @@ pub struct Content {
     pub marker: Option<KeepMarker>,
     pub detail: Option<Detail>,
     pub is_terminating: bool,
-    /// False for a Pod and the like, which only lead from an owner to what counts.
+    /// False for a Pod or a ReplicaSet, which only link an owner to an object that is counted.
     pub counts: bool,
 }
 
-/// What goes along with one orphan, apart from other orphans.
+/// What Kubernetes deletes with one orphan, apart from other orphans.
 #[derive(Default, PartialEq, Serialize)]
 #[serde(transparent)]
 pub struct AlsoRemoves {
@@ -37,6 +37,6 @@ impl fmt::Display for AlsoRemoves {
     }
 }
 
-/// What is said of bound claims that go.
+/// The warning for bound claims that are deleted.
 pub const NO_BACKUP_OF_DATA: &str =
     "no backup has the data of a bound claim, which a reclaim policy of Delete destroys";

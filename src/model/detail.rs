@@ -30,7 +30,7 @@ pub enum Detail {
 }
 
 impl Detail {
-    /// For a kind that stands for data: the field that tells what becomes of it.
+    /// For a kind that stands for data: the field that says whether the data is retained.
     pub fn path_of_data(resource: &ResourceName) -> Option<&'static [&'static str]> {
         match (&*resource.plural, &*resource.group) {
             ("persistentvolumeclaims", "") => Some(&["spec", "volumeName"]),
@@ -57,7 +57,7 @@ impl Detail {
     }
 }
 
-/// Kubernetes names such a claim after its Pod, and means it to go with that Pod.
+/// Kubernetes names an ephemeral claim after its Pod, and deletes it with that Pod.
 fn is_ephemeral(claim: &Metadata) -> bool {
     claim.controller().is_some_and(|owner| {
         (owner.group(), &*owner.kind) == ("", "Pod")

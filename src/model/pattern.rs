@@ -1,53 +1,52 @@
 //! A regular expression in a plan or a setting.
 
-mod alphabet;
-mod cost;
+use std::{fmt, sync::OnceLock};
 
-use std::fmt;
-
-use regex_automata::{PatternID, meta::Regex};
-use regex_syntax::{ast, hir};
+use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::alphabet::Alphabet;
+const MOST_COMPILED_BYTES: usize = 32 << 20;
 
 /// A regular expression. It may match anywhere unless it has ^ and $.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct Pattern {
-    source: String,
-    alphabet: Alphabet,
-    /// It matches only text that has gone through `Alphabet::spell`.
-    regex: Regex,
+    /// `[\w-]{1,63}` compiles to kilobytes for ASCII, and to megabytes for Unicode.
+    for_ascii: Regex,
+    /// Compiled on first use, because nearly all names are ASCII.
+    for_unicode: OnceLock<Regex>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PatternError {
+    #[error(
+        "`{text}` is not a valid regex: {cause}{}",
+        if text.starts_with('*') { "; for any text, write .*" } else { "" }
+    )]
+    Syntax { text: String, cause: String },
+    #[error(
+        "the regex passes the limit of 32 MiB when compiled; \
+         use lower counts in {{}}, or `names` for a list of names"
+    )]
+    TooLarge,
 }
 
 impl Pattern {
-    /// Runs `read`, and makes all the patterns that it compiles share one memory limit.
-    pub fn with_shared_limit<T>(read: impl FnOnce() -> T) -> T {
-        cost::with_limit(read)
-    }
-
     pub fn is_match(&self, text: &str) -> bool {
-        self.regex.is_match(&*self.alphabet.spell(text))
+        self.regex_for(text).is_match(text.as_bytes())
     }
 
     /// The text of each named group, if the pattern matches. An unmatched group is empty.
     pub fn groups<'a>(&'a self, text: &'a str) -> Option<Vec<(&'a str, &'a str)>> {
-        let (spelt, mut found) = (self.alphabet.spell(text), self.regex.create_captures());
-        self.regex.captures(&*spelt, &mut found);
-        // Both texts have as many characters, but not always as many bytes.
-        let in_text = |end| text.chars().zip(spelt[..end].chars()).map(|c| c.0.len_utf8()).sum();
-        let text_of = |name| match found.get_group_by_name(name) {
-            Some(span) => &text[in_text(span.start)..in_text(span.end)],
-            None => "",
-        };
-        found.is_match().then(|| self.group_names().map(|name| (name, text_of(name))).collect())
+        let found = self.regex_for(text).captures(text.as_bytes())?;
+        let text_of = |name| found.name(name).and_then(|group| text.get(group.range()));
+        Some(self.group_names().map(|name| (name, text_of(name).unwrap_or_default())).collect())
     }
 
     pub fn group_names(&self) -> impl Iterator<Item = &str> {
-        self.regex.group_info().pattern_names(PatternID::ZERO).flatten()
+        self.for_ascii.capture_names().flatten()
     }
 
     /// Whether this is `.*`, `.+` or similar. It is tried on names that have nothing in common.
@@ -55,35 +54,45 @@ impl Pattern {
         self.is_match("") || ["q", "default", "x7-k2-web"].iter().all(|name| self.is_match(name))
     }
 
-    fn compile(text: &str) -> Result<Self, String> {
-        let invalid = |cause: &dyn fmt::Display| {
-            let hint = if text.starts_with('*') { "; for any text, write .*" } else { "" };
-            format!("`{text}` is not a valid regex: {cause}{hint}")
-        };
-        // A YAML block scalar ends in a line break, which no name has.
-        let source = text.trim_end_matches('\n');
-        cost::charge_for_text(source)?;
-        let syntax = ast::parse::Parser::new().parse(source).map_err(|why| invalid(why.kind()))?;
-        cost::charge_for_classes(&syntax)?;
-        let meaning = hir::translate::Translator::new().translate(source, &syntax);
-        let meaning = meaning.map_err(|why| invalid(why.kind()))?;
-        let alphabet = Alphabet::of(&meaning);
-        let regex = cost::compile(&alphabet.narrow(&meaning))?;
-        Ok(Self { source: source.to_owned(), alphabet, regex })
+    fn regex_for(&self, text: &str) -> &Regex {
+        if text.is_ascii() {
+            return &self.for_ascii;
+        }
+        self.for_unicode.get_or_init(|| {
+            let regex = RegexBuilder::new(self.for_ascii.as_str()).size_limit(usize::MAX).build();
+            regex.expect("its syntax was checked when it was read")
+        })
     }
 }
 
 impl TryFrom<String> for Pattern {
-    type Error = String;
+    type Error = PatternError;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        cost::with_limit(|| Self::compile(&text))
+    fn try_from(text: String) -> Result<Self, PatternError> {
+        // A YAML block scalar ends in a line break, which no name has.
+        let source = text.trim_end_matches('\n');
+        let compile = |is_unicode| {
+            RegexBuilder::new(source).unicode(is_unicode).size_limit(MOST_COMPILED_BYTES).build()
+        };
+        let compiled = match compile(!source.is_ascii()) {
+            // A class such as `\pL` exists only in Unicode.
+            Err(regex::Error::Syntax(_)) => compile(true),
+            compiled => compiled,
+        };
+        match compiled {
+            Ok(for_ascii) => Ok(Self { for_ascii, for_unicode: OnceLock::new() }),
+            Err(regex::Error::Syntax(message)) => {
+                let cause = message.rsplit("error: ").next().unwrap_or_default().to_owned();
+                Err(PatternError::Syntax { text, cause })
+            }
+            Err(_) => Err(PatternError::TooLarge),
+        }
     }
 }
 
 impl fmt::Debug for Pattern {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.source.fmt(out)
+        self.for_ascii.as_str().fmt(out)
     }
 }
 
@@ -98,14 +107,6 @@ mod tests {
         assert!(pattern.is_match(&format!("old-{}", "語".repeat(253))));
         assert!(!pattern.is_match(&format!("old-{}", "a".repeat(254))));
         assert!(!pattern.is_match("old-€"));
-    }
-
-    #[test]
-    fn a_pattern_with_too_many_letters_to_narrow_still_matches() {
-        let letters: String = ('一'..).take(200).collect();
-        let pattern = Pattern::try_from(format!(r"^{letters}\w$")).unwrap();
-        assert!(pattern.is_match(&format!("{letters}é")));
-        assert!(!pattern.is_match(&format!("{letters}€")));
     }
 
     #[test]

@@ -23,26 +23,27 @@ pub struct Record {
     pub key: Key,
     pub uid: Uid,
     pub version: Box<str>,
-    /// The first phase that selects it to delete it.
+    /// The first deleting phase that selects the object.
     pub phase: Option<usize>,
-    /// The patch phases that have something left to do to it.
+    /// The patch phases that have yet to change the object.
     pub patches: Box<[PendingPatch]>,
-    /// The first phase with `expect: none` that selects it.
+    /// The first phase with `expect: none` that selects the object.
     pub unexpected_in: Option<usize>,
     /// The JSON of the fields that the plan reads or patches, if the run may change one of them.
     pub excerpt: Option<Box<str>>,
     pub is_protected: bool,
 
-    /// Its controller made it and would make it again, so it may go along with that controller.
-    pub goes_with_owner: bool,
+    /// Its controller would recreate it, so it may be deleted with that controller.
+    pub is_deleted_with_owner: bool,
     pub has_current_name: bool,
-    /// A deleting phase would select it but for its `except`. Known only for the head of a pool.
+    /// A deleting phase would select it if the phase had no `except`. Known only for the head of a
+    /// pool.
     pub is_excepted: bool,
     /// Set if the object itself says that it must stay.
     pub reason: Option<StayReason>,
     pub is_terminating: bool,
     pub finalizers: Box<[String]>,
-    /// Empty for a live object whose owners mean nothing to the run.
+    /// Empty for a live object whose owners do not matter to the run.
     pub owners: Box<[OwnerLink]>,
     pub links: Box<[Link]>,
     pub detail: Option<Box<Detail>>,
@@ -52,7 +53,7 @@ pub struct Record {
     pub facts: Option<Rc<dyn DrainFacts>>,
 }
 
-/// What a drain has read from one of its objects. Only the drain knows the type behind it.
+/// What a drain has read from one of its objects. Only the drain knows the concrete type.
 pub trait DrainFacts: Any + Debug {
     /// The name of the pool that the object is a part of. The parts of a pool stay or are removed together.
     fn pool(&self) -> Option<&Rc<str>>;
@@ -74,7 +75,7 @@ pub struct Link {
     pub key: Key,
     /// The key's name is a prefix, and the link means that prefix followed by any number.
     pub is_numbered: bool,
-    /// Only the `in-use` guard knows of it.
+    /// The link comes from the `in-use` guard, and not from the plan's references.
     pub is_guard: bool,
 }
 

@@ -144,7 +144,7 @@ mod tests {
             name.without_version().map(|name| name.to_string())
         };
         assert_eq!(meant("clients.v1.edp.epam.com").unwrap(), "clients.edp.epam.com");
-        assert_eq!(meant("cohorts.v1beta2.kueue.x-k8s.io").unwrap(), "cohorts.kueue.x-k8s.io");
+        assert_eq!(meant("carts.v1beta2.shop.example.com").unwrap(), "carts.shop.example.com");
         for plain in ["services", "deployments.apps", "backups.velero.io", "a.v1x.example.com"] {
             assert_eq!(meant(plain), None, "{plain}");
         }

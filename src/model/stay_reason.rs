@@ -1,4 +1,4 @@
-//! Why an object stays, and with it all that it uses.
+//! Why an object stays. Everything that it uses then stays too.
 
 use std::rc::Rc;
 
@@ -7,13 +7,13 @@ use super::ObjectName;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StayReason {
     KeepMarker(KeepMarker),
-    /// This object would go along with it, and has a keep marker.
+    /// Deleting it would also delete this object, which has a keep marker.
     KeptContent(Rc<ObjectName>, KeepMarker),
     /// Its controller, named here, stays or may still exist.
     Controlled(Rc<str>),
-    /// It belongs to this, such as "a Helm release".
+    /// It belongs to this manager, such as "a Helm release".
     HelmManaged(&'static str),
-    /// It is a CRD, and these objects of it are not orphans.
+    /// It is a CRD with these objects, which are not orphans.
     HasObjects(Rc<str>),
     /// `SWEEP_PROTECT` matches it.
     Protected,
@@ -25,20 +25,20 @@ pub enum StayReason {
     InUse,
     /// As `InUse`, by a reference of the `in-use` guard, which a plan can lift.
     InUseByGuard,
-    /// It refers to an orphan, was on its way out, and did not go within this setting's time.
-    Lingers(&'static str),
+    /// It refers to an orphan and is being deleted, but outlasted the time limit in this setting.
+    StillDeparting(&'static str),
     /// Its phase is unfinished because of this reason, so later phases wait.
     UnfinishedPhase(Option<Rc<StayReason>>),
-    /// Its phase expects none, and it did not go within this setting's time.
+    /// Its phase expects none, and it outlasted the time limit in this setting.
     StillExists(&'static str),
     /// An earlier phase expects none, and selects this object.
     AwaitsNone(Rc<ObjectName>),
-    /// It is live, and the garbage collector would take it with its owner.
+    /// It is live, and the garbage collector would delete it with its owner.
     OwnedByOrphan,
     /// Deleting it would delete the data of a volume or of a snapshot.
     HasData,
-    /// This claim or snapshot would go along with it.
-    DataGoesAlong(Rc<ObjectName>),
+    /// Deleting it would also delete this claim or snapshot.
+    CascadesToData(Rc<ObjectName>),
     /// It is a CRD that serves no version, so its objects cannot be seen.
     NotServed,
     /// It is the Namespace that the run's backup is in.
@@ -47,9 +47,9 @@ pub enum StayReason {
     WriteFailed(Rc<str>, Option<Rc<str>>),
     /// Someone changed it before every write.
     KeepsChanging,
-    /// It was deleted, and did not go in time.
+    /// It was deleted, and is still Terminating after the wait.
     Terminating(Rc<Finalizers>),
-    /// It is a deleted CRD, and this object of it did not go in time.
+    /// It is a deleted CRD, and this object of the CRD is still Terminating after the wait.
     AwaitsObject(Rc<ObjectName>, Rc<Finalizers>),
     /// It was deleted, and there was too little time left to wait out the finalizer's grace.
     NoTimeForGrace(Rc<Finalizers>),
@@ -64,7 +64,7 @@ pub enum StayReason {
     /// An ordinary run would remove it, and this is a follow-up.
     NotStarted,
 
-    /// A reason of the drain's, which brings its own words.
+    /// A reason that the drain gives, with its own explanation.
     OfDrain(Intent, Rc<Explanation>),
 }
 
@@ -108,11 +108,11 @@ pub struct Finalizers {
 }
 
 impl StayReason {
-    /// The object to blame, if that is not the one that has this reason.
+    /// The object to blame, if it is not the object that has this reason.
     pub fn culprit(&self) -> Option<&ObjectName> {
         match self {
             Self::KeptContent(name, _)
-            | Self::DataGoesAlong(name)
+            | Self::CascadesToData(name)
             | Self::AwaitsObject(name, _)
             | Self::AwaitsNone(name) => Some(name),
             Self::UnfinishedPhase(why) => why.as_ref()?.culprit(),

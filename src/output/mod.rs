@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 pub use self::{
     log::{LogFormat, start_log},
     outlet::{Outlet, STDERR},
-    progress::{Progress, Waiting},
+    progress::{Countdown, Progress},
 };
 
 pub fn takes_colour(stream: &impl IsTerminal) -> bool {

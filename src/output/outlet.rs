@@ -8,7 +8,7 @@ use std::{
 
 use tokio::{sync::watch, time::Instant};
 
-/// Past its deadline, a flush goes on only while the reader keeps up, and only for a moment.
+/// Past its deadline, a flush continues only while the reader keeps up, and only for a moment.
 const STALLED_AFTER: Duration = Duration::from_millis(100);
 const LONGEST_OVERTIME: Duration = Duration::from_millis(300);
 

@@ -6,7 +6,6 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::time::Instant;
 
 use super::text;
-use crate::cluster::Backoff;
 
 /// A wait that is shorter than this is not logged.
 const QUIET_FOR: Duration = Duration::from_millis(500);
@@ -51,25 +50,25 @@ impl Progress {
             bar.inc(1);
         } else if self.last_line.elapsed() > LINE_EVERY {
             self.last_line = Instant::now();
-            tracing::info!("{}: {} to go", self.label, self.total - self.done);
+            tracing::info!("{}: {} left", self.label, self.total - self.done);
         }
     }
 }
 
-/// A wait with a deadline.
-pub struct Waiting {
-    pub backoff: Backoff,
+/// The time that is left of a wait.
+pub struct Countdown {
     started: Instant,
     next_line: Instant,
     bar: Option<ProgressBar>,
 }
 
-impl Waiting {
-    pub fn new() -> Self {
+impl Default for Countdown {
+    fn default() -> Self {
         let (started, bar) = (Instant::now(), bar("{bar:24.yellow} {wide_msg}"));
-        Self { backoff: Backoff::default(), started, next_line: started + QUIET_FOR, bar }
+        Self { started, next_line: started + QUIET_FOR, bar }
     }
-
+}
+impl Countdown {
     pub fn say(&mut self, awaited: &str, until: Instant) {
         let now = Instant::now();
         if now < self.next_line {

@@ -9,7 +9,7 @@ use crate::{
     model::{ObjectName, Record, ResourceName, StayReason},
 };
 
-/// The object to blame, if any, whether it keeps on purpose, and why.
+/// The object to blame, if any; whether it keeps the orphan on purpose; and the reason.
 type Holder<'a> = (Option<&'a Rc<Record>>, bool, StayReason);
 
 pub struct Account<'a> {
@@ -17,12 +17,13 @@ pub struct Account<'a> {
     pub snapshot: &'a Snapshot,
     pub state: &'a RunState,
     pub decisions: &'a Decisions,
-    /// Why the orphans that could go are still there. `None` if a real run would remove them.
+    /// The reason for the removable orphans that are left. `None` if a real run would remove them.
     pub leftover: Option<StayReason>,
 }
 
 impl Account<'_> {
-    /// Every selected object, by phase and then by name. What makes one stay is added to `holds`.
+    /// Every selected object, by phase and then by name. Adds to `holds` whatever makes an object
+    /// stay.
     pub fn objects(&self, holds: &mut Holds) -> Vec<ObjectEntry> {
         let Self { catalog, snapshot, state, decisions, .. } = *self;
         let unused: Rc<str> = "an orphan that nothing uses".into();
@@ -65,7 +66,7 @@ impl Account<'_> {
             add_unless_held(patch(record, *phase, ObjectStatus::WouldPatch), holder);
         }
         for (record, phase) in decisions.unexpected() {
-            let limit = state.setbacks.waited_out.get(&phase).unwrap_or(&"SWEEP_DRAIN_TIMEOUT");
+            let limit = state.setbacks.timed_out.get(&phase).unwrap_or(&"SWEEP_DRAIN_TIMEOUT");
             let holder = (Some(record), false, StayReason::StillExists(limit));
             add_unless_held(patch(record, phase, ObjectStatus::Residue), Some(holder));
         }

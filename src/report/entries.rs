@@ -14,7 +14,7 @@ pub struct ObjectEntry {
     pub reason: Rc<str>,
     /// For an object that stays, the reason as a fixed word.
     pub cause: Option<&'static str>,
-    /// For an object that goes.
+    /// For an object that is deleted.
     #[serde(rename = "alsoRemoves", skip_serializing_if = "Option::is_none")]
     pub also_removes: Option<Rc<AlsoRemoves>>,
     #[serde(skip)]
@@ -69,13 +69,13 @@ impl ObjectEntry {
         }
     }
 
-    /// The bound claims that go with this entry, which may be one itself.
+    /// The bound claims that are deleted with this object, including the object itself.
     pub fn lost_claims(&self) -> impl Iterator<Item = &ObjectName> {
         let along = self.also_removes.iter().flat_map(|also| &also.bound_claims);
-        (self.is_bound_claim && self.goes()).then_some(&self.object).into_iter().chain(along)
+        (self.is_bound_claim && self.is_removed()).then_some(&self.object).into_iter().chain(along)
     }
 
-    pub fn goes(&self) -> bool {
+    pub fn is_removed(&self) -> bool {
         matches!(self.result, ObjectStatus::Deleted | ObjectStatus::WouldDelete)
     }
 }

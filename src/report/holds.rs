@@ -20,7 +20,7 @@ pub struct HoldEntry {
     pub objects: usize,
     #[serde(skip)]
     pub is_finishing: bool,
-    /// One of them, other than the holder itself.
+    /// One of the orphans, other than the holder itself.
     #[serde(skip)]
     pub example: Option<ObjectName>,
     /// The reason in the entry of such an orphan.

@@ -61,7 +61,7 @@ pub struct Report<W> {
     pub retry_command: Option<String>,
 }
 
-/// The drain's part of a report: what became of pools and of people's work. It brings its own words.
+/// The drain's part of a report: what became of pools and of people's work, with its own wording.
 pub trait Work: Default + Serialize {
     /// Someone's work cannot continue until a person acts.
     fn is_stuck(&self) -> bool;
@@ -83,7 +83,7 @@ pub trait Work: Default + Serialize {
     fn log(&self);
 }
 
-/// The places in the summary where the drain's part goes.
+/// The places in the summary for the drain's part.
 #[derive(Clone, Copy)]
 pub enum Section {
     AffectedWork,

@@ -12,7 +12,7 @@ const WIDTH: usize = 100;
 pub struct Screen {
     pub lines: Vec<String>,
     pub colour: bool,
-    /// A limit on each list of work, holds or pools, beside its own.
+    /// A further limit on the length of each list of work, holds or pools.
     pub most_items: usize,
 }
 

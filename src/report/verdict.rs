@@ -34,7 +34,7 @@ impl<W: Work> Report<W> {
         text::printable(&format!("{start}: {detail}{end}")).into_owned()
     }
 
-    /// No orphan is left, but someone's work cannot go on.
+    /// No orphan is left, but someone's work cannot continue.
     pub(super) fn needs_attention(&self) -> bool {
         self.outcome == Outcome::Clean && self.work.is_stuck()
     }
@@ -45,7 +45,7 @@ impl<W: Work> Report<W> {
             && (self.work.calls_for_follow_up() || self.needs_attention())
     }
 
-    /// Whether the same run could succeed later. One with a bad setting or plan could not.
+    /// Whether the same run could succeed later. A run with a bad setting or plan could not.
     pub fn calls_for_retry(&self) -> bool {
         matches!(self.outcome, Outcome::Residue | Outcome::Failed | Outcome::Interrupted)
     }

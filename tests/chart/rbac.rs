@@ -138,7 +138,7 @@ fn crds_that_the_chart_cannot_name_fail_the_render_unless_no_guard_looks_or_the_
         inline(json!({"allow": ["customresourcedefinitions"], "phases": [phase]}))
     };
 
-    assert_refused(plan(json!(["data"])), "do without by `allow: [contents, data]`");
+    assert_refused(plan(json!(["data"])), "lift the guards with `allow: [contents, data]`");
     assert_eq!(render(plan(json!(["contents", "data"]))).all("Job").len(), 1);
     assert_eq!(
         render(with(&plan(json!(["data"])), json!({"rbac": {"create": false}}))).all("Job").len(),

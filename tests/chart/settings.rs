@@ -121,7 +121,7 @@ fn the_chart_has_each_of_the_binarys_settings_with_the_same_default() {
             Some((words.next().filter(|word| word.starts_with("SWEEP_"))?, words.next()?))
         })
         .collect();
-    // Only the CronJob has it, so that the hook still works with an image that is pinned to a release.
+    // Only the CronJob sets it.
     assert_eq!(defaults.remove("SWEEP_FOLLOW_UP"), Some("false"));
     let every_setting = json!({"workerDeployment": "x", "match": "x", "protect": "x", "report": "x", "pushgateway": "x", "forward": "all", "successors": {"a": "b"}});
     assert!(render(every_setting).env().keys().eq(defaults.keys()), "--help has {defaults:?}");

@@ -49,7 +49,7 @@ fn running_and_pending_work_of_each_kind_comes_back_unedited() {
             .all(|write| !["jobs", "pods", "deployments", "statefulsets"]
                 .contains(&&*write.resource))
     );
-    assert!(!run.stdout.contains("stranded") && !run.stdout.contains("for good"), "{run}");
+    assert!(!run.stdout.contains("stranded") && !run.stdout.contains("permanently"), "{run}");
     assert_eq!(run.report["pools"][0]["successor"], new.queue.name);
     cluster.assert_forwarded(&old.local_queues[0], &old, &new);
     assert_eq!(cluster.left_of(&old), old.local_queues[..1]);

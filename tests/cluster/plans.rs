@@ -168,7 +168,7 @@ fn the_preview_warns_of_what_a_namespace_takes_with_it() {
         .run();
 
     run.assert_outcome("dry-run")
-        .assert_says("everything in a Namespace goes with it, with no rule and no backup");
+        .assert_says("everything in a Namespace is deleted with it, with no rule and no backup");
 }
 
 #[test]
@@ -188,6 +188,27 @@ fn a_resource_that_a_served_group_lacks_is_a_mistake_unless_optional() {
     with_phase("resource: widgets.example.com")
         .assert_outcome("clean")
         .assert_says("does not serve the API group example.com");
+}
+
+#[test]
+fn a_crd_that_is_not_served_yet_is_waited_for() {
+    let cluster = upgraded();
+    let pool = cluster.old_pool(0).create();
+    let discoveries = std::sync::atomic::AtomicUsize::new(0);
+    let proxy = cluster.proxy(move |seen, cluster| {
+        let is_new = usize::from(seen.path == "/apis");
+        let so_far = discoveries.fetch_add(is_new, std::sync::atomic::Ordering::SeqCst);
+        if so_far > 3 || !seen.path.starts_with("/apis/kueue.") || !seen.resource.is_empty() {
+            return Action::Pass;
+        }
+        let mut body = cluster.request(http::Method::GET, &seen.path, None).unwrap();
+        body["resources"].as_array_mut().unwrap().retain(|served| served["name"] != "workloads");
+        Action::Reply { code: 200, body, retry_after: None }
+    });
+
+    cluster.sweep().via(&proxy).run().assert_outcome("clean");
+
+    cluster.assert_gone(&pool);
 }
 
 #[test]

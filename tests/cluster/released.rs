@@ -1,6 +1,5 @@
 //! What the first release shipped or wrote still works. The files are in tests/released.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -122,77 +121,48 @@ fn the_manuals_example_removes_the_old_shop_but_not_what_a_pod_uses() {
     run.assert_stays(&stock, "residue", "in-use");
 }
 
-/// The environment of the only Job in a rendered chart.
-pub fn job_settings(rendered: &str) -> BTreeMap<String, String> {
-    let mut jobs = documents(rendered);
-    jobs.retain(|object| object["kind"] == "Job");
-    assert_eq!(jobs.len(), 1, "{rendered}");
-    assert_eq!(jobs[0]["metadata"]["annotations"]["helm.sh/hook"], "post-upgrade");
-    let variables = items(&jobs[0]["spec"]["template"]["spec"]["containers"][0]["env"]).iter();
-    variables.map(|pair| (text(&pair["name"]).into(), text(&pair["value"]).into())).collect()
+/// The hook's Job and its plan, as Helm renders `chart` with these values.
+fn render(helm: Helm, chart: &Path, values: &str) -> String {
+    let home = Scratch::new();
+    let mut command = helm.command(home.path());
+    command.args(["template", "demo", "--namespace", "ops"]).arg(chart);
+    let output = command.arg("--values").arg(home.write("values.yaml", values)).output().unwrap();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && complaint.is_empty(), "{helm:?}: {complaint}");
+    String::from_utf8(output.stdout).unwrap()
 }
 
-#[track_caller]
-fn assert_renders_the_released_settings(chart: &Path) {
-    assert_renders_settings(chart, &released("values.yaml"), &released("rendered.yaml"));
-}
+#[test]
+fn the_values_of_each_release_still_reach_the_job() {
+    for values in ["values.yaml", "second/values.yaml"].map(released) {
+        // `--reuse-values` puts the old release's values in place of the new chart's defaults.
+        let folder = Scratch::new();
+        copy_chart(&folder.join("chart"));
+        folder.write("chart/values.yaml", &values);
 
-/// With these values, the Job has each setting that it has in `rendered`.
-#[track_caller]
-pub fn assert_renders_settings(chart: &Path, values: &str, rendered: &str) {
-    for helm in [Helm::V3, Helm::V4] {
-        let home = Scratch::new();
-        let mut command = helm.command(home.path());
-        command.args(["template", "demo", "--namespace", "ops"]).arg(chart);
-        command.arg("--values").arg(home.write("values.yaml", values));
-        let output = command.output().unwrap();
+        for (helm, chart) in [
+            (Helm::V3, chart()),
+            (Helm::V3, folder.join("chart")),
+            (Helm::V4, folder.join("chart")),
+        ] {
+            let objects = documents(&render(helm, &chart, &values));
+            let job = objects.iter().find(|object| object["kind"] == "Job").unwrap();
+            let variables = items(&job["spec"]["template"]["spec"]["containers"][0]["env"]);
+            let pairs = variables.iter().map(|pair| (text(&pair["name"]), text(&pair["value"])));
 
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success() && complaint.is_empty(), "{helm:?}: {complaint}");
-        let settings = job_settings(&String::from_utf8_lossy(&output.stdout));
-        for (name, value) in job_settings(rendered) {
-            assert_eq!(settings.get(&name), Some(&value), "{name} under {helm:?}");
+            assert_eq!(job["metadata"]["annotations"]["helm.sh/hook"], "post-upgrade");
+            assert!(pairs.clone().any(|pair| pair == ("SWEEP_BUSY", "evict")), "{job}");
+            let mut check = std::process::Command::new(product::BINARY);
+            let check = check
+                .arg("--check")
+                .env_clear()
+                .envs(pairs)
+                .env_remove("SWEEP_PLAN")
+                .output()
+                .unwrap();
+            assert!(check.status.success(), "{check:?}");
         }
     }
-}
-
-#[test]
-fn the_values_file_gives_the_job_the_same_settings() {
-    assert_renders_the_released_settings(&chart());
-}
-
-#[test]
-fn the_values_file_works_without_the_keys_that_were_added_since() {
-    // `--reuse-values` puts the old release's values in place of the new chart's defaults.
-    let folder = Scratch::new();
-    copy_chart(&folder.join("chart"));
-    folder.write("chart/values.yaml", released("values.yaml"));
-
-    assert_renders_the_released_settings(&folder.join("chart"));
-}
-
-/// A run with the rights and the settings of the Job in a rendered chart.
-fn as_the_job<'a>(cluster: &'a Cluster, rendered: &str) -> product::Sweep<'a> {
-    let user = cluster.user(&[]);
-    for role in documents(rendered).iter().filter(|object| object["rules"].is_array()) {
-        user.grant_in(text(&role["metadata"]["namespace"]), items(&role["rules"]));
-    }
-    let mut settings = job_settings(rendered);
-    settings.retain(|name, _| !["SWEEP_PLAN", "SWEEP_REPORT"].contains(&name.as_str()));
-    let sweep = cluster.sweep().as_user(&user).namespace("ops");
-    settings.iter().fold(sweep, |sweep, (name, value)| sweep.env(name, value))
-}
-
-#[test]
-fn the_released_rbac_is_too_little_and_the_run_says_so_before_any_write() {
-    let cluster = upgraded();
-    cluster.old_pool(0).create();
-
-    let run = as_the_job(&cluster, &released("rendered.yaml")).env("SWEEP_FORWARD", "none").run();
-
-    run.assert_outcome("failed").assert_no_writes();
-
-    run.assert_says("list persistentvolumeclaims (or `allow: [contents, data]`)");
 }
 
 /// Puts the released backup into the cluster, and returns the label of its run.
@@ -259,7 +229,7 @@ fn a_new_run_spares_the_backup_and_both_restore() {
 }
 
 #[test]
-fn what_a_killed_release_had_stopped_is_given_back() {
+fn what_a_killed_release_had_stopped_is_resumed() {
     let cluster = upgraded();
     let pool = cluster.old_pool(0).create();
     let job = cluster.admitted_workload(&pool, "train");

@@ -1,22 +1,7 @@
 //! What the second release shipped or wrote still works. The files are in tests/released/second.
 
-use crate::released::helm::{chart, copy_chart};
-use crate::released::{assert_covers, assert_renders_settings, released, released_json};
+use crate::released::{assert_covers, released_json};
 use crate::scenario::*;
-use crate::support::plane::process::Scratch;
-
-#[test]
-fn the_values_file_gives_a_moving_job_the_same_settings() {
-    let values = released("second/values.yaml").replace("\nbusy: evict\n", "\nbusy: move\n");
-    // `--reuse-values` puts the old release's values in place of the new chart's defaults.
-    let folder = Scratch::new();
-    copy_chart(&folder.join("chart"));
-    folder.write("chart/values.yaml", &values);
-
-    for chart in [chart(), folder.join("chart")] {
-        assert_renders_settings(&chart, &values, &released("second/rendered.yaml"));
-    }
-}
 
 #[test]
 fn the_local_queues_in_a_released_forwarding_record_are_forwarded() {

@@ -73,7 +73,7 @@ fn the_summary_puts_the_worst_first_and_fits_a_terminal() {
 
     run.assert_outcome("clean");
     let places = [
-        "Deleted for good (1)",
+        "Deleted permanently (1)",
         "of Pod solo",
         "Stranded",
         "of Job waits",

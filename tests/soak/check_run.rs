@@ -130,7 +130,7 @@ fn check_verdict(trial: &Trial, run: &Outcome, now: &Objects) {
         assert!(!is_false, "{id} is reported as deleted, but is there");
     }
     // The other of two runs may still be draining, and a run may own up to a queue left stopped.
-    if scenario.disturbance != Disturbance::SecondRun && !verdict.contains("given back") {
+    if scenario.disturbance != Disturbance::SecondRun && !verdict.contains("have been resumed") {
         check_end::check_given_back(trial, now);
     }
     if outcome != "clean" && was_cut_short(trial, run) {

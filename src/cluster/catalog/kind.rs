@@ -14,31 +14,31 @@ pub struct Scope {
     pub namespace: Option<Rc<str>>,
 }
 
-/// A namespace and a name. `None` is all of them.
+/// A namespace and a name. `None` means any.
 type Place = (Option<Rc<str>>, Option<Rc<str>>);
 
 /// What a drain knows about one of the kinds in its API group.
 pub struct DrainedKind {
     pub plural: &'static str,
     pub read_facts: fn(&Metadata, &str, &Settings) -> serde_json::Result<Rc<dyn DrainFacts>>,
-    /// Its objects are people's work. There may be very many, and none owns a claim.
+    /// Objects of this kind are people's work. There may be very many, and none owns a claim.
     pub is_work: bool,
-    /// Whether new work can come to hold one of its objects that nothing else holds.
+    /// Whether new work can start to use an object of this kind that nothing else holds.
     pub can_be_held_by_work: bool,
-    /// Field paths that one version of the kind has and another lacks, and that are no misspelling.
+    /// Field paths that only some versions of the kind have. They are not misspellings.
     pub paths_of_any_version: &'static [&'static str],
 }
 
 pub struct Kind {
     pub resource: Resource,
     places: BTreeSet<Place>,
-    /// The phases that remove it.
+    /// The phases that delete objects of this kind.
     pub phases: Vec<usize>,
-    /// The phases that remove or patch it.
+    /// The phases that delete or patch objects of this kind.
     pub all_phases: Vec<usize>,
-    /// The plan's references from it, each with the kind that it names.
+    /// The plan's references from this kind, each with the kind that it names.
     pub references: Vec<(usize, KindId)>,
-    /// Set if the plan's drain reads it.
+    /// Set if the plan's drain reads this kind.
     pub drained: Option<&'static DrainedKind>,
     /// The resource and the kind as text, which all the names in a report share.
     names: (Rc<str>, Rc<str>),

@@ -6,15 +6,22 @@ mod kind;
 mod path_check;
 mod spelling;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 pub use self::kind::{DrainedKind, Scope};
 use self::{kind::Kind, spelling::not_served};
 use super::{Cluster, Served};
 use crate::{
-    config::{Plan, plan::Reference},
+    config::{
+        Plan,
+        plan::{Reference, defined_by},
+    },
     model::{KindId, ObjectName, Record, Resource, ResourceName},
 };
+
+/// A CRD that Helm has just created can take five seconds to be served.
+const NEW_CRD_POLLS: usize = 6;
+const NEW_CRD_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum CatalogError {
@@ -22,10 +29,18 @@ pub enum CatalogError {
     Request(#[from] super::Error),
     /// The plan names a resource or a field that this cluster lacks.
     #[error("plan {plan}: {place}: {why}")]
-    Unknown { plan: String, place: String, why: String },
+    Unknown { plan: String, place: String, why: Mismatch },
 }
 
-fn unknown(plan: &Plan, place: impl Into<String>) -> impl FnOnce(String) -> CatalogError {
+#[derive(Debug, thiserror::Error)]
+pub enum Mismatch {
+    #[error("{message}")]
+    NotServed { resource: ResourceName, message: String },
+    #[error("{0}")]
+    Misspelt(String),
+}
+
+fn unknown(plan: &Plan, place: impl Into<String>) -> impl FnOnce(Mismatch) -> CatalogError {
     move |why| CatalogError::Unknown { plan: plan.name.clone(), place: place.into(), why }
 }
 
@@ -35,7 +50,7 @@ pub struct Catalog {
     /// The plan's groups that the cluster does not have.
     pub absent_groups: BTreeSet<String>,
     pub unserved: BTreeSet<ResourceName>,
-    /// One for each kind whose paths could not be checked.
+    /// A warning for each kind whose paths could not be checked.
     pub warnings: Vec<String>,
 }
 
@@ -45,8 +60,22 @@ impl Catalog {
         cluster: &Cluster,
         drained: &'static [DrainedKind],
     ) -> Result<Self, CatalogError> {
-        let mut served = cluster.discover(&Self::wanted(plan)).await?;
-        let mut catalog = Self::new(plan, &served, drained);
+        let mut polls = 0;
+        let (mut served, mut catalog) = loop {
+            let served = cluster.discover(&Self::wanted(plan)).await?;
+            match Self::new(plan, &served, drained) {
+                Err(CatalogError::Unknown {
+                    why: Mismatch::NotServed { resource, .. }, ..
+                }) if polls < NEW_CRD_POLLS
+                    && defined_by(&resource.to_string()).is_some()
+                    && cluster.budget.left() > NEW_CRD_POLL_INTERVAL * 2 =>
+                {
+                    polls += 1
+                }
+                catalog => break (served, catalog),
+            }
+            tokio::time::sleep(NEW_CRD_POLL_INTERVAL).await;
+        };
         let is_sound = |catalog: &Self| {
             !catalog.absent_groups.iter().any(|group| spelling::is_suspect(&served, group))
         };
@@ -132,13 +161,13 @@ impl Catalog {
         served: &Served,
         index: usize,
         reference: &Reference,
-    ) -> Result<(), String> {
+    ) -> Result<(), Mismatch> {
         let Some(to) = self.find(&reference.to) else { return Ok(()) };
         let (from, namespaces) = (&reference.from, reference.namespaces.as_deref());
         let mut its_phases = plan.phases.iter().filter(|phase| phase.resource == *from);
         let optional = reference.optional || its_phases.any(|phase| phase.optional);
         if !served.groups.contains(&from.group) {
-            // A guard's users may well be absent, which is not worth a warning.
+            // A cluster often lacks a kind that a guard reads, so that is not worth a warning.
             match (reference.is_guard, optional) {
                 (true, _) => return Ok(()),
                 (false, false) => return Err(not_served(served, from)),
@@ -159,12 +188,14 @@ impl Catalog {
         name: &ResourceName,
         namespaces: Option<&[String]>,
         optional: bool,
-    ) -> Result<Option<&mut Kind>, String> {
+    ) -> Result<Option<&mut Kind>, Mismatch> {
         if !served.groups.contains(&name.group) {
             if let Some(meant) =
                 name.without_version().filter(|meant| served.groups.contains(&meant.group))
             {
-                return Err(format!("{name} has a version in it; did you mean {meant}?"));
+                return Err(Mismatch::Misspelt(format!(
+                    "{name} has a version in it; did you mean {meant}?"
+                )));
             }
             self.absent_groups.insert(name.group.clone());
             return Ok(None);
@@ -173,7 +204,9 @@ impl Catalog {
             return if optional { Ok(None) } else { Err(not_served(served, name)) };
         };
         if namespaces.is_some() && !resource.namespaced {
-            return Err(format!("{name} are not in namespaces; remove `namespaces`"));
+            return Err(Mismatch::Misspelt(format!(
+                "{name} are not in namespaces; remove `namespaces`"
+            )));
         }
         let id = self.find(name).unwrap_or_else(|| {
             self.kinds.push(Kind::new(resource));

@@ -36,7 +36,7 @@ impl Catalog {
                 let mut doubtful = paths.iter().filter(needs_check);
                 if let Some(flaw) = doubtful.find_map(|path| flaw(&schemas, resource, path, &paths))
                 {
-                    return Err(unknown(plan, place)(flaw));
+                    return Err(unknown(plan, place)(super::Mismatch::Misspelt(flaw)));
                 }
             }
         }
@@ -53,7 +53,7 @@ impl Catalog {
             let paths = plan.phases[index].except.as_ref()?.selectors().paths();
             Some((format!("phases[{index}].except"), paths.collect()))
         });
-        // Each of these must match, so none can stand for another's name in another version.
+        // Every selector must match, so one cannot be another's spelling for a different version.
         let selectors = self.kinds[id].all_phases.iter().flat_map(|&index| {
             let paths = plan.selectors(&plan.phases[index]).paths();
             paths.map(move |path| (format!("phases[{index}]"), vec![path]))
@@ -66,7 +66,8 @@ impl Catalog {
     }
 }
 
-/// `beside` are the paths of the same list. One of them may be this field's name in this version.
+/// `beside` are the other paths of the same list. One may be this field's name in the served
+/// version.
 fn flaw(
     schemas: &Schemas,
     resource: &Resource,

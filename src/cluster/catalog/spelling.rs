@@ -1,32 +1,35 @@
-//! What a resource that the cluster does not serve was probably meant to be.
+//! Suggests what the plan meant, when the cluster does not serve one of its resources.
 
+use super::Mismatch;
 use crate::{
     cluster::Served,
     model::{Resource, ResourceName},
     output::text,
 };
 
-pub fn not_served(served: &Served, name: &ResourceName) -> String {
+pub fn not_served(served: &Served, name: &ResourceName) -> Mismatch {
     let fix = match probably_meant(served, name) {
         Some(meant) => format!("did you mean {meant}?"),
         None => "check its plural and its group, as in deployments.apps.".to_owned(),
     };
-    format!("the cluster serves no {name}; {fix} If it may be missing, add `optional: true`")
+    let message =
+        format!("the cluster serves no {name}; {fix} If it may be missing, add `optional: true`");
+    Mismatch::NotServed { resource: name.clone(), message }
 }
 
-/// Whether the resources of all groups are worth reading, to judge this group that is not served.
+/// Whether this unserved group may be misspelt, so that discovering all groups is worthwhile.
 pub fn is_suspect(served: &Served, typed: &str) -> bool {
-    served.groups.iter().any(|group| is_slip_for(typed, group))
+    served.groups.iter().any(|group| is_typo_for(typed, group))
 }
 
 /// Tells a misspelt group from one that is not installed. The plural alone cannot: many groups
 /// have `queues` or `clusters`.
 pub fn has_misspelt_group(served: &Served, name: &ResourceName) -> bool {
     !served.groups.contains(&name.group)
-        && namesakes(served, name).any(|namesake| is_slip_for(&name.group, &namesake.group))
+        && namesakes(served, name).any(|namesake| is_typo_for(&name.group, &namesake.group))
 }
 
-fn is_slip_for(typed: &str, group: &str) -> bool {
+fn is_typo_for(typed: &str, group: &str) -> bool {
     // A CRD's group has a dot. Of Kubernetes' own groups without one, only this has been removed.
     let cannot_exist = !typed.contains('.') && typed != "extensions";
     let is_cut_short = group.strip_prefix(typed).is_some_and(|rest| rest.starts_with('.'));
@@ -39,7 +42,7 @@ fn is_slip_for(typed: &str, group: &str) -> bool {
 fn probably_meant(served: &Served, name: &ResourceName) -> Option<ResourceName> {
     let unlikeness = |namesake: &&ResourceName| {
         let group = &namesake.group;
-        (!is_slip_for(&name.group, group), strsim::levenshtein(group, &name.group))
+        (!is_typo_for(&name.group, group), strsim::levenshtein(group, &name.group))
     };
     namesakes(served, name).min_by_key(unlikeness).cloned().or_else(|| {
         let siblings = served.resources.iter().filter(|resource| resource.name.group == name.group);

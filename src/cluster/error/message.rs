@@ -51,7 +51,7 @@ fn after_value(text: &str) -> &str {
 const REFUSER: &str =
     r#"admission webhook "[\w.-]+" denied the request|ValidatingAdmissionPolicy '[\w.-]+'"#;
 
-/// What the server says in words of its own, with nothing in them but names and fields.
+/// Fixed phrases of the server that hold only names and fields, and so are safe to show.
 const PHRASES: &[&str] = &[
     r#"unknown field "[\w.\[\]/-]+""#,
     r"cannot unmarshal \w+ into Go struct field [\w.]+",

@@ -9,7 +9,8 @@ use crate::{
     output::text,
 };
 
-/// The API server adds five of these to a `generateName`. With no vowel, they match no word of an admin's.
+/// The API server adds five of these letters to a `generateName`. They have no vowel, so they do
+/// not match a word in a hand-written name.
 pub const GENERATED_LETTERS: &str = "bcdfghjklmnpqrstvwxz2456789";
 pub const GENERATED_LENGTH: usize = 5;
 
@@ -24,13 +25,13 @@ pub struct Findings {
     pub unread: BTreeMap<String, String>,
     /// By kind, what the snapshot has and the cluster lacks.
     pub(super) vanished: BTreeMap<String, Vec<Key>>,
-    /// The snapshot is of a release that recorded neither label values nor cordons.
+    /// The snapshot has neither label values nor cordons, so those cannot be compared.
     pub(super) lacks_values: bool,
 }
 
 pub(super) struct KindFindings {
     pub resource: Resource,
-    /// What the snapshot lacks and nothing live owns, by namespace and name.
+    /// The objects that the snapshot lacks and no live object owns, sorted by namespace and name.
     pub new: Vec<NewObject>,
     /// All other objects, which no phase may select. They have labels only for a release's draft.
     pub others: Vec<(Key, Labels)>,
@@ -47,7 +48,7 @@ pub(super) struct NewObject {
     pub is_terminating: bool,
     /// Its controller is gone, and the garbage collector has not removed it.
     pub has_lost_controller: bool,
-    /// It is deleted with its owner, which would make it again. It needs no phase, and is not shown.
+    /// Its owner would recreate it, and deleting the owner deletes it. It gets no phase.
     pub is_replica: bool,
     pub treatment: Treatment,
 }
@@ -57,7 +58,7 @@ pub(super) struct NewObject {
 pub(super) enum Treatment {
     Remove,
     CommentOut(Rc<str>),
-    /// It is kept on purpose or in use, and so is no leftover.
+    /// The object is kept on purpose or in use, so the draft only names it in a comment.
     OnlyName(Rc<str>),
 }
 
@@ -128,7 +129,7 @@ impl NewObject {
     }
 }
 
-/// All of a name but as many characters as the server generates.
+/// The name without the characters that the server would have generated.
 pub(super) fn prefix_of(name: &str) -> Option<&str> {
     name.get(..name.len().checked_sub(GENERATED_LENGTH)?)
 }

@@ -28,7 +28,8 @@ struct IgnoredObjects {
     cause: Option<Cause>,
 }
 
-/// The object for which an ignored one was made. Without it, the ignored one is a leftover.
+/// The object for which an ignored object was made. If it is gone, the ignored object is a
+/// leftover.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Cause {
@@ -51,9 +52,12 @@ impl FromStr for IgnoredByFlag {
         let mut parts = text.trim().splitn(2, '/').map(str::to_owned);
         let resource = ResourceName::try_from(parts.next().unwrap_or_default())?;
         match parts.next() {
-            // As from a variable that is not set. It would match every name.
+            // An empty regex, as from an unset shell variable, would match every name.
             Some(pattern) if pattern.is_empty() => Err("the regex after / is empty".to_owned()),
-            pattern => Ok(Self { resource, pattern: pattern.map(Pattern::try_from).transpose()? }),
+            pattern => {
+                let pattern = pattern.map(Pattern::try_from).transpose();
+                Ok(Self { resource, pattern: pattern.map_err(|why| why.to_string())? })
+            }
         }
     }
 }
@@ -64,7 +68,7 @@ impl Ignored {
         Self { by_flag, ..built_in.expect("the list is valid") }
     }
 
-    /// `None` if the object is not ignored. Otherwise, what must exist for it to be.
+    /// `None` if the object is not ignored. Otherwise the cause that must exist, if it needs one.
     pub(super) fn find(
         &self,
         resource: &ResourceName,

@@ -25,7 +25,7 @@ pub struct Mark {
     /// As a phase's `remove` has it, such as `labels`.
     pub word: &'static str,
     pub key: Rc<str>,
-    /// Empty if it has none, or a long one.
+    /// Empty if the mark has no value, or a long value.
     pub value: Rc<str>,
 }
 
@@ -38,9 +38,10 @@ pub struct Marked {
 #[derive(Default)]
 pub struct MarkFindings {
     pub gained: ByName<Vec<Mark>>,
-    /// The marks that some object has, and has not gained.
+    /// The marks that some object had in the snapshot already.
     pub others: BTreeSet<Mark>,
-    /// Label values and cordons, in words. They count, but no phase can undo them.
+    /// Changed label values and cordons, in words. They count as leftovers, but no phase can undo
+    /// them.
     pub changes: Vec<String>,
     /// In words, the marks that an object has lost.
     pub vanished: Vec<String>,
@@ -91,7 +92,7 @@ impl Marked {
         gather(self.marks.iter().map(|mark| (mark.word, &*mark.key)))
     }
 
-    /// By label, what shows a change of its value without holding the value.
+    /// A hash of each label's value, which shows a change without storing the value.
     pub fn label_digests(&self) -> ByName<Rc<str>> {
         self.labels().map(|label| (label.key.clone(), digest_of(&label.value))).collect()
     }
@@ -150,9 +151,9 @@ pub fn compare(
     findings
 }
 
-/// A Node that the snapshot lacks may differ from the others for good reasons, so a mark counts only
-/// if they have gained it too. On another cluster there is nothing to tell that by, and every mark
-/// counts that none of the snapshot's Nodes has.
+/// A Node that has joined since the snapshot may have labels of its own, so its mark counts only if
+/// an older Node has gained that mark too. On another cluster there is no older Node, and every
+/// mark counts that no Node of the snapshot has.
 fn rule_for_new_nodes(
     before: &ByName<Keys>,
     now: &ByName<Marked>,

@@ -24,7 +24,7 @@ use crate::{
     output::{self, text},
 };
 
-/// The draft has them all. The log is for a CI that shows nothing else.
+/// The draft lists all leftovers. The log lists some, for a CI job that shows only stderr.
 const MOST_LOGGED: usize = 50;
 
 pub struct Options {

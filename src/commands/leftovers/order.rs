@@ -4,7 +4,7 @@ use crate::{kueue, model::ResourceName};
 
 const ALL_OTHERS: &str = "*";
 const EARLY: &[&str] = &[
-    // Once what serves these is gone, they refuse the other deletes.
+    // First, because they refuse other deletes once their server is gone.
     "validatingwebhookconfigurations.admissionregistration.k8s.io",
     "mutatingwebhookconfigurations.admissionregistration.k8s.io",
     "validatingadmissionpolicybindings.admissionregistration.k8s.io",
@@ -14,7 +14,7 @@ const EARLY: &[&str] = &[
     "jobs.batch",
 ];
 const LATE: &[&str] = &[
-    // Custom resources go while their operator can still release its finalizers.
+    // Custom resources are deleted while their operator can still release its finalizers.
     ALL_OTHERS,
     "deployments.apps",
     "statefulsets.apps",

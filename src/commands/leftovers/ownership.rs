@@ -1,4 +1,5 @@
-//! What owners mean for leftovers: an object stays with a live owner, and with its whole family.
+//! How ownership changes findings: an object with a live owner is no leftover, and objects that own
+//! each other are treated alike.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,9 +14,9 @@ use crate::{
 /// Kubernetes' own controllers make these for their owners.
 const REPLICAS: [&str; 5] = ["ReplicaSet", "Pod", "Job", "ControllerRevision", "EndpointSlice"];
 
-/// Moves to `others` what a live object owns, also through a chain of new ones. Objects that only
-/// own each other stay leftovers. `may_exist` is for an owner that is not among the new objects.
-pub fn leave_to_live_owners(kinds: &mut [KindFindings], may_exist: impl Fn(&Owner) -> bool) {
+/// Moves to `others` each object that a live object owns, directly or through new objects. Objects
+/// that only own each other stay leftovers. `may_exist` judges an owner that is not new.
+pub fn exclude_owned_by_live(kinds: &mut [KindFindings], may_exist: impl Fn(&Owner) -> bool) {
     let new = || kinds.iter().flat_map(|kind| &kind.new);
     let owners: HashSet<_> =
         new().flat_map(|object| &object.owners).map(|owner| &owner.uid).collect();
@@ -56,8 +57,8 @@ fn makes(controller: &Owner, resource: &Resource) -> bool {
         || kueue::drafts::is_made_for_owners(&resource.name)
 }
 
-/// Deleting an owner deletes what it owns, and an owner that stays makes it again. So objects that
-/// ownership connects all get the most careful treatment that any of them has.
+/// Deleting an owner deletes its children, and an owner that stays recreates them. So objects that
+/// are connected by ownership all get the most cautious of their treatments.
 pub fn treat_families_alike(kinds: &mut [KindFindings]) {
     let new = || kinds.iter().flat_map(|kind| kind.new.iter().map(move |object| (kind, object)));
     let owners: HashSet<_> =
@@ -101,7 +102,7 @@ impl Treatment {
         }
     }
 
-    /// Takes `other` if that is more careful.
+    /// Replaces this treatment with `other` if `other` is more cautious.
     pub fn raise_to(&mut self, other: Self) {
         if other.care() > self.care() {
             *self = other;

@@ -1,4 +1,5 @@
-//! Asks the engine what a run of the draft would leave, so that the draft has no phase in vain.
+//! Asks the engine what a run of the draft would leave, so that no phase of the draft ends in
+//! residue.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -21,7 +22,7 @@ use crate::{
 };
 
 /// Comments out what a guard would hold, and only names what is in use. If a kind could not be
-/// read, neither could a run read it, and the findings stay as they are.
+/// read, a run could not read it either, so the findings are left unchanged.
 pub async fn rehearse(
     findings: &mut Findings,
     ignored: &Ignored,
@@ -55,8 +56,8 @@ async fn held(
 ) -> Result<HashMap<Uid, Treatment>, Halt> {
     // With no backup, the engine needs no leftover's body.
     let settings = &Settings::read([("SWEEP_BACKUP".into(), "false".into())]).0;
-    let plan =
-        &Plan::parse(&draft(findings, None, ignored), settings).map_err(Halt::CannotStart)?;
+    let plan = &Plan::parse(&draft(findings, None, ignored), settings)
+        .map_err(|why| Halt::CannotStart(why.to_string()))?;
     let catalog = &Catalog::discover(plan, cluster, &kueue::KINDS).await?;
     let mut engine = Engine::new(
         Context { settings, plan, budget, cluster, catalog },
@@ -70,7 +71,7 @@ async fn held(
         Fate::Stay(stay) => Some((orphan, decisions.holder(stay))),
         _ => None,
     });
-    // The draft says so itself, and the CRD goes once those phases are uncommented.
+    // The draft explains this case, and the CRD is deleted once those phases are uncommented.
     let stays = stays.filter(|(orphan, (_, reason))| {
         let waits = catalog.resource_of(orphan).name.is_crds()
             && findings.comments_out_objects_of(&orphan.key.name);

@@ -16,7 +16,8 @@ pub(super) enum Piece<'a> {
     Namespace,
 }
 
-/// Which of the release's name and namespace something holds. Both together tell it from any other release.
+/// Whether a text contains the release's name, and its namespace. Both together identify the
+/// release.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Ties {
     name: bool,

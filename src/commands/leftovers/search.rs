@@ -40,20 +40,21 @@ struct Listed<'a> {
     /// Every object, and whether the snapshot has it.
     uids: Vec<(Uid, bool)>,
     new: Vec<NewObject>,
-    /// New, and ignored if their cause exists.
+    /// New objects that are ignored if their cause exists.
     caused: Vec<(NewObject, &'a Cause)>,
     others: Vec<(Key, Labels)>,
     marked: ByName<Marked>,
 }
 
-/// The objects of one kind that are Terminating, or that the garbage collector will take.
+/// The objects of one kind that are Terminating, or that the garbage collector will delete.
 struct Departing {
     resource: Resource,
     objects: HashMap<Uid, Key>,
 }
 
 impl<'a> Search<'a> {
-    /// Right after an uninstall, much is still on its way out. It gets `until` to go.
+    /// Right after an uninstall, many objects are still being deleted. This waits for them, up to
+    /// `until`.
     pub async fn run(&self, until: Instant) -> Result<Findings, Error> {
         loop {
             let findings = self.compare(self.read().await?);
@@ -122,7 +123,7 @@ impl<'a> Search<'a> {
         }
         findings.kinds.sort_by_cached_key(|kind| order::rank(&kind.resource.name));
 
-        ownership::leave_to_live_owners(&mut findings.kinds, |owner| {
+        ownership::exclude_owned_by_live(&mut findings.kinds, |owner| {
             let is_unread = |name: &ResourceName| {
                 name.group == owner.group() && !read.iter().any(|kind| is_kind_of(owner, kind))
             };
@@ -186,8 +187,8 @@ impl<'a> Search<'a> {
         vanished
     }
 
-    /// Reads one kind at a time until its objects are gone. A read that fails ends the wait for its kind,
-    /// and is left to the next comparison to report.
+    /// Polls one kind at a time until its objects are gone. A failed read ends the wait for that
+    /// kind, and the next comparison reports the failure.
     async fn await_departure(&self, departing: Vec<Departing>, until: Instant) {
         let mut pause = FIRST_PAUSE;
         for Departing { resource, mut objects } in departing {

@@ -16,7 +16,7 @@ pub const APPLICATION_LABELS: [&str; 4] =
 
 type Label = (Rc<str>, Rc<str>);
 
-/// An object must pass all of it.
+/// An object must match every part of a selector.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Selector<'a> {
     /// `None` is everywhere.
@@ -47,7 +47,8 @@ impl<'a> Chooser<'a> {
         Self { kind, release, ignored, is_exact: HashMap::new() }
     }
 
-    /// The most general selector that keeps every tie of the object, and selects nothing else here.
+    /// The most general selector that has all of the object's ties to the release, and selects
+    /// nothing else on this cluster.
     pub fn choose(&mut self, object: &'a NewObject) -> Selector<'a> {
         let exact = Name::Exact(&object.key.name);
         let by_name =
@@ -77,7 +78,8 @@ impl<'a> Chooser<'a> {
         for (labels, name) in candidates {
             let here = Selector { labels, name, ..by_name };
             let anywhere = Selector { namespace: None, ..here.clone() };
-            // A label that only names the application is every release's, and an admin's too.
+            // A label that only names the application also matches other releases, and an admin's
+            // objects.
             let is_too_wide = name == Name::Any
                 && !here.labels.iter().any(|label| tells_releases_apart(release, label, &by_name));
             if is_too_wide || here.ties(release, resource) != narrowest.ties(release, resource) {
@@ -88,7 +90,7 @@ impl<'a> Chooser<'a> {
                 && anywhere.ties(release, resource) == Ties::BOTH;
             let mut selectors = fits_anywhere.then_some(anywhere).into_iter().chain([here]);
             if let Some(selector) =
-                selectors.find(|selector| self.selects_only_the_like(selector, object))
+                selectors.find(|selector| self.selects_only_same_treatment(selector, object))
             {
                 return selector;
             }
@@ -96,7 +98,7 @@ impl<'a> Chooser<'a> {
         narrowest
     }
 
-    fn selects_only_the_like(&mut self, selector: &Selector<'a>, object: &NewObject) -> bool {
+    fn selects_only_same_treatment(&mut self, selector: &Selector<'a>, object: &NewObject) -> bool {
         let KindFindings { resource, new, others, .. } = self.kind;
         if matches!(selector.name, Name::Exact(_))
             && selector.namespace.is_some() == resource.namespaced
@@ -169,7 +171,7 @@ fn is_named_by_its_api(resource: &Resource) -> bool {
     resource.name.is_crds() || resource.name.is("apiservices", "apiregistration.k8s.io")
 }
 
-/// The object's own place and name, with each label that says something of the chart.
+/// The object's own namespace and name, with each label that is specific to the chart.
 fn narrowest<'a>(release: &Release, ignored: &Ignored, object: &'a NewObject) -> Selector<'a> {
     let is_telling = |label @ (key, _): &&Label| {
         APPLICATION_LABELS.contains(&&**key)
@@ -183,7 +185,7 @@ fn label_ties(release: &Release, (key, value): &Label) -> Ties {
     Ties::of(&release.split_key(key)) | Ties::of(&release.split(value))
 }
 
-/// Whether the label says more of the release than the object's namespace does.
+/// Whether the label ties the object to the release more closely than its namespace does.
 fn tells_releases_apart(release: &Release, label: &Label, place: &Selector<'_>) -> bool {
     let of_place =
         Ties::of(&place.namespace.map(|name| release.split_namespace(name)).unwrap_or_default());

@@ -57,13 +57,14 @@ pub struct SnapshotFile {
     objects: BTreeMap<String, NamesByNamespace>,
     /// For `nodes` and `namespaces`.
     pub(super) keys: BTreeMap<String, ByName<Keys>>,
-    /// For the same, by object and label. An older file has neither this nor `cordoned`.
+    /// For `nodes` and `namespaces`, by object and label. This and `cordoned` are optional in the
+    /// file.
     label_digests: Option<BTreeMap<String, ByName<ByName<Rc<str>>>>>,
     /// The names of Nodes.
     cordoned: Option<BTreeSet<Rc<str>>>,
 }
 
-/// What tells a snapshot from another file, whatever its version.
+/// The part that identifies a file as a snapshot, in any version.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Header {

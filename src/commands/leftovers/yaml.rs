@@ -44,7 +44,7 @@ fn literal(text: &str) -> String {
     )
 }
 
-/// It is safe in a comment too. It has no `{`, since Helm renders a plan as a template.
+/// The result is safe in a comment too. It has no `{`, since Helm renders a plan as a template.
 pub fn escaped(text: &str) -> String {
     let mut escaped = String::new();
     for character in text.chars() {

@@ -29,11 +29,11 @@ pub struct Batch<'a> {
     pub(super) live: Live,
     pub(super) owners: Owners,
     saved_volumes: &'a BTreeSet<Key>,
-    /// For Services, once one has found its address taken.
+    /// The addresses that Services use. Read once a Service finds its own address taken.
     pub(super) addresses: OnceCell<Option<Addresses>>,
-    /// Of the queues that the entries point at, those that exist and admit work again.
+    /// The entries' queues that exist and admit work again.
     queues_back: BTreeSet<Key>,
-    /// Those that are still stopped or Terminating, or that the backup has and the cluster lacks.
+    /// The entries' queues that are still stopped, Terminating or not yet restored.
     queues_awaited: BTreeSet<Key>,
 }
 
@@ -100,7 +100,7 @@ impl<'a> Batch<'a> {
             match volumes::binding(cluster, saved, live).await? {
                 Binding::Sound => {}
                 Binding::Broken(why) => step = Need::Refuse(why),
-                Binding::Due(name, volume) => {
+                Binding::Rebind(name, volume) => {
                     (resource, key, step) =
                         (Resource::built_in::<PersistentVolume>(), name, Need::Update(volume));
                 }
@@ -147,12 +147,12 @@ impl<'a> Batch<'a> {
             Need::Update(object) => self.put(&resource, &key, object).await?,
             Need::Create => self.create(entry).await?,
             Need::Release(object) => {
-                self.ask_first(entry, live).await?;
+                self.check_create(entry, live).await?;
                 self.put(&resource, &key, object).await?;
                 self.create(entry).await?;
             }
             Need::ReplaceForwarder => {
-                self.ask_first(entry, live.clone()).await?;
+                self.check_create(entry, live.clone()).await?;
                 self.delete(&key, &live.unwrap_or_default()).await?;
                 self.create(entry).await?;
             }

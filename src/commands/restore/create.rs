@@ -1,4 +1,4 @@
-//! Makes one object again, without leaving things worse than they were if that fails.
+//! Recreates one object. If that fails, it puts back whatever it removed to make room.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -11,12 +11,12 @@ use crate::{
     model::{Key, Metadata, json},
 };
 
-/// By an address or a port, as JSON, the Service that has it.
+/// Which Service has each address or port. The keys are JSON.
 pub type Addresses = HashMap<String, Key>;
 
 impl Batch<'_> {
-    /// Fails if the server would refuse the saved object, so that `obstacle` is not cleared in vain.
-    pub(super) async fn ask_first(
+    /// Fails if the server would refuse the saved object. Call it before removing `obstacle`.
+    pub(super) async fn check_create(
         &self,
         entry: &mut Entry,
         obstacle: Option<Value>,
@@ -50,7 +50,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    /// Makes a forwarder again, or a queue that is Terminating and held by its finalizer.
+    /// Recreates a removed forwarder, or a queue that was Terminating and held by its finalizer.
     async fn put_back(&self, key: &Key, cleared: &Value) -> Result<(), Error> {
         let mut object = cleared.clone();
         backup::strip(&mut object, false);
@@ -89,7 +89,7 @@ impl Batch<'_> {
             if refused.is_empty() {
                 return Err(error);
             }
-            // A second restore holds the address while it makes this very Service.
+            // A concurrent restore may hold the address while it creates this same Service.
             if error.to_string().contains("already allocated")
                 && let Some(holders) = self.addresses.get_or_init(|| self.read_addresses()).await
             {

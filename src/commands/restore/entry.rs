@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{order, saved::Saved};
 use crate::backup::stored::StoredBackup;
 
-/// An object needs four at most. More means that something else keeps changing it.
+/// An object needs four writes at most. More mean that something else keeps changing it.
 pub const MOST_WRITES: usize = 12;
 
 pub struct Entry {
@@ -15,28 +15,28 @@ pub struct Entry {
     pub status: Status,
     /// The writes that took effect, or met a conflict.
     pub attempts: usize,
-    /// Unlike `was_written`, it is true also if the reply to the write was lost.
+    /// Unlike `was_written`, this is true even if the reply to the write was lost.
     pub needed_a_write: bool,
     pub was_written: bool,
     pub was_created: bool,
-    /// For a Service: its automatic address or port had been given away.
+    /// For a Service: another Service had taken its automatic address or port.
     pub has_new_address: bool,
-    /// What the restore has taken out of its way, to be put back if it cannot be made.
+    /// The object that the restore removed to make room. It is put back if the create fails.
     pub cleared: Option<Box<Value>>,
-    /// The server has refused it, and its whole answer may say more.
+    /// The server refused the write, and its full answer may say more than the summary.
     pub was_refused: bool,
 }
 
 pub enum Status {
-    /// It has not been read since it was written to. In a dry run, it would be written to.
+    /// Written, but not yet read back. In a dry run: would be written.
     Unverified,
     Restored,
-    /// It is gone, and making it again would do harm.
+    /// The object is gone, and recreating it would do harm.
     LeftOut(&'static str),
     Failed(String),
-    /// Something is in the way that a controller may remove. It gets `SWEEP_FINALIZER_GRACE`.
+    /// Blocked by something that a controller may remove. Waits up to `SWEEP_FINALIZER_GRACE`.
     Obstructed(String),
-    /// A write has met a transient fault. It gets `SWEEP_DRAIN_TIMEOUT`.
+    /// A write met a transient fault. Retried for up to `SWEEP_DRAIN_TIMEOUT`.
     Retrying(String),
 }
 

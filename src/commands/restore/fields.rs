@@ -21,9 +21,10 @@ pub fn revert(object: &mut Value, changes: &[FieldChange]) {
     }
 }
 
-/// The changes of a patch on `copy`, in a form that can be taken back key by key. A map that the
-/// patch added becomes an empty map and its keys, so that it goes only if nobody has added to it.
-pub fn spell_out(changes: Vec<FieldChange>, copy: &Value) -> Vec<FieldChange> {
+/// Splits the changes of a patch on `copy` so that they can be reverted key by key. A map that the
+/// patch added becomes an empty map and its keys, so the map is removed only if nobody has added to
+/// it.
+pub fn split_by_key(changes: Vec<FieldChange>, copy: &Value) -> Vec<FieldChange> {
     let (mut maps, mut leaves, mut changes) = (Vec::new(), Vec::new(), changes);
     while let Some(mut change) = changes.pop() {
         change.before = change.before.take().or_else(|| change.value_in(copy).cloned());
@@ -100,7 +101,7 @@ mod tests {
     use super::*;
 
     fn undone(copy: Value, changes: Value, mut live: Value) -> Value {
-        revert(&mut live, &spell_out(serde_json::from_value(changes).unwrap(), &copy));
+        revert(&mut live, &split_by_key(serde_json::from_value(changes).unwrap(), &copy));
         live
     }
 

@@ -28,7 +28,8 @@ pub fn remove_from(object: &mut Value) {
             "/spec/preemptionPolicy",
             "/spec/overhead",
         ],
-        // With the old account's UID the token is deleted. Its controller fills it anew.
+        // With the old account's UID the token would be deleted. The token controller fills it in
+        // again.
         ("v1", "Secret") if object["type"] == "kubernetes.io/service-account-token" => &[
             "/metadata/annotations/kubernetes.io~1service-account.uid",
             "/data/token",

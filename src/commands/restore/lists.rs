@@ -1,4 +1,4 @@
-//! Takes a patch back from a list that someone else has changed since.
+//! Reverts a patch in a list that someone else has changed since.
 
 use serde_json::Value;
 
@@ -8,12 +8,12 @@ use crate::model::FieldChange;
 const IDENTITIES: [&[&str]; 5] =
     [&["uid"], &["key", "effect"], &["mountPath"], &["name"], &["port", "protocol"]];
 
-/// `None` if the field is no list, or there is nothing to take back. Later changes stay.
+/// `None` if the field is not a list, or there is nothing to revert. Later changes stay.
 pub fn reverted(live: Option<&Value>, change: &FieldChange) -> Option<Vec<Value>> {
     let [live, before, after] = [live, change.before.as_ref(), change.after.as_ref()]
         .map(|field| field.map_or(Some(&[][..]), |value| value.as_array().map(Vec::as_slice)));
     let (live, before, after) = (live?, before?, after?);
-    // Where entries are plain values, as in `args`, a list that has lost one was rewritten as a whole.
+    // A list of plain values, such as `args`, that has lost an entry was rewritten as a whole.
     let is_a_set = change.path.last().is_some_and(|key| key == "finalizers");
     if !is_a_set && after.iter().any(|entry| identity(entry).is_none() && !live.contains(entry)) {
         return None;

@@ -72,7 +72,7 @@ impl Live {
     }
 }
 
-/// The owners of some entries, as far as they exist and are not Terminating: their present UIDs.
+/// The present UIDs of the entries' owners that exist and are not Terminating.
 pub struct Owners(BTreeMap<(TypeName, Key), String>);
 
 impl Owners {

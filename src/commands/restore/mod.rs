@@ -1,8 +1,8 @@
 //! The command `restore`: undoes a run from its backup.
 //!
-//! A round goes through the kinds in order: it reads a kind's objects, and sends each the one
-//! write that it needs next. Rounds repeat until one has nothing to write, so the last round is
-//! the read-back, and a restore that was killed is simply run again.
+//! A round visits the kinds in order. It reads a kind's objects, and sends each object the one
+//! write that it needs next. Rounds repeat until a round has nothing to write. So the last round is
+//! the read-back, and a restore that was killed can simply be run again.
 
 mod batch;
 mod create;
@@ -26,11 +26,11 @@ pub use self::summary::Summary;
 use self::{entry::Contents, round::Rounds};
 use crate::{
     backup::stored,
-    cluster::{Budget, Cluster},
+    cluster::{Budget, Cluster, Waiting},
     config::Settings,
     engine::Halt,
     kueue,
-    output::{Waiting, text},
+    output::text,
 };
 
 /// The memory that a backup may take, however low `SWEEP_MAX_BACKUP` is.
@@ -132,17 +132,16 @@ impl Restore<'_> {
         Ok(kueue::restore::reactivate_workloads(self.cluster, queues, namespace, window).await?)
     }
 
-    /// Tries only the kinds that are waiting again, until something moves or nothing waits.
+    /// Retries only the kinds that are waiting, until one makes progress or none waits.
     async fn wait_for_obstacles(
         self,
         rounds: &mut Rounds<'_>,
         contents: &mut Contents,
     ) -> Result<(), Halt> {
-        let mut waiting = Waiting::new();
+        let mut waiting = Waiting::default();
         while let Some(until) = rounds.waits_until() {
             let count = contents.entries().filter(|entry| entry.status.may_pass()).count();
-            waiting.say(&text::count(count, "object"), until);
-            waiting.backoff.pause(Duration::ZERO, until).await;
+            waiting.pause(&text::count(count, "object"), Duration::ZERO, until).await;
             rounds.retry_waiting(contents).await?;
         }
         Ok(())

@@ -22,9 +22,9 @@ const MOST_PARSED_WEIGHT: usize = 32 << 20;
 pub struct Rounds<'a> {
     restore: Restore<'a>,
     has_written: bool,
-    /// When the waits end for what is obstructed, and for what is retried. A write renews both.
+    /// When to stop waiting for blocked entries, and for retried entries. A write extends both.
     deadlines: [Instant; 2],
-    /// The later one of those for which something waits.
+    /// The latest deadline for which an entry is waiting.
     awaited: Option<Instant>,
 }
 
@@ -47,15 +47,15 @@ impl<'a> Rounds<'a> {
         let label = if self.restore.options.dry_run { "comparing" } else { label };
         let mut progress =
             Progress::new(format!("{label} {}", text::count(total, "object")), total);
-        self.go_through(contents, Some(&mut progress)).await
+        self.visit_kinds(contents, Some(&mut progress)).await
     }
 
     pub async fn retry_waiting(&mut self, contents: &mut Contents) -> Result<(), Error> {
-        self.go_through(contents, None).await
+        self.visit_kinds(contents, None).await
     }
 
-    /// Without `progress`, it skips the kinds of which nothing waits.
-    async fn go_through(
+    /// Without `progress`, it skips the kinds that have no waiting entry.
+    async fn visit_kinds(
         &mut self,
         contents: &mut Contents,
         mut progress: Option<&mut Progress>,
@@ -142,7 +142,7 @@ fn deadlines(Restore { settings, budget, .. }: Restore<'_>) -> [Instant; 2] {
     [settings.finalizer_grace, settings.drain_timeout].map(|wanted| budget.end_of_wait(wanted))
 }
 
-/// Only the end of the restore's time ends it. Any other error is one object's.
+/// Only a timeout of the whole restore is fatal. Any other error fails just that object.
 fn status_after(error: Error, entry: &mut Entry) -> Result<Status, Error> {
     Ok(match error.cause {
         Cause::OutOfTime => return Err(error),

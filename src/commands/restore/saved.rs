@@ -16,14 +16,15 @@ use crate::{
 pub struct Saved {
     pub type_name: TypeName,
     pub key: Key,
-    /// As text, which takes a tenth of the memory. A large backup has it only for the objects at hand.
+    /// As text, which takes a tenth of the memory. In a large backup, only the current slice is
+    /// loaded.
     pub json: Option<Box<str>>,
     pub bytes: usize,
-    /// The index of the part that has its last copy, and that copy's index there.
+    /// The index of the part that has the object's last copy, and that copy's index in the part.
     pub source: (usize, usize),
-    /// With the patches of all its copies. In format 1 it has no UID.
+    /// Includes the patches of all copies. In format 1 there is no UID.
     pub extras: Extras,
-    /// The queue that it points at, which must be back first.
+    /// The queue that the object points at, which must be restored first.
     pub queue: Option<Key>,
 }
 
@@ -70,7 +71,7 @@ pub struct Copies {
     objects: Vec<Saved>,
     places: BTreeMap<(TypeName, Key), usize>,
     loaded_bytes: usize,
-    /// About the memory that it takes, apart from the objects that can be read again.
+    /// The approximate memory use, without the objects that can be read again.
     pub weight: usize,
 }
 
@@ -93,7 +94,7 @@ impl Copies {
         };
         let mut extras = extras.unwrap_or_else(unknown);
         backup::strip(&mut object, true);
-        extras.patch = fields::spell_out(extras.patch, &object);
+        extras.patch = fields::split_by_key(extras.patch, &object);
         self.weight += WEIGHT_OF_AN_ENTRY + key.name.len() + weight_of(&extras);
 
         let name = (type_name.clone(), key.clone());
@@ -107,7 +108,8 @@ impl Copies {
             earlier.map(|earlier| std::mem::take(&mut earlier.extras))
         {
             extras.patch.splice(..0, patch);
-            // The run's patch has since taken fields from Helm, and its deletes may have taken owners.
+            // Since the first copy, the run's patch has taken fields from Helm and its deletes may
+            // have removed owners.
             extras.managed_fields = managed_fields;
             if extras.owners.is_empty() {
                 extras.owners = owners;

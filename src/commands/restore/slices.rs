@@ -1,4 +1,5 @@
-//! Goes through a large backup a slice at a time, so that memory does not grow with its size.
+//! Processes a large backup one slice at a time, so that memory does not grow with the backup's
+//! size.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ use crate::{
     cluster::{Cluster, Error},
 };
 
-/// The entries of one kind, in runs whose objects fit into memory together.
+/// Splits the entries of one kind into slices whose objects fit into memory together.
 pub fn of(entries: &mut [Entry]) -> Vec<&mut [Entry]> {
     let mut bytes = 0;
     let fits = |last: &Entry, _: &Entry| {

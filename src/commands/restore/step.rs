@@ -1,4 +1,5 @@
-//! Pure. What one saved object needs next, given what has its name now.
+//! Decides the next write for one saved object, from the live object of the same name. It does no
+//! I/O.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
@@ -16,9 +17,10 @@ use crate::{
 
 pub enum Need {
     Create,
-    /// Sends this, which is the live object with changes.
+    /// Write this object: the live object with changes.
     Update(Value),
-    /// Sends this Terminating object, which no longer has its finalizer, and then creates.
+    /// Write this Terminating object, which has lost its finalizer, and then create the saved
+    /// object.
     Release(Value),
     ReplaceForwarder,
     LeaveOut(&'static str),
@@ -54,7 +56,7 @@ pub fn next(entry: &Entry, live: Option<&Value>, owners: &Owners, overwrite: boo
     }
     let mut resumed = live.clone();
     kueue::restore::resume(&entry.saved.type_name, &mut resumed);
-    match as_it_should_be(entry, resumed.clone(), owners, overwrite) {
+    match reverted_object(entry, resumed.clone(), owners, overwrite) {
         Ok(wanted) if wanted != *live => Need::Update(wanted),
         Ok(_) => with_saved_managers(&entry.saved, live)
             .or_else(|| with_automatic_fields_disowned(&entry.saved, live))
@@ -71,8 +73,8 @@ pub fn new_object(saved: &Saved, owners: &Owners) -> Value {
     object
 }
 
-/// The live object as it should be, or why it is left alone.
-fn as_it_should_be(
+/// The live object with the run's changes reverted, or why it is left alone.
+fn reverted_object(
     entry: &Entry,
     live: Value,
     owners: &Owners,
@@ -83,7 +85,7 @@ fn as_it_should_be(
     let is_restored = entry.was_written || managers(&live).iter().any(is_own);
     let mut wanted = live.clone();
     fields::revert(&mut wanted, &saved.extras.patch);
-    // A later run may have deleted what this one patched, and its restore has made it again.
+    // A later run may have deleted what this run patched, and that run's restore recreated it.
     let keeps_changes =
         is_original || (saved.extras.only_patched && is_restored && !entry.was_created);
     // The server and its webhooks may add to what a restore writes.
@@ -101,10 +103,10 @@ fn as_it_should_be(
     for change in differences {
         json::set(&mut wanted, &change.path, change.after);
     }
-    // An object with no content has no managers, so a killed restore has left no mark on it.
+    // An object with no content has no field managers, so a killed restore has left no trace on it.
     let is_anothers = !is_original && !is_restored && wanted == live && !managers(&live).is_empty();
     if !is_anothers {
-        // An owner that the original has lost since, by no doing of the run, stays lost.
+        // An owner that someone else has removed from the original since is not added back.
         let present = references(&wanted);
         let is_due = |old: &OwnerReference| {
             !is_original
@@ -132,8 +134,8 @@ fn references(object: &Value) -> Vec<OwnerReference> {
     Deserialize::deserialize(&object["metadata"]["ownerReferences"]).unwrap_or_default()
 }
 
-/// Points the saved references at the owners of today. A reference to an owner that is gone would
-/// have the garbage collector delete the object, so it is left out.
+/// Points the saved references at the owners' present UIDs. A reference to a missing owner is left
+/// out, since the garbage collector would delete the object.
 fn set_owners(
     object: &mut Value,
     saved: &Saved,
@@ -166,7 +168,7 @@ fn is_own(manager: &Value) -> bool {
     manager["manager"] == RESTORE_MANAGER
 }
 
-/// Whoever applies the object next would meet a conflict on each field that the restore wrote.
+/// Otherwise the next server-side apply would conflict on each field that the restore wrote.
 fn with_saved_managers(saved: &Saved, live: &Value) -> Option<Value> {
     let (own, mut others): (Vec<_>, Vec<_>) = managers(live).iter().cloned().partition(is_own);
     let is_present = |old: &Value| {
@@ -185,8 +187,8 @@ fn with_saved_managers(saved: &Saved, live: &Value) -> Option<Value> {
     })
 }
 
-/// What the server had picked for a Service is to belong to no manager again, or the next backup
-/// would take it for someone's choice.
+/// Leaves the fields that the server picked for a Service without a manager again. Otherwise the
+/// next backup would take them for someone's choice.
 fn with_automatic_fields_disowned(saved: &Saved, live: &Value) -> Option<Value> {
     let automatic = Some(&saved.extras.automatic).filter(|all| !all.is_empty())?;
     let mut object = live.clone();

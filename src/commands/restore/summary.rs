@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, time::Duration};
 use super::entry::{Contents, Entry, Status};
 use crate::{backup::stored::StoredBackup, engine::Ending, kueue, output::text};
 
-const HOOK_WARNING: &str = "the hook will remove these objects again at the next upgrade, unless you switch it off or change its plan";
+const HOOK_WARNING: &str = "the hook will remove these objects again when it next runs, unless you switch it off or change its plan";
 const NAMESPACE_WARNING: &str =
     "a Namespace comes back without the objects in it that were not orphans";
 const FORMAT_1_WARNING: &str = "format 1 does not record owners, what a patch changed or Helm's managedFields: \
     objects come back with no owner, may keep a patch's values, and may need --force-conflicts in Helm 4's next upgrade";
 
 pub struct Summary {
-    /// The last one is the verdict.
+    /// The last line is the verdict.
     pub lines: Vec<String>,
     pub exit_code: u8,
 }
@@ -78,12 +78,12 @@ impl Summary {
                 .filter(|(applies, _)| *applies)
                 .map(|(_, words)| format!("warning: {words}")),
         );
-        let went_along = contents.backup.seal.iter().flat_map(|seal| &seal.went_along);
-        let went_along =
-            text::some_of(went_along.map(|(kind, &count)| text::count(count, kind)), usize::MAX);
-        if !went_along.is_empty() {
+        let also_deleted = contents.backup.seal.iter().flat_map(|seal| &seal.also_deleted);
+        let also_deleted =
+            text::some_of(also_deleted.map(|(kind, &count)| text::count(count, kind)), usize::MAX);
+        if !also_deleted.is_empty() {
             lines.push(format!(
-                "warning: these went along with a delete, and are in no backup: {went_along}"
+                "warning: these were deleted with an orphan, and are in no backup: {also_deleted}"
             ));
         }
         lines.extend(trust_warnings(contents).iter().map(|warning| format!("warning: {warning}")));
@@ -141,7 +141,7 @@ impl Summary {
     }
 }
 
-/// Whom this restore takes at their word, and for which objects that matters most.
+/// Warnings on who could have forged this backup, and which objects would matter most if so.
 pub(super) fn trust_warnings(contents: &Contents) -> Vec<String> {
     let backup = &contents.backup;
     let writers = (!backup.is_in_secrets()).then(|| {
@@ -159,7 +159,7 @@ pub(super) fn trust_warnings(contents: &Contents) -> Vec<String> {
     writers.into_iter().chain(powerful).collect()
 }
 
-/// How many needed a write, needed none, were left out, and have failed.
+/// How many entries needed a write, needed none, were left out, and failed.
 fn counts<'a>(entries: impl Iterator<Item = &'a Entry>) -> [usize; 4] {
     let mut counts = [0; 4];
     for entry in entries {

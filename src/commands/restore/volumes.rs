@@ -11,12 +11,12 @@ use crate::{
 
 pub enum Binding {
     Sound,
-    /// This volume must be sent, which has the claim's present UID.
-    Due(Key, Value),
+    /// Write this volume, which now has the claim's present UID.
+    Rebind(Key, Value),
     Broken(String),
 }
 
-/// For a claim or a volume that has been made again.
+/// For a claim or a volume that has been recreated.
 pub async fn binding(cluster: &Cluster, saved: &Saved, live: &Value) -> Result<Binding, Error> {
     let read =
         async |resource, key: Key| Live::read(cluster, resource, [key.clone()]).await?.get(&key);
@@ -42,7 +42,7 @@ pub async fn binding(cluster: &Cluster, saved: &Saved, live: &Value) -> Result<B
     Ok(Binding::Sound)
 }
 
-/// For a claim that is about to be made: its volume, and why it could never be bound to that.
+/// For a claim that is about to be created: its volume, and why the two could never be bound.
 pub async fn obstacle_to_claim(
     cluster: &Cluster,
     saved: &Saved,
@@ -78,5 +78,5 @@ fn bind(name: &str, mut volume: Value, claim: &Value) -> Binding {
     }
     json::set(&mut volume, &["spec", "claimRef", "uid"], Some(claim["uid"].clone()));
     json::remove(&mut volume, "/spec/claimRef/resourceVersion");
-    Binding::Due(Key::new(None, name), volume)
+    Binding::Rebind(Key::new(None, name), volume)
 }

@@ -1,4 +1,4 @@
-//! Plays a run through on a copy of what has been read, for a plan whose writes can change what it
+//! Simulates a run on a copy of what has been read, for a plan whose writes can change what it
 //! selects. It assumes that each write succeeds, and that only the garbage collector reacts.
 
 use std::{
@@ -29,7 +29,7 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// `None` if the plan only deletes, so that the first decisions say it all.
+    /// `None` if the plan only deletes, since its first decisions are then final.
     pub fn of(engine: &Engine<'_>) -> Option<Self> {
         Self::is_needed(engine).then(|| Self::rehearse(engine, PoolForecast::new(engine)))
     }
@@ -85,7 +85,7 @@ struct Rehearsal<'e, 'a> {
     engine: &'e Engine<'a>,
     pools: PoolForecast<'e>,
     end: Forecast,
-    /// Those with which a new pass would begin at `end`.
+    /// The decisions with which a new pass would begin at `end`.
     decisions: Decisions,
 }
 
@@ -145,46 +145,48 @@ impl Rehearsal<'_, '_> {
     fn remove(&mut self, phase: usize) {
         loop {
             let remaining = self.end.state.pass.remaining.as_ref();
-            let due = self.decisions.removals().filter(|(orphan, removal)| {
+            let pending = self.decisions.removals().filter(|(orphan, removal)| {
                 removal.phase <= phase
                     && removal.level.is_some()
                     && remaining.is_some_and(|all| all.contains(&orphan.uid))
             });
-            let going = due.map(|(orphan, _)| orphan).chain(self.decisions.awaited(phase));
-            let going: Vec<_> = going.cloned().collect();
-            if going.is_empty() {
+            let removed = pending.map(|(orphan, _)| orphan).chain(self.decisions.awaited(phase));
+            let removed: Vec<_> = removed.cloned().collect();
+            if removed.is_empty() {
                 return;
             }
-            self.end.note_contents(self.engine, &going);
-            self.delete(going, phase);
+            self.end.note_contents(self.engine, &removed);
+            self.delete(removed, phase);
             self.decide();
         }
     }
 
     /// Deletes these objects, and does what Kubernetes does then.
-    fn delete(&mut self, mut going: Vec<Rc<Record>>, phase: usize) {
+    fn delete(&mut self, mut removed: Vec<Rc<Record>>, phase: usize) {
         let Context { plan, catalog, .. } = self.engine.context;
         let (mut gone, mut orphaning) = (HashSet::new(), HashSet::new());
         for generation in 0.. {
-            for record in &going {
+            for record in &removed {
                 self.end.snapshot.remove(record);
                 gone.insert(record.uid.clone());
                 let own = record.phase.filter(|_| generation == 0).map(|own| &plan.phases[own]);
                 if own.is_some_and(|own| own.propagation == Propagation::Orphan) {
                     orphaning.insert(record.uid.clone());
                 }
-                // It may still be there when a later phase looks, and would then be patched.
+                // The object may still exist when a later phase looks, and would then be patched.
                 if generation > 1
                     || record.finalizers.iter().any(|name| !plan.finalizers.contains(name))
                 {
-                    let later = record.patches.iter().filter(|due| due.phase > phase);
-                    for due in later.filter(|due| due.is_selected && !record.is_protected) {
-                        self.end.state.patches.note_patch(record, None, due.phase);
+                    let later = record.patches.iter().filter(|pending| pending.phase > phase);
+                    for pending in
+                        later.filter(|pending| pending.is_selected && !record.is_protected)
+                    {
+                        self.end.state.patches.note_patch(record, None, pending.phase);
                     }
                 }
             }
             let containers: Vec<_> =
-                going.iter().filter(|record| catalog.is_container(record)).collect();
+                removed.iter().filter(|record| catalog.is_container(record)).collect();
             let taken = self.end.snapshot.records().filter(|record| {
                 let mut owners = record.owners.iter().map(|owner| &owner.uid);
                 let is_collected = !record.owners.is_empty()
@@ -192,8 +194,8 @@ impl Rehearsal<'_, '_> {
                     && owners.all(|uid| gone.contains(uid) && !orphaning.contains(uid));
                 is_collected || containers.iter().any(|outer| catalog.contains(outer, record))
             });
-            going = taken.cloned().collect();
-            if going.is_empty() {
+            removed = taken.cloned().collect();
+            if removed.is_empty() {
                 break;
             }
         }
@@ -209,11 +211,11 @@ impl Rehearsal<'_, '_> {
         }
     }
 
-    /// A dry run shows what is there. A real one must be ready for the phases after the wait.
+    /// A dry run reports what exists now. A real run must be ready for the phases after the wait.
     fn expect(&mut self, phase: usize) {
         if !self.engine.context.settings.dry_run {
-            let going = self.decisions.unexpected().filter(|&(_, own)| own == phase);
-            going.for_each(|(record, _)| self.end.snapshot.remove(record));
+            let removed = self.decisions.unexpected().filter(|&(_, own)| own == phase);
+            removed.for_each(|(record, _)| self.end.snapshot.remove(record));
             self.decide();
         }
     }
@@ -221,9 +223,9 @@ impl Rehearsal<'_, '_> {
     /// Returns whether it has patched anything.
     fn patch(&mut self, phase: usize) -> bool {
         let Context { plan, settings, .. } = self.engine.context;
-        let due = self.decisions.to_patch().filter(|patch| patch.phase == phase);
-        let due: Vec<_> = due.map(|patch| patch.record.clone()).collect();
-        for record in &due {
+        let pending = self.decisions.to_patch().filter(|patch| patch.phase == phase);
+        let pending: Vec<_> = pending.map(|patch| patch.record.clone()).collect();
+        for record in &pending {
             let before = record.fields();
             let Some(patch) = MergePatch::of(&plan.phases[phase], &before) else { continue };
             let mut after = before.clone();
@@ -238,13 +240,14 @@ impl Rehearsal<'_, '_> {
                 self.end.snapshot.remove(&now);
             }
         }
-        if !due.is_empty() {
+        if !pending.is_empty() {
             self.decide();
         }
-        !due.is_empty()
+        !pending.is_empty()
     }
 
-    /// An object that could not be read in its new form stays as it is: the server would refuse it.
+    /// An object that cannot be parsed in its new form stays unchanged, since the server would
+    /// refuse it.
     fn replace(&mut self, record: &Rc<Record>, object: &Value) -> Rc<Record> {
         let now = self
             .engine

@@ -1,4 +1,4 @@
-//! The main command, from start to end, as "One run" in docs/safety.md describes it.
+//! The main command, from start to end. "One run" in docs/safety.md describes the same steps.
 
 mod forecast;
 mod preview;
@@ -48,7 +48,7 @@ struct Sweep<'a> {
     phase_times: Vec<Duration>,
     /// In a dry run, the size that the backup would have.
     previewed_backup: u64,
-    /// In a dry run, how the real one would end.
+    /// In a dry run, how the real run would end.
     forecast: Option<Forecast>,
 }
 
@@ -127,7 +127,7 @@ impl Sweep<'_> {
             let leftover =
                 if settings.follow_up { self.follow_up().await? } else { self.passes().await? };
             let has_time = leftover != StayReason::NoTime && !budget.left().is_zero();
-            self.work.look_after_old_work(&mut self.engine, has_time).await?;
+            self.work.review_old_work(&mut self.engine, has_time).await?;
 
             Ending::Verified { leftover }
         };
@@ -149,12 +149,12 @@ impl Sweep<'_> {
         work.lend_labels(engine).await
     }
 
-    /// Whether nothing is left but what is kept, and old work needs nothing.
+    /// Whether only kept objects are left, and old work needs nothing.
     async fn is_done(&mut self) -> Result<bool, Halt> {
         Ok(self.engine.decisions().is_clean() && !self.work.are_needed(&mut self.engine).await?)
     }
 
-    /// A follow-up does not wait, since the next one comes soon.
+    /// A follow-up does not wait at the gate, since the next follow-up comes soon.
     async fn gate(&mut self) -> Result<GateStatus, Halt> {
         match self.engine.gate {
             Some(gate) if self.engine.context.settings.follow_up => {
@@ -165,13 +165,15 @@ impl Sweep<'_> {
         }
     }
 
-    /// In place of the passes. Returns why anything that could go is still there.
+    /// Runs in place of the passes. Returns the reason to give for any removable orphan that is
+    /// left.
     async fn follow_up(&mut self) -> Result<StayReason, Halt> {
         strip_stuck_finalizers(&mut self.engine, &mut self.saver).await?;
         Ok(StayReason::NotStarted)
     }
 
-    /// Each pass is verified by a new read. Returns why anything that could go is still there.
+    /// A new read verifies each pass. Returns the reason to give for any removable orphan that is
+    /// left.
     async fn passes(&mut self) -> Result<StayReason, Halt> {
         let budget = self.engine.context.budget;
         self.engine.survey().await?;
@@ -181,7 +183,7 @@ impl Sweep<'_> {
             let has_released_pools = self.work.hold_back_pools(&mut self.engine).await?;
             let resumes = self.schedule.begin_pass(has_released_pools);
             let decisions = self.engine.decisions();
-            if !decisions.has_writes() && !resumes && !self.engine.has_a_wait_ahead() {
+            if !decisions.has_writes() && !resumes && !self.engine.has_pending_wait() {
                 break;
             }
             let had_time = self.pass_while_the_worker_is_unchanged(decisions, resumes).await?;
@@ -239,8 +241,8 @@ impl Sweep<'_> {
         Ok(())
     }
 
-    /// Checks the limits and the permissions for all that the run is going to write, unless the
-    /// pass before has. Then saves the backup.
+    /// Checks the limits and the permissions for all of the run's writes, unless an earlier pass
+    /// has. Then saves the backup.
     async fn prepare(&mut self, decisions: Decisions, resumes: bool) -> Result<(), Halt> {
         let Self { engine, saver, work, .. } = self;
         engine.check_limit(decisions.to_remove())?;
@@ -307,8 +309,8 @@ impl Sweep<'_> {
         Ok(())
     }
 
-    /// Resumes what was stopped and stays, however the run has ended. The ending may change:
-    /// a signal can still come, and a stop that remains is no success.
+    /// Resumes the stopped queues that stay, however the run has ended. The ending can still
+    /// change: a signal may come, and a queue that remains stopped is a failure.
     async fn shut_down(&mut self, signals: &mut Signals, ending: Ending) -> Ending {
         let (gate, Self { engine, saver, work, .. }) = (self.engine.gate, self);
         let context @ Context { settings, plan, budget, .. } = engine.context;
@@ -331,7 +333,7 @@ impl Sweep<'_> {
         let cut_off = || ((vec!["the time ran out during the shutdown".to_owned()], None), None);
         let ((problems, seal_warning), node_warning) = finished.unwrap_or_else(cut_off);
 
-        let next_run = |problem| format!("{problem}; the next run gives back what is stopped");
+        let next_run = |problem| format!("{problem}; the next run resumes what is stopped");
         problems
             .iter()
             .map(next_run)

@@ -1,4 +1,4 @@
-//! What a dry run can tell about the real one, beyond its decisions.
+//! The warnings and estimates of a dry run.
 
 use std::collections::BTreeSet;
 
@@ -37,7 +37,7 @@ pub fn warn_of_limits(
     });
     if let Some(forecast) = forecast {
         log_patches(engine, forecast);
-        // What is said of pools and of work goes by the objects as the patches leave them.
+        // The report on pools and work must describe the objects as the patches leave them.
         engine.assume(forecast.changed.values().cloned(), forecast.state.setbacks.given_up.clone());
 
         decisions = engine.decisions();
@@ -55,7 +55,7 @@ pub fn warn_of_limits(
     let foreign: BTreeSet<_> = finalizers.filter(|name| !plan.finalizers.contains(name)).collect();
     if !foreign.is_empty() {
         engine.warn(format!(
-            "objects with a finalizer that is not the plan's go only if its controller \
+            "objects with a finalizer that is not the plan's disappear only if its controller \
              releases them: {}",
             text::some_of(foreign, 3)
         ));
@@ -73,7 +73,8 @@ fn log_patches(engine: &Engine<'_>, forecast: &Forecast) {
         }
     };
     for (record, changes) in &forecast.fields {
-        // What `remove` leaves of a list is the cluster's, and a Secret's new values are secret too.
+        // Values stay hidden if they come from the cluster, as in a list under `remove`, or are a
+        // Secret's.
         let kind = &catalog.kinds[record.kind];
         let shows_values = !kind.resource.name.is("secrets", "")
             && kind.all_phases.iter().all(|&phase| plan.phases[phase].remove.is_none());

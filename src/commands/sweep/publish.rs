@@ -102,7 +102,7 @@ impl Report {
         self.exit_code
     }
 
-    /// Makes a failure of a run whose result has not reached its reader.
+    /// Turns the run into a failure, because its result has not reached its reader.
     async fn fail<'a>(
         &mut self,
         problem: &str,
@@ -116,7 +116,7 @@ impl Report {
         self.push(pushed, budget).await
     }
 
-    /// Gives `metrics` back if the push worked, so that a run waits for one failure at most.
+    /// Returns `metrics` only if the push worked, so that a run waits for one failed push at most.
     async fn push<'a>(
         &mut self,
         metrics: Option<Metrics<'a>>,

@@ -41,7 +41,8 @@ impl Report {
         let mut summary = self.summary(false);
         summary.truncate(summary.floor_char_boundary(MOST_SUMMARY_BYTES));
         let parts = self.parts(MOST_BYTES - summary.len());
-        // It is taken out meanwhile, so that a save which a signal cuts off is not claimed.
+        // `saved_as` is cleared during the save, so that an interrupted save is not reported as
+        // done.
         let key = self.saved_as.take();
         match self.create(&name, parts, &summary, cluster, budget).await {
             Ok(()) => self.saved_as = key,
@@ -76,8 +77,8 @@ impl Report {
         Ok(())
     }
 
-    /// The report as JSON of at most `limit` bytes. Objects are cut to fit, the deleted ones first.
-    /// Work is never cut: what does not fit goes into further parts.
+    /// The report as JSON of at most `limit` bytes. Objects are cut to fit, deleted objects first.
+    /// Workloads are never cut: they continue in further parts.
     pub(super) fn parts(&mut self, limit: usize) -> Vec<String> {
         let (objects, work) = (mem::take(&mut self.objects), mem::take(&mut self.work.workloads));
         let (holds, forwarders) =

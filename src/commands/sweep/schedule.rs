@@ -1,4 +1,4 @@
-//! How phases and passes follow each other. The run and its forecast both go by this.
+//! The order of phases and passes. The run and its forecast both follow it.
 
 use std::{collections::HashSet, ops::RangeInclusive};
 
@@ -14,7 +14,7 @@ const MOST_PASSES: usize = 3;
 pub enum Step {
     /// Removes what these phases select, pool by pool.
     RemovePools(RangeInclusive<usize>),
-    /// Removes what this phase selects, and what had to wait for that.
+    /// Removes what this phase selects, and earlier orphans that had to wait for it.
     Remove(usize),
     Patch(usize),
     Expect(usize),
@@ -24,9 +24,9 @@ pub struct Schedule {
     steps: Vec<Step>,
     next: usize,
     passes: usize,
-    /// The phases that have cut a pass short. Each may do so once, and gets one more pass for it.
-    have_cut: HashSet<usize>,
-    /// The pass has ended at a patch or a wait. The next one goes on from what has been read.
+    /// The phases that have ended a pass early. Each may do so once, which adds one pass.
+    ended_a_pass: HashSet<usize>,
+    /// The pass has ended early, at a patch or a wait. The next pass resumes from the last read.
     pub is_cut_short: bool,
 }
 
@@ -40,14 +40,14 @@ impl Schedule {
             steps.extend(phase.patches().then_some(Step::Patch(index)));
             steps.extend(phase.expect.map(|_| Step::Expect(index)));
         }
-        Self { steps, next: 0, passes: 0, have_cut: HashSet::new(), is_cut_short: false }
+        Self { steps, next: 0, passes: 0, ended_a_pass: HashSet::new(), is_cut_short: false }
     }
 
     pub fn has_a_pass_left(&self) -> bool {
-        self.passes < MOST_PASSES + self.have_cut.len()
+        self.passes < MOST_PASSES + self.ended_a_pass.len()
     }
 
-    /// Returns whether the pass before was cut short. An extra pass does not count.
+    /// Returns whether the previous pass ended early. Such a pass does not count toward the limit.
     pub fn begin_pass(&mut self, is_extra: bool) -> bool {
         (self.next, self.passes) = (0, self.passes + usize::from(!is_extra));
         std::mem::take(&mut self.is_cut_short)
@@ -58,12 +58,12 @@ impl Schedule {
         self.steps.get(self.next - 1).filter(|_| !self.is_cut_short).cloned()
     }
 
-    /// Cuts the pass short if the phase's patches or its wait have made a write due that the pass would miss.
-    /// `now` are the decisions with which a new pass would begin.
+    /// Ends the pass early if the phase's patches or its wait call for a write that this pass would
+    /// miss. `now` are the decisions with which a new pass would begin.
     pub fn note_changes(&mut self, phase: usize, state: &RunState, now: &Decisions) {
         let is_in_pass = |uid| state.pass.remaining.as_ref().is_some_and(|all| all.contains(uid));
         let would_miss = now.to_remove().any(|orphan| !is_in_pass(&orphan.uid))
             || now.to_patch().any(|patch| patch.phase < phase);
-        self.is_cut_short = would_miss && self.have_cut.insert(phase);
+        self.is_cut_short = would_miss && self.ended_a_pass.insert(phase);
     }
 }

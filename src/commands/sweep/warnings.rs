@@ -1,9 +1,9 @@
-//! What the admin should know about the plan, whatever became of its objects.
+//! The warnings about the plan as a whole.
 
 use std::collections::BTreeSet;
 
 use crate::{
-    config::plan::Inventory,
+    config::plan::{Allowance, Inventory},
     engine::{Context, Ending, Engine},
     model::{AlsoRemoves, NO_BACKUP_OF_DATA},
     output::text,
@@ -26,10 +26,12 @@ pub fn all(engine: &Engine<'_>, ending: &Ending, objects: &[ObjectEntry]) -> Vec
         ));
     }
     for (index, phase) in plan.phases.iter().enumerate() {
-        if let Some((_, contents)) = phase.wide_effect()
-            && objects.iter().any(|object| object.phase == Some(index) && object.goes())
+        // The guard `data` lets a CRD be deleted only if the run removes its objects anyway.
+        let is_guarded = phase.resource.is_crds() && !plan.allows(phase, Allowance::Data);
+        if let Some((_, contents)) = phase.wide_effect().filter(|_| !is_guarded)
+            && objects.iter().any(|object| object.phase == Some(index) && object.is_removed())
         {
-            warnings.push(format!("{contents} goes with it, with no rule and no backup"));
+            warnings.push(format!("{contents} is deleted with it, with no rule and no backup"));
         }
     }
     warnings.extend(catalog.absent_groups.iter().map(|group| {
@@ -39,7 +41,7 @@ pub fn all(engine: &Engine<'_>, ending: &Ending, objects: &[ObjectEntry]) -> Vec
     warnings
 }
 
-/// What goes, and is not in the backup.
+/// Warns of what is deleted and is not in the backup.
 fn of_losses(objects: &[ObjectEntry]) -> impl Iterator<Item = String> {
     let claims: BTreeSet<_> = objects.iter().flat_map(ObjectEntry::lost_claims).collect();
     let of_claims = format!("{NO_BACKUP_OF_DATA}: {}", text::some_of(&claims, 3));
@@ -49,7 +51,7 @@ fn of_losses(objects: &[ObjectEntry]) -> impl Iterator<Item = String> {
     {
         *total.by_kind.entry(kind.clone()).or_default() += count;
     }
-    let of_contents = format!("these go along with the orphans, and are not backed up: {total}");
+    let of_contents = format!("these are deleted with the orphans, and are not backed up: {total}");
     let of_claims = (!claims.is_empty()).then_some(of_claims);
     of_claims.into_iter().chain((!total.by_kind.is_empty()).then_some(of_contents))
 }

@@ -15,7 +15,7 @@ pub fn plan(plan: &Plan, settings: &Settings) -> Result<(), Mistake> {
         dns_names("inventory.namespace", [&inventory.namespace])?;
         dns_names("inventory.name", [&inventory.name])?;
         if plan.names.old.is_some() || plan.names.current.is_some() {
-            let message = "the inventory says what goes; remove one of the two";
+            let message = "the inventory selects the objects; remove one of the two";
             return Err(Mistake::at("names", message));
         }
     }
@@ -79,7 +79,7 @@ fn flaw_in_selection(plan: &Plan, phase: &Phase) -> Option<String> {
             || phase.fields.is_some()
             || phase.except.is_some();
         return selects
-            .then(|| "the inventory says what goes; select by `namespaces` only".to_owned());
+            .then(|| "the inventory selects the objects; select by `namespaces` only".to_owned());
     }
     let is_narrow_enough = phase.expect.is_some()
         || phase.names.is_some()
@@ -101,11 +101,12 @@ fn flaw_in_effect(plan: &Plan, index: usize, settings: &Settings) -> Option<Stri
         && !plan.allows(phase, allowance)
     {
         return Some(format!(
-            "{contents} goes with it; if you mean that, add `allow: [{}]`",
+            "{contents} is deleted with it; if you mean that, add `allow: [{}]`",
             resource.plural
         ));
     }
-    // Only a run knows its own namespace, and checks a phase that has one.
+    // The run's own namespace is not known yet. `check_in` checks a phase that names a single
+    // namespace.
     let only_namespace = phase.namespaces.iter().flatten().next().map_or("", String::as_str);
     if let Some(flaw) = phase.flaw_in_backup(settings, only_namespace) {
         return Some(flaw);
@@ -118,7 +119,8 @@ fn flaw_in_effect(plan: &Plan, index: usize, settings: &Settings) -> Option<Stri
 }
 
 impl Phase {
-    /// A copy of a Secret in another namespace has other readers, so the plan must ask for it.
+    /// Other people can read a Secret's copy in another namespace, so the plan must ask for that
+    /// backup.
     fn flaw_in_backup(&self, settings: &Settings, own_namespace: &str) -> Option<String> {
         let stays_home =
             self.namespaces.as_ref().is_some_and(|all| all.iter().all(|own| own == own_namespace));

@@ -1,5 +1,5 @@
-//! Which phases the guards `contents` and `data` look into, and what they read for them.
-//! chart-hook/templates/_contents.tpl does the same for the RBAC.
+//! Which phases the guards `contents` and `data` inspect, and what they read for them.
+//! chart-hook/templates/_contents.tpl derives the same for the RBAC.
 
 use super::{Allowance, Phase, Plan, Propagation};
 use crate::model::ResourceName;
@@ -13,7 +13,7 @@ const VOLUMES: &str = "persistentvolumes";
 const SNAPSHOTS: &str = "volumesnapshots.snapshot.storage.k8s.io";
 const SNAPSHOT_CONTENTS: &str = "volumesnapshotcontents.snapshot.storage.k8s.io";
 const COUNTED_WORKLOADS: [&str; 2] = ["deployments.apps", "statefulsets.apps"];
-/// These only lead from an owner to a claim.
+/// These kinds are read only to follow the chain from an owner to a claim.
 const OTHER_WORKLOADS: [&str; 5] =
     ["daemonsets.apps", "replicasets.apps", "cronjobs.batch", "jobs.batch", "pods"];
 
@@ -33,8 +33,9 @@ pub fn defined_by(crd: &str) -> Option<ResourceName> {
 }
 
 impl Phase {
-    /// No propagation spares what is in a Namespace, or the objects of a CRD.
-    pub fn takes_along(&self) -> bool {
+    /// Whether a delete cascades. No propagation policy spares a Namespace's contents or a CRD's
+    /// objects.
+    pub fn cascades(&self) -> bool {
         self.deletes() && (self.propagation != Propagation::Orphan || self.deletes_containers())
     }
 
@@ -45,19 +46,19 @@ impl Phase {
 
 impl Plan {
     pub fn guards_contents(&self, phase: &Phase) -> bool {
-        phase.takes_along() && !self.allows(phase, Allowance::Contents)
+        phase.cascades() && !self.allows(phase, Allowance::Contents)
     }
 
     pub fn guards_data(&self, phase: &Phase) -> bool {
         phase.deletes() && !self.allows(phase, Allowance::Data)
     }
 
-    /// Whether either guard asks what goes along with this phase's objects.
-    pub fn looks_into(&self, phase: &Phase) -> bool {
-        phase.takes_along() && (self.guards_contents(phase) || self.guards_data(phase))
+    /// Whether either guard inspects what a delete of this phase's objects cascades to.
+    pub fn inspects_contents(&self, phase: &Phase) -> bool {
+        phase.cascades() && (self.guards_contents(phase) || self.guards_data(phase))
     }
 
-    /// Whether objects of this resource count when they go along.
+    /// Whether objects of this resource are counted when a delete cascades to them.
     pub fn is_content(&self, resource: &ResourceName) -> bool {
         [CLAIMS, SNAPSHOTS].iter().chain(&COUNTED_WORKLOADS).any(|own| named(own) == *resource)
             || self.phases.iter().any(|phase| phase.resource == *resource)
@@ -66,7 +67,7 @@ impl Plan {
     /// What is always listed where this phase's objects are.
     pub fn content_reads(&self, phase: &Phase) -> Vec<ResourceName> {
         let resource = &phase.resource;
-        let mut reads = Vec::from_iter(self.looks_into(phase).then(|| named(CLAIMS)));
+        let mut reads = Vec::from_iter(self.inspects_contents(phase).then(|| named(CLAIMS)));
         if self.guards_data(phase) && resource.is("namespaces", "") {
             reads.push(named(SNAPSHOTS));
         }
@@ -86,7 +87,8 @@ impl Plan {
         workloads.chain(self.kinds_in_namespaces())
     }
 
-    /// The cluster-wide kind whose policy says whether the data of this phase's objects would stay.
+    /// The cluster-wide kind whose policy says whether the data of this phase's objects is
+    /// retained.
     pub fn storage_read(&self, phase: &Phase) -> Option<ResourceName> {
         let pairs = [(CLAIMS, VOLUMES), (SNAPSHOTS, SNAPSHOT_CONTENTS)];
         let (_, storage) = pairs.into_iter().find(|(own, _)| named(own) == phase.resource)?;

@@ -35,13 +35,13 @@ impl Drain {
     }
 }
 
-/// How the new queues count a resource that Pods request, after Kueue's transformation of it.
+/// How the new queues count a resource that Pods request, after Kueue has transformed it.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map with resource and each")]
 pub struct QuotaUnit {
     /// The resource that the queues cover.
     pub resource: String,
-    /// How much of it each requested unit takes.
+    /// How much of that resource each requested unit takes.
     pub each: NonZeroU64,
 }
 
@@ -95,7 +95,7 @@ impl Plan {
 }
 
 impl Phase {
-    /// Whether it has a key that means something only beside `drain`.
+    /// Whether the phase has a key that is valid only with `drain`.
     pub(super) fn has_drain_keys(&self) -> bool {
         !self.successors.is_empty()
             || self.changed_resources.is_some()
@@ -107,7 +107,7 @@ pub(super) fn flaw(phase: &Phase) -> Option<String> {
     let queues = Drain::Kueue.queues();
     match (phase.resource == queues, phase.drain.is_some()) {
         (true, false) => {
-            Some("a queue must not go from under running work; add `drain: kueue`".to_owned())
+            Some("a queue must not be deleted while work runs in it; add `drain: kueue`".to_owned())
         }
         (false, true) => Some(format!("`drain: kueue` belongs on {queues}")),
         (false, false) if phase.has_drain_keys() => Some(

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{Drain, Phase, Plan, Propagation, patch_check};
 use crate::model::Pattern;
 
-/// Takes single entries out. Each value is a pattern.
+/// Removes single entries from an object. Each value is a pattern.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map with labels, annotations, taints or finalizers")]
 pub struct Remove {
@@ -93,7 +93,8 @@ pub(super) fn flaw(plan: &Plan, index: usize) -> Option<String> {
         && [before, after].into_iter().all(has_queues)
     {
         return Some(
-            "a pool's queues go together; put `expect` before or after their phases".into(),
+            "a pool's queues are removed together; put `expect` before or after their phases"
+                .into(),
         );
     }
     phase.patch.as_ref().and_then(patch_check::flaw).or_else(|| phase.remove.as_ref()?.flaw(phase))

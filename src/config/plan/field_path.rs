@@ -16,7 +16,7 @@ pub struct FieldPath(Vec<PathStep>);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum PathStep {
     Key(String),
-    /// Goes on only with the maps that have this value under this key: subjects[kind=User].
+    /// Keeps only the maps that have this value under this key: subjects[kind=User].
     Filter(String, String),
 }
 
@@ -45,7 +45,8 @@ impl FieldPath {
         Self([&self.0[..], &rest.0].concat())
     }
 
-    /// Each key, and whether the path goes into it. It does not go into the key of a filter.
+    /// Each key, and whether the path descends into it. A path does not descend into a filter's
+    /// key.
     pub fn keys_mut(&mut self) -> impl Iterator<Item = (&mut String, bool)> {
         self.0.iter_mut().map(|step| match step {
             PathStep::Key(key) => (key, true),

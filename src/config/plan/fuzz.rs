@@ -37,7 +37,7 @@ fn damaged(samples: &[&str]) -> impl Iterator<Item = String> {
 fn a_plan_loads_or_gets_a_short_message() {
     let settings = Settings::read([]).0;
     for text in damaged(&PLANS) {
-        if let Err(message) = Plan::parse(&text, &settings) {
+        if let Err(message) = Plan::parse(&text, &settings).map_err(|mistake| mistake.to_string()) {
             assert!((1..700).contains(&message.chars().count()), "{message} for {text:?}");
         }
     }

@@ -121,7 +121,7 @@ impl TryFrom<Value> for LabelSelector {
     fn try_from(written: Value) -> Result<Self, String> {
         match written {
             Value::String(text) => Self::parse(&text),
-            // Going through the text applies its checks, such as that for an empty key.
+            // Parsing the text form applies its checks, such as the check for an empty key.
             Value::Object(map) => Self::parse(&from_map(map)?.to_string()),
             _ => Err("expected a selector such as app=web, or a map of labels".to_owned()),
         }

@@ -7,23 +7,35 @@ use crate::config::Settings;
 
 const BUILT_IN: &str = include_str!("../../../chart-hook/plans/gpustack-v0.5.yaml");
 
+/// `origin` is the flag or the variable that names the file.
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("{origin}: {cause}")]
+    Unreadable { origin: String, cause: io::Error },
+    #[error("{origin}: {mistake}")]
+    InFile { origin: String, mistake: Mistake },
+    #[error(transparent)]
+    BuiltIn(Mistake),
+}
+
 impl Plan {
     /// The plan that the settings name, with their overrides.
-    pub fn load(settings: &Settings) -> Result<Self, String> {
+    pub fn load(settings: &Settings) -> Result<Self, PlanError> {
         let Some(path) = &settings.plan else {
-            return Self::parse(BUILT_IN, settings);
+            return Self::parse(BUILT_IN, settings).map_err(PlanError::BuiltIn);
         };
         let read = match settings.reads_plan_from_stdin() {
             true => source::read(io::stdin()),
             false => File::open(path).and_then(source::read),
         };
-        let source = read.map_err(|why| format!("{}: {why}", origin(path, settings)))?;
+        let source =
+            read.map_err(|cause| PlanError::Unreadable { origin: origin(path, settings), cause })?;
         Self::parse_file(path, &source, settings)
     }
 
-    pub fn parse_file(path: &Path, source: &str, settings: &Settings) -> Result<Self, String> {
+    pub fn parse_file(path: &Path, source: &str, settings: &Settings) -> Result<Self, PlanError> {
         let mut plan = Self::parse(source, settings)
-            .map_err(|why| format!("{}: {why}", origin(path, settings)))?;
+            .map_err(|mistake| PlanError::InFile { origin: origin(path, settings), mistake })?;
 
         if plan.name.is_empty() {
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -32,8 +44,8 @@ impl Plan {
         Ok(plan)
     }
 
-    pub fn parse(source: &str, settings: &Settings) -> Result<Self, String> {
-        Self::from_source(source, settings).map_err(|mistake| mistake.describe(source))
+    pub fn parse(source: &str, settings: &Settings) -> Result<Self, Mistake> {
+        Self::from_source(source, settings).map_err(|mistake| mistake.located_in(source))
     }
 
     /// The plan's file as one line, without the settings' overrides.

@@ -12,8 +12,10 @@ const TOO_DEEP: &str = "the file nests too deeply; the limit is 128 levels";
 const MOST_QUOTED_CHARS: usize = 100;
 const MOST_MESSAGE_CHARS: usize = 500;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}{message}", self.location())]
 pub struct Mistake {
+    line: Option<usize>,
     /// Such as `phases[1].match`; empty for the file as a whole.
     place: String,
     message: String,
@@ -21,7 +23,7 @@ pub struct Mistake {
 
 impl Mistake {
     pub fn at(place: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { place: place.into(), message: with_short_quotes(&message.into()) }
+        Self { line: None, place: place.into(), message: with_short_quotes(&message.into()) }
     }
 
     /// Puts the parser's error in the words of someone who writes plans.
@@ -67,16 +69,21 @@ impl Mistake {
         Self::at(error.path().to_string().trim_start_matches('.'), message)
     }
 
-    /// The message, with its line in `source` where that can be found.
-    pub fn describe(&self, source: &str) -> String {
-        let Self { place, message } = self;
-        if place.is_empty() {
-            return message.clone();
-        }
-        let shown = shortened(place, MOST_QUOTED_CHARS);
-        match syntax::normalized(source).ok().and_then(|source| line_of(place, &source)) {
-            Some(line) => format!("line {line}, {shown}: {message}"),
-            None => format!("{shown}: {message}"),
+    /// Adds the line of its place in `source`, if that can be found.
+    pub fn located_in(self, source: &str) -> Self {
+        let source = Some(source).filter(|_| !self.place.is_empty());
+        let line = source
+            .and_then(|source| syntax::normalized(source).ok())
+            .and_then(|source| line_of(&self.place, &source));
+        Self { line, ..self }
+    }
+
+    fn location(&self) -> String {
+        let place = shortened(&self.place, MOST_QUOTED_CHARS);
+        match self.line {
+            _ if place.is_empty() => String::new(),
+            Some(line) => format!("line {line}, {place}: "),
+            None => format!("{place}: "),
         }
     }
 }

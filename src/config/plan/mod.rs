@@ -1,4 +1,4 @@
-//! The plan: what counts as an orphan, in which order orphans go, and what uses what.
+//! The plan: what counts as an orphan, in which order orphans are removed, and what uses what.
 //!
 //! The doc comments on the keys become the descriptions in `chart-hook/plan.schema.json`.
 
@@ -84,7 +84,7 @@ pub struct Plan {
     source: String,
 }
 
-// Both mean the same.
+// Both versions mean the same.
 #[derive(Debug, Deserialize, JsonSchema)]
 enum Version {
     #[serde(rename = "upgrade-sweep/v1")]
@@ -166,16 +166,16 @@ pub struct Phase {
     pub except: Option<Except>,
     /// A JSON merge patch, sent in place of the delete.
     pub patch: Option<Map<String, Value>>,
-    /// In place of the delete, takes the entries that match out of each object.
+    /// In place of the delete, removes the matching entries from each object.
     pub remove: Option<Remove>,
     /// In place of the delete, waits until the phase selects nothing. Later phases wait with it.
     pub expect: Option<Expect>,
     #[serde(default)]
     pub propagation: Propagation,
-    /// Its API group may be served without this resource.
+    /// The cluster may serve the API group without this resource.
     #[serde(default)]
     pub optional: bool,
-    /// Stops and drains Kueue's ClusterQueues before they go.
+    /// Stops and drains Kueue's ClusterQueues before they are deleted.
     pub drain: Option<Drain>,
     /// With `drain`: how to find each old queue's successor. The first rule that matches counts.
     #[serde(default)]
@@ -187,7 +187,7 @@ pub struct Phase {
     pub quota_units: BTreeMap<String, QuotaUnit>,
     /// `false` deletes without a backup. Secrets outside the hook's namespace need `true` or `false`.
     pub backup: Option<bool>,
-    /// What this phase does on purpose, and would otherwise be refused for.
+    /// The guards and the refusals to lift for this phase.
     #[serde(default)]
     allow: Vec<Allowance>,
     /// The last phase of a plan with an inventory, which the loader adds.
@@ -239,7 +239,7 @@ impl Phase {
         self.names.as_deref().filter(|_| self.name_from.is_none())
     }
 
-    /// The only names by which its objects are read. This avoids listing all Secrets.
+    /// The names to read one by one, if any. This avoids listing all Secrets.
     pub fn names_to_read(&self) -> Option<&[String]> {
         self.own_names().filter(|_| self.resource.is("secrets", ""))
     }
@@ -248,7 +248,8 @@ impl Phase {
         self.pattern.is_none() && self.names.is_none()
     }
 
-    /// If deleting these objects also removes others: the word that allows it, and what else goes.
+    /// If deleting these objects also deletes others: the word that allows it, and what else is
+    /// deleted.
     pub fn wide_effect(&self) -> Option<(Allowance, &'static str)> {
         match (self.resource.plural.as_str(), self.resource.group.as_str()) {
             _ if !self.deletes() => None,

@@ -16,7 +16,7 @@ const MAKE_PODS_THROUGH: [(&str, &str, &str); 2] =
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a map with from, to and paths")]
 pub struct Reference {
-    /// The resource that uses. If it is in no phase, it is only read.
+    /// The resource whose objects are the users. If it is in no phase, it is only read.
     pub from: ResourceName,
     /// The resource that is used. It must be in a phase.
     pub to: ResourceName,
@@ -37,7 +37,7 @@ pub struct Reference {
     /// The cluster may lack `from`.
     #[serde(default)]
     pub optional: bool,
-    /// It comes from the `in-use` guard, and not from the plan's file.
+    /// The reference comes from the `in-use` guard, and not from the plan's file.
     #[serde(skip)]
     pub is_guard: bool,
 }

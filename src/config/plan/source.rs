@@ -1,4 +1,7 @@
 //! From a plan's file to its types, before any check of what it means.
+//!
+//! The parser is serde-saphyr, which kube uses too. serde_yaml's parser has no limit on what aliases
+//! expand to, and gives an alias the wrong value after an anchor has been defined twice.
 
 use std::io::{self, Read};
 
@@ -10,7 +13,6 @@ use super::{
     mistake::{Mistake, TOO_LARGE},
     syntax,
 };
-use crate::model::Pattern;
 
 /// The most that a ConfigMap can hold.
 const MOST_BYTES: u64 = 1 << 20;
@@ -23,12 +25,11 @@ const MOST_VALUES: usize = MOST_EXPANDED_BYTES / VALUE_BYTES;
 pub fn parse<T: DeserializeOwned>(source: &str) -> Result<T, Mistake> {
     let document = document(source)?;
     check_values(&document, &mut String::new(), &mut 0)?;
-    Pattern::with_shared_limit(|| serde_path_to_error::deserialize(document))
-        .map_err(|error| Mistake::from_serde(&error))
+    serde_path_to_error::deserialize(document).map_err(|error| Mistake::from_serde(&error))
 }
 
 pub fn document(source: &str) -> Result<Value, Mistake> {
-    let source = syntax::normalized(source)?;
+    let source = syntax::normalized(source).map_err(|tag| Mistake::at("", tag.to_string()))?;
     let mut documents: Vec<_> = serde_saphyr::from_str_multiple_with_options(&source, options())
         .map_err(|error| Mistake::from_yaml(&error, &source))?;
     if documents.len() > 1 {
@@ -38,9 +39,9 @@ pub fn document(source: &str) -> Result<Value, Mistake> {
 }
 
 /// Other YAML, within the limits of a plan.
-pub fn objects<T: DeserializeOwned>(yaml: &str) -> Result<Vec<T>, String> {
+pub fn objects<T: DeserializeOwned>(yaml: &str) -> Result<Vec<T>, Mistake> {
     serde_saphyr::from_str_multiple_with_options(yaml, options())
-        .map_err(|error| Mistake::from_yaml(&error, yaml).describe(yaml))
+        .map_err(|error| Mistake::from_yaml(&error, yaml))
 }
 
 fn options() -> Options {

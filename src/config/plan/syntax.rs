@@ -7,15 +7,18 @@ use regex::Regex;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, options};
 use serde_yaml::Number;
 
-use super::mistake::Mistake;
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: a value that starts with ! needs quotes")]
+pub struct UnquotedTag {
+    line: usize,
+}
 
-const NEEDS_QUOTES: &str = "a value that starts with ! needs quotes";
 /// The namespace of tags such as `!!str`.
 const YAML_TAGS: &str = "tag:yaml.org,2002:";
 /// Each fix of an error means reading the file again, so this bounds how many are made.
 const MOST_BYTES_READ: usize = 1 << 20;
 
-pub fn normalized(source: &str) -> Result<String, Mistake> {
+pub fn normalized(source: &str) -> Result<String, UnquotedTag> {
     // An appended file brings its own byte-order mark.
     let mut text = source.replace("\n\u{feff}", "\n ");
     let first_error = |text: &str| parser(text).find_map(Result::err);
@@ -38,15 +41,14 @@ pub fn normalized(source: &str) -> Result<String, Mistake> {
     with_unambiguous_scalars(&text)
 }
 
-fn with_unambiguous_scalars(text: &str) -> Result<String, Mistake> {
+fn with_unambiguous_scalars(text: &str) -> Result<String, UnquotedTag> {
     static HEADER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([|>])\+?(\d?)\+?(( +#.*)?\s*)$").expect("a valid regex"));
     let (mut result, mut copied) = (String::new(), 0);
     for (event, span) in parser(text).map_while(Result::ok) {
         // serde-saphyr would drop the tag, and so read the selector `! keep` as its opposite.
         if event.tag().is_some_and(|tag| tag.suffix_in_namespace(YAML_TAGS).is_none()) {
-            let line = span.start.line();
-            return Err(Mistake::at("", format!("line {line}: {NEEDS_QUOTES}")));
+            return Err(UnquotedTag { line: span.start.line() });
         }
         let (Event::Scalar(value, style, ..), Some(bytes)) = (event, span.byte_range()) else {
             continue;

@@ -15,14 +15,17 @@ phases:
     match: '^old-'
 ";
 
-fn load_with(content: impl AsRef<[u8]>, variables: &[(&str, &str)]) -> Result<Plan, String> {
+fn load_with(
+    content: impl AsRef<[u8]>,
+    variables: &[(&str, &str)],
+) -> Result<Plan, load::PlanError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
     let variables = variables.iter().map(|(name, value)| (name.into(), value.into()));
     Plan::load(&Settings::read(variables.chain([("SWEEP_PLAN".into(), file.path().into())])).0)
 }
 
-fn load(content: impl AsRef<[u8]>) -> Result<Plan, String> {
+fn load(content: impl AsRef<[u8]>) -> Result<Plan, load::PlanError> {
     load_with(content, &[])
 }
 
@@ -32,7 +35,7 @@ fn with_phase(phase: &str) -> String {
 
 #[track_caller]
 fn assert_refused(content: impl AsRef<[u8]>, expected: &str) {
-    let message = load(content).expect_err(expected);
+    let message = load(content).expect_err(expected).to_string();
     assert!(message.contains(expected), "expected {expected:?} in {message:?}");
 }
 
@@ -198,6 +201,7 @@ fn a_match_that_would_be_ignored_is_refused() {
     assert!(
         load_with(CLEAN, &[("SWEEP_MATCH", "^a")])
             .unwrap_err()
+            .to_string()
             .contains("SWEEP_MATCH replaces names.old")
     );
 }
@@ -226,7 +230,8 @@ fn json_may_escape_an_emoji() {
 #[test]
 fn a_name_that_only_looks_like_a_number_or_a_boolean_is_text() {
     let names = ["no", "on", "y", "007", "1_000", "12e4567", "inf", "nan", "2024-01-01", "1:30"];
-    let names = [&names[..], &["99999999999999999999999"]].concat();
+    let mut names = [&names[..], &["99999999999999999999999"]].concat();
+    names.sort_unstable();
     let plan = load(with_phase(&format!("resource: pods, names: [{}]", names.join(", "))));
     assert_eq!(plan.unwrap().phases[0].names.as_ref().unwrap(), &names);
 }
@@ -255,12 +260,18 @@ fn own_keys_win_over_merged_ones_and_earlier_merges_over_later() {
 }
 
 #[test]
+fn an_alias_is_the_last_anchor_of_its_name() {
+    let text = "a: &old x\nb: &old y\nc: &live z\nd: *old";
+    assert_eq!(source::parse::<Value>(text).unwrap()["d"], "y");
+}
+
+#[test]
 fn a_patch_may_hold_empty_values_but_not_be_one() {
     let parse = |patch| source::parse::<Value>(&format!("phases: [{{patch: {patch}}}]"));
     let plan = parse("{a: null, b: {c: [], d: [{}]}}").unwrap();
     assert_eq!(plan["phases"][0]["patch"], json!({"a": null, "b": {"c": [], "d": [{}]}}));
     for empty in ["{}", "null", "[]"] {
-        let message = parse(empty).unwrap_err().describe("");
+        let message = parse(empty).unwrap_err().to_string();
         assert!(message.starts_with("phases[0].patch: this is empty"), "{message}");
     }
 }

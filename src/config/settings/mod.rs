@@ -81,7 +81,7 @@ pub struct Settings {
     pub busy: Busy,
     #[serde(deserialize_with = "choice")]
     pub forward: Forward,
-    /// It implies `handover`, and that residue is no failure.
+    /// A follow-up implies `handover`, and does not fail on residue.
     #[serde(deserialize_with = "boolean")]
     pub follow_up: bool,
     /// Maps the name of an old ClusterQueue to that of its successor.
@@ -118,7 +118,7 @@ pub struct Settings {
     /// `--plan` has set `plan`.
     #[serde(skip)]
     pub has_plan_flag: bool,
-    /// The chart says so by `HOOK_EVENT`. The release is gone then, and its plan with it.
+    /// Set by the chart, through `HOOK_EVENT`. At `post-delete`, the release and its plan are gone.
     #[serde(skip)]
     pub is_post_delete: bool,
     pub report: Option<PathBuf>,
@@ -180,7 +180,7 @@ impl Settings {
         self.forward != Forward::None
     }
 
-    /// Whether work may go on in another queue, so that the run must look at where it can.
+    /// Whether work may continue in another queue, so that the run must check that it can.
     pub fn redirects_work(&self) -> bool {
         self.forwards() || self.follow_up
     }

@@ -1,4 +1,4 @@
-//! A graph in, a fate for each node out. It knows nothing about Kubernetes.
+//! Works out the fate of each node of a graph. It knows nothing about Kubernetes.
 
 mod order;
 mod precedence;
@@ -31,7 +31,7 @@ pub struct Node {
 pub enum Life {
     Alive,
     Terminating,
-    /// Terminating in the foreground: it goes only after what it owns.
+    /// Terminating in the foreground: it is removed only after its children.
     AwaitsChildren,
 }
 
@@ -44,11 +44,13 @@ pub enum Role {
     },
     /// Not an orphan, but work that a drain will remove, unless something makes it stay.
     ToBeDrained,
-    /// Not an orphan, but it is Terminating, or the garbage collector will take it with its owners.
-    GoingByItself,
+    /// Not an orphan, but it is Terminating, or the garbage collector will delete it with its
+    /// owners.
+    Departing,
 }
 
-/// `used` stays if `user` does. Unless the relation says otherwise, it also goes after `user`.
+/// `used` stays if `user` stays. Unless the relation says otherwise, `used` is removed after
+/// `user`.
 #[derive(Clone, Copy, Debug)]
 pub struct Use {
     pub user: NodeId,
@@ -56,7 +58,7 @@ pub struct Use {
     pub relation: Relation,
 }
 
-/// Nodes that stay or go together.
+/// Nodes that all stay, or are all removed.
 #[derive(Clone, Debug)]
 pub struct Group {
     pub members: Vec<NodeId>,
@@ -68,15 +70,15 @@ pub enum Relation {
     Reference,
     /// A reference that only the `in-use` guard knows of.
     GuardedReference,
-    /// The user is owned by the used. If both go, their phases give the order.
+    /// `used` owns `user`. If both are removed, their phases give the order.
     Owner,
-    /// The user controls the used. This gives no order.
+    /// `user` controls `used`. This gives no order.
     Controller,
-    /// The used makes the user work. This gives no order, and a user that is kept does not hold.
+    /// `user` needs `used` to work. This gives no order, and a user that is kept holds nothing.
     Support,
-    /// The user belongs to an earlier phase. One that is kept on purpose does not hold.
+    /// `user` belongs to an earlier phase. A user that is kept on purpose holds nothing.
     Phase,
-    /// The user is listed in the inventory. A user that is kept on purpose does not hold it.
+    /// `user` is listed in the inventory `used`. A user that is kept on purpose holds nothing.
     Inventory,
     /// They are parts of one pool.
     Member,
@@ -88,9 +90,9 @@ pub enum Relation {
 pub enum Fate {
     Stay(Stay),
     Remove(Removal),
-    /// A node that is to be drained or is going by itself, and that nothing makes stay.
+    /// A node that will be drained or is being deleted already, and that nothing holds.
     Leave {
-        /// If it is going right now, the first phase that waits for it.
+        /// If it is being deleted already, the first phase that waits for it.
         awaited_in: Option<usize>,
     },
 }
@@ -99,7 +101,7 @@ pub enum Fate {
 pub struct Stay {
     /// On purpose, as opposed to residue.
     pub kept: bool,
-    /// The node that makes this one stay: a live one, or one with a reason. It may be itself.
+    /// The node that makes this node stay, possibly itself: a live node, or a node with a reason.
     pub root: NodeId,
     /// The first relation on the way from the root.
     pub relation: Option<Relation>,
@@ -107,12 +109,12 @@ pub struct Stay {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Removal {
-    /// The first phase in which it may go.
+    /// The first phase in which the node may be removed.
     pub phase: usize,
-    /// 0 if nothing must go before it, apart from a cycle that goes with it. A higher level is free
-    /// once the lower ones of its phase are gone. `None` if it waits for anything else.
+    /// 0 if nothing must be removed first, apart from the node's own cycle. A higher level is ready
+    /// once the lower levels of its phase are gone. `None` if the node waits for anything else.
     pub level: Option<usize>,
-    /// Nodes that must go together, because groups connect them, have the same unit.
+    /// Nodes that groups connect have the same unit, and must be removed together.
     pub unit: usize,
 }
 

@@ -1,17 +1,17 @@
-//! When each node that does not stay may go.
+//! When each node that does not stay may be removed.
 
 use petgraph::{algo::kosaraju_scc, graph::DiGraph, unionfind::UnionFind};
 
 use super::{Graph, precedence};
 use crate::decide::{Fate, Removal, Role, Stay};
 
-/// Nodes that each wait for the others, and so go together. Most cycles have one node.
+/// Nodes that each wait for the others, and so are removed together. Most cycles have one node.
 #[derive(Clone, Default)]
 struct Cycle {
     /// The latest phase among its members. `None` if it has no orphan.
     phase: Option<usize>,
     level: Option<usize>,
-    /// It is not gone as soon as it is deleted: it needs a drain, or the garbage collector.
+    /// A delete does not remove the cycle at once: it needs a drain, or the garbage collector.
     is_slow: bool,
     /// The first phase of an orphan that waits for it.
     awaited_in: Option<usize>,
@@ -32,7 +32,7 @@ pub fn fates(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Fate> {
     let mut cycles = vec![Cycle { level: Some(0), ..Cycle::default() }; graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {
         let cycle = &mut cycles[cycle_of[id]];
-        cycle.is_slow |= is_grouped[id] || node.role == Role::GoingByItself;
+        cycle.is_slow |= is_grouped[id] || node.role == Role::Departing;
         if let Role::Orphan { phase } = node.role {
             cycle.phase = cycle.phase.max(Some(phase));
         }
@@ -58,7 +58,7 @@ pub fn fates(graph: &Graph, stays: &[Option<Stay>]) -> Vec<Fate> {
         match (stays[id], graph.nodes[id].role, phase) {
             (Some(stay), ..) => Fate::Stay(stay),
             (_, Role::Orphan { .. }, Some(phase)) => Fate::Remove(Removal { phase, level, unit }),
-            (_, Role::GoingByItself, None) if level == Some(0) => Fate::Leave { awaited_in },
+            (_, Role::Departing, None) if level == Some(0) => Fate::Leave { awaited_in },
             _ => Fate::Leave { awaited_in: None },
         }
     };

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Graph, Life, NodeId, Use, reachable};
 use crate::decide::{Relation, Role, Stay};
 
-/// The first goes before the second.
+/// The first node is removed before the second.
 pub type Edge = (NodeId, NodeId);
 
 pub fn edges(graph: &Graph, stays: &[Option<Stay>], is_grouped: &[bool]) -> Vec<Edge> {
@@ -38,7 +38,8 @@ pub fn edges(graph: &Graph, stays: &[Option<Stay>], is_grouped: &[bool]) -> Vec<
         }
     }
 
-    // The garbage collector takes the children along, so an owner waits for whatever they wait for.
+    // The garbage collector deletes an owner's children, so the owner waits for whatever they wait
+    // for.
     let mut inherited = Vec::new();
     for &(first, then) in edges.iter().filter(|edge| owners_that_go_first.contains_key(&edge.1)) {
         let family = reachable(first, &owners_that_go_first);

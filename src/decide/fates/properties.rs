@@ -219,7 +219,7 @@ fn a_level_is_free_once_the_lower_ones_of_its_phase_are_gone() {
     });
 }
 
-/// Plays the run: lets the leaving nodes go, then deletes what is ready, phase by phase.
+/// Simulates the run: removes the departing nodes, then deletes what is ready, phase by phase.
 #[test]
 fn removing_what_is_ready_removes_everything_in_the_order_of_use() {
     for_each_graph(|graph, first, case| {

@@ -12,7 +12,7 @@ pub fn stays(graph: &Graph) -> Vec<Option<Stay>> {
     // Kept first: what is both kept and held counts as kept.
     spread.run(true, |node| is_kept(node) && !is_finishing(node));
     spread.run(false, |node| (node.reason.is_some() || node.role == Role::Live) && !is_kept(node));
-    // Last, since what something else holds too will not go when the work ends.
+    // Last, because a node that something else holds too will still stay when the work ends.
     spread.run(true, is_finishing);
     spread.stays
 }

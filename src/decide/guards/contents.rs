@@ -1,4 +1,4 @@
-//! What goes along with a deleted owner, CRD or Namespace, and the guard `contents`.
+//! What a delete of an owner, a CRD or a Namespace cascades to, and the guard `contents`.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -15,9 +15,9 @@ use crate::{
     model::{AlsoRemoves, Content, Detail, KeepMarker, ObjectName, Record, StayReason, Uid},
 };
 
-/// What can take an object along.
+/// An owner or a container, whose delete cascades to other objects.
 #[derive(PartialEq, Eq, Hash)]
-enum Taker<'a> {
+enum Parent<'a> {
     Owner(&'a str),
     Namespace(&'a str),
     Crd(&'a str),
@@ -29,12 +29,12 @@ pub(in crate::decide) enum Item<'a> {
     Content(&'a Content),
 }
 
-/// All that has been read, by what would take it along.
+/// All that has been read, indexed by owner and by container.
 pub(in crate::decide) struct Index<'a> {
     catalog: &'a Catalog,
     plan: &'a Plan,
-    taken_by: HashMap<Taker<'a>, Vec<Item<'a>>>,
-    /// These two have only the objects that own another.
+    by_parent: HashMap<Parent<'a>, Vec<Item<'a>>>,
+    /// This set and the next hold only objects that own another object.
     orphans: HashSet<&'a Uid>,
     known: HashSet<&'a Uid>,
 }
@@ -51,10 +51,10 @@ impl Catalog {
         Item::Record(inner).containers(self).any(|own| Some(own) == outer)
     }
 
-    fn as_container<'a>(&self, record: &'a Record) -> Option<Taker<'a>> {
+    fn as_container<'a>(&self, record: &'a Record) -> Option<Parent<'a>> {
         let (resource, name) = (&self.resource_of(record).name, &*record.key.name);
-        let crd = resource.is_crds().then_some(Taker::Crd(name));
-        crd.or(resource.is("namespaces", "").then_some(Taker::Namespace(name)))
+        let crd = resource.is_crds().then_some(Parent::Crd(name));
+        crd.or(resource.is("namespaces", "").then_some(Parent::Namespace(name)))
     }
 }
 
@@ -73,12 +73,12 @@ impl<'a> Item<'a> {
         }
     }
 
-    fn containers(self, catalog: &'a Catalog) -> impl Iterator<Item = Taker<'a>> {
+    fn containers(self, catalog: &'a Catalog) -> impl Iterator<Item = Parent<'a>> {
         let (key, resource) = match self {
             Self::Record(record) => (&record.key, catalog.kinds[record.kind].resource_name()),
             Self::Content(content) => (&content.name.key, &*content.name.resource),
         };
-        key.namespace().map(Taker::Namespace).into_iter().chain([Taker::Crd(resource)])
+        key.namespace().map(Parent::Namespace).into_iter().chain([Parent::Crd(resource)])
     }
 
     fn marker(self) -> Option<KeepMarker> {
@@ -110,7 +110,7 @@ impl<'a> Item<'a> {
     }
 
     /// Nobody has deleted it, and the plan does not select it.
-    pub fn is_meant_to_stay(self) -> bool {
+    pub fn is_live_and_unselected(self) -> bool {
         match self {
             Self::Record(record) => !record.is_orphan() && !record.is_terminating,
             Self::Content(content) => !content.is_terminating,
@@ -128,77 +128,79 @@ pub(in crate::decide) fn items(snapshot: &Snapshot) -> impl Iterator<Item = Item
 }
 
 /// A Namespace or a CRD that is Terminating is being emptied already.
-fn is_looked_into(catalog: &Catalog, plan: &Plan, record: &Record) -> bool {
-    record.phase.is_some_and(|phase| plan.looks_into(&plan.phases[phase]))
+fn has_contents_to_inspect(catalog: &Catalog, plan: &Plan, record: &Record) -> bool {
+    record.phase.is_some_and(|phase| plan.inspects_contents(&plan.phases[phase]))
         && !(record.is_terminating && catalog.is_container(record))
 }
 
 impl<'a> Index<'a> {
     fn new(snapshot: &'a Snapshot, catalog: &'a Catalog, plan: &'a Plan) -> Self {
         let has_containers = plan.phases.iter().any(Phase::deletes_containers);
-        let mut taken_by = HashMap::<_, Vec<_>>::new();
+        let mut by_parent = HashMap::<_, Vec<_>>::new();
         for item in items(snapshot) {
-            let owners = item.owners().into_iter().map(|uid| Taker::Owner(uid));
-            for taker in owners.chain(item.containers(catalog).filter(|_| has_containers)) {
-                taken_by.entry(taker).or_default().push(item);
+            let owners = item.owners().into_iter().map(|uid| Parent::Owner(uid));
+            for parent in owners.chain(item.containers(catalog).filter(|_| has_containers)) {
+                by_parent.entry(parent).or_default().push(item);
             }
         }
         let owners = Vec::from_iter(
-            items(snapshot).filter(|item| taken_by.contains_key(&Taker::Owner(item.uid()))),
+            items(snapshot).filter(|item| by_parent.contains_key(&Parent::Owner(item.uid()))),
         );
         let orphans =
             owners.iter().filter(|owner| owner.is_orphan()).map(|owner| owner.uid()).collect();
         Self {
             catalog,
             plan,
-            taken_by,
+            by_parent,
             orphans,
             known: owners.into_iter().map(Item::uid).collect(),
         }
     }
 
     pub fn objects_of(&self, crd: &'a Record) -> &[Item<'a>] {
-        self.taken_by.get(&Taker::Crd(&crd.key.name)).map_or(&[], Vec::as_slice)
+        self.by_parent.get(&Parent::Crd(&crd.key.name)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn going_with(&self, orphan: &'a Record) -> Vec<Item<'a>> {
+    pub fn cascade_of(&self, orphan: &'a Record) -> Vec<Item<'a>> {
         let Self { catalog, plan, .. } = *self;
-        let mut open = vec![Taker::Owner(&orphan.uid)];
+        let mut open = vec![Parent::Owner(&orphan.uid)];
         open.extend(catalog.as_container(orphan));
-        let (mut seen, mut going) = (HashSet::from([&orphan.uid]), Vec::new());
-        while let Some(taker) = open.pop() {
-            for &item in self.taken_by.get(&taker).into_iter().flatten() {
-                // An owner that has not been seen may be gone, and then it saves no data.
-                let may_go = |uid| {
+        let (mut seen, mut cascade) = (HashSet::from([&orphan.uid]), Vec::new());
+        while let Some(parent) = open.pop() {
+            for &item in self.by_parent.get(&parent).into_iter().flatten() {
+                // An owner that has not been seen may be gone, so it does not protect its child's
+                // data.
+                let may_be_deleted = |uid| {
                     seen.contains(uid)
                         || self.orphans.contains(uid)
                         || (item.has_data() && !self.known.contains(uid))
                 };
-                let is_taken =
-                    !matches!(taker, Taker::Owner(_)) || item.owners().into_iter().all(may_go);
+                let is_taken = !matches!(parent, Parent::Owner(_))
+                    || item.owners().into_iter().all(may_be_deleted);
                 if !is_taken || !seen.insert(item.uid()) {
                     continue;
                 }
-                let (counts, takes_more) = match item {
+                let (counts, cascades_further) = match item {
                     Item::Record(record) => {
-                        // An orphan that both guards look into answers for its own contents.
+                        // An orphan that both guards inspect has its contents checked in its own
+                        // turn.
                         let phase = record.phase.map(|phase| &plan.phases[phase]);
-                        let takes_more = phase.is_none_or(|phase| {
-                            phase.takes_along()
+                        let cascades_further = phase.is_none_or(|phase| {
+                            phase.cascades()
                                 && !(plan.guards_contents(phase) && plan.guards_data(phase))
                         });
-                        open.extend(catalog.as_container(record).filter(|_| takes_more));
-                        (plan.is_content(&catalog.resource_of(record).name), takes_more)
+                        open.extend(catalog.as_container(record).filter(|_| cascades_further));
+                        (plan.is_content(&catalog.resource_of(record).name), cascades_further)
                     }
                     Item::Content(content) => (content.counts, true),
                 };
-                let counts = counts || matches!(taker, Taker::Crd(_));
+                let counts = counts || matches!(parent, Parent::Crd(_));
 
-                going.extend(counts.then_some(item));
-                open.extend(takes_more.then_some(Taker::Owner(item.uid())));
+                cascade.extend(counts.then_some(item));
+                open.extend(cascades_further.then_some(Parent::Owner(item.uid())));
             }
         }
-        going
+        cascade
     }
 }
 
@@ -213,11 +215,13 @@ impl GraphBuilder<'_> {
             return;
         }
         let mut index = None;
-        for orphan in snapshot.records().filter(|record| is_looked_into(catalog, plan, record)) {
+        for orphan in
+            snapshot.records().filter(|record| has_contents_to_inspect(catalog, plan, record))
+        {
             let index = index.get_or_insert_with(|| Index::new(snapshot, catalog, plan));
-            let going = index.going_with(orphan);
+            let cascade = index.cascade_of(orphan);
             if !self.allows(orphan, Allowance::Contents) {
-                match going.iter().find_map(|item| Some((item, item.marker()?))) {
+                match cascade.iter().find_map(|item| Some((item, item.marker()?))) {
                     Some((Item::Record(kept), _)) => {
                         self.add_use(kept, orphan, Relation::Reference)
                     }
@@ -235,11 +239,11 @@ impl GraphBuilder<'_> {
             {
                 self.hold(orphan, StayReason::NotServed);
             }
-            self.guard_data_in(orphan, index, &going);
+            self.guard_data_in(orphan, index, &cascade);
         }
     }
 
-    /// The Namespace of the run's backup would take that backup along.
+    /// Deleting the Namespace of the run's backup would delete the backup.
     pub fn guard_backup(&mut self, namespace: &str) {
         let (snapshot, kind) = (self.snapshot, self.catalog.find_kind("", "Namespace"));
         let mut namespaces = kind.into_iter().flat_map(|kind| snapshot.of_kind(kind));
@@ -253,7 +257,8 @@ impl GraphBuilder<'_> {
 }
 
 impl Snapshot {
-    /// Where an owner can take along a claim that is bound or has a keep marker.
+    /// The namespaces in which deleting an owner could delete a bound claim, or a claim with a keep
+    /// marker.
     pub fn namespaces_of_owned_claims(&self, catalog: &Catalog) -> BTreeSet<Option<Rc<str>>> {
         let precious = items(self).filter(|item| item.has_data() || item.marker().is_some());
         let owned =
@@ -264,7 +269,8 @@ impl Snapshot {
 }
 
 impl Deletes {
-    /// Notes what would now go along with these orphans. Returns those for which that is news.
+    /// Notes what deleting these orphans would now cascade to. Returns the orphans for which that
+    /// changed.
     pub fn note_contents<'r>(
         &mut self,
         (snapshot, catalog, plan): (&Snapshot, &Catalog, &Plan),
@@ -273,14 +279,14 @@ impl Deletes {
         let (mut index, mut news) = (None, Vec::new());
         for orphan in orphans {
             let Some(latest) = snapshot.latest(orphan) else { continue };
-            if !is_looked_into(catalog, plan, latest) {
+            if !has_contents_to_inspect(catalog, plan, latest) {
                 continue;
             }
             let index = index.get_or_insert_with(|| Index::new(snapshot, catalog, plan));
             let mut also = AlsoRemoves::default();
-            let going = index.going_with(latest).into_iter();
-            // An orphan is reported by itself.
-            for item in going.filter(|item| !item.is_orphan()) {
+            let cascade = index.cascade_of(latest).into_iter();
+            // An orphan has its own entry in the report.
+            for item in cascade.filter(|item| !item.is_orphan()) {
                 let name = item.name(catalog);
                 *also.by_kind.entry(name.kind.clone()).or_default() += 1;
                 let is_bound_claim = matches!(item.detail(), Some(Detail::BoundClaim(_)));

@@ -13,12 +13,13 @@ use crate::{
 const MOST_NAMED: usize = 10;
 
 impl<'a> GraphBuilder<'a> {
-    /// What is Terminating has been deleted already, so nothing is saved by holding it.
+    /// A Terminating object has been deleted already, so holding it saves nothing.
     fn guards_data_of(&self, record: &Record) -> bool {
         !record.is_terminating && !self.allows(record, Allowance::Data)
     }
 
-    /// Claims, snapshots, volumes and contents go only if their data is seen to be retained.
+    /// Claims, snapshots, volumes and contents are deleted only if their data is seen to be
+    /// retained.
     pub(in crate::decide) fn guard_own_data(&mut self) {
         let Self { snapshot, catalog, .. } = *self;
         let is_retained =
@@ -39,12 +40,12 @@ impl<'a> GraphBuilder<'a> {
         }
     }
 
-    /// `going` is all that would go along with `orphan`.
+    /// `cascade` is all that Kubernetes would delete with `orphan`.
     pub(in crate::decide) fn guard_data_in(
         &mut self,
         orphan: &'a Record,
         index: &Index<'a>,
-        going: &[Item<'a>],
+        cascade: &[Item<'a>],
     ) {
         if !self.guards_data_of(orphan) {
             return;
@@ -52,24 +53,26 @@ impl<'a> GraphBuilder<'a> {
         if self.catalog.resource_of(orphan).name.is_crds() {
             self.guard_objects_of(orphan, index.objects_of(orphan));
         }
-        if let Some(lost) = going.iter().find(|item| item.has_data() && item.is_meant_to_stay()) {
-            self.hold(orphan, StayReason::DataGoesAlong(lost.name(self.catalog).into()));
+        if let Some(lost) =
+            cascade.iter().find(|item| item.has_data() && item.is_live_and_unselected())
+        {
+            self.hold(orphan, StayReason::CascadesToData(lost.name(self.catalog).into()));
         }
     }
 
-    /// A CRD goes only if its objects go anyway: by a phase, or along with their owners.
+    /// A CRD is deleted only if its objects are deleted anyway: by a phase, or with their owners.
     fn guard_objects_of(&mut self, crd: &Record, objects: &[Item<'a>]) {
         let Self { snapshot, catalog, plan, state, .. } = *self;
-        let takes_along =
-            |owner: &&Record| owner.phase.is_some_and(|phase| plan.phases[phase].takes_along());
-        let orphans = snapshot.records().map(|record| &**record).filter(takes_along);
+        let cascades =
+            |owner: &&Record| owner.phase.is_some_and(|phase| plan.phases[phase].cascades());
+        let orphans = snapshot.records().map(|record| &**record).filter(cascades);
         let orphans: HashMap<_, _> = orphans.map(|orphan| (&orphan.uid, orphan)).collect();
         let was_deleted = |uid: &Uid| {
             let planned = state.deletes.planned.get(uid).filter(|_| !self.ids.contains_key(uid));
-            planned.is_some_and(|owner| takes_along(&&**owner))
+            planned.is_some_and(|owner| cascades(&&**owner))
         };
         let (mut staying, mut owners_to_go_first) = (Vec::new(), Vec::new());
-        for object in objects.iter().filter(|object| object.is_meant_to_stay()) {
+        for object in objects.iter().filter(|object| object.is_live_and_unselected()) {
             let owners = object.owners();
             if !owners.is_empty()
                 && owners.iter().all(|uid| orphans.contains_key(uid) || was_deleted(uid))

@@ -42,7 +42,7 @@ fn is_release_record(plan: &Plan, phase: &Phase, own: &Metadata) -> bool {
         let selectors = plan.selectors(phase);
         let (name, mut labels) = (own.name.replacen("helm", "x", 1), own.labels.clone());
         labels.remove("owner");
-        // It would not be selected but for what marks it as Helm's.
+        // The phase selects the object only because of its Helm labels.
         phase.own_names().is_some()
             || selectors
                 .pattern

@@ -43,7 +43,7 @@ pub fn find(metadata: &Metadata) -> Option<KeepMarker> {
         .or(argo_keeps.then_some(KeepMarker::InList(ARGO_OPTIONS)))
 }
 
-/// A Deployment copies its annotations to its ReplicaSets, and never takes them back.
+/// A Deployment copies its annotations to its ReplicaSets, and never removes them there.
 pub fn are_copied(resource: &Resource, metadata: &Metadata) -> bool {
     resource.name.is("replicasets", "apps") && metadata.controller().is_some()
 }

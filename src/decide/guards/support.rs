@@ -1,6 +1,7 @@
 //! Part of the guard `in-use`: an orphan that stays as residue keeps the orphans that make it work.
 //!
-//! One that is live or kept does not, since removing an old backend or old rights is a cleanup.
+//! A live or kept object does not keep them, since removing an old backend or old rights is a
+//! cleanup.
 
 use crate::{
     config::plan::Allowance,

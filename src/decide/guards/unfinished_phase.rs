@@ -37,8 +37,8 @@ impl GraphBuilder<'_> {
         if objects.is_empty() || !self.plan.phases.iter().any(guarded) {
             return Unfinished::default();
         }
-        // Each later object gets one holder. Those that the run has given up on come first, since
-        // they hold for good.
+        // Each later object gets one holder. Objects that the run has given up on come first, since
+        // they will not disappear.
         objects.sort_unstable();
         let mut unfinished = Unfinished::default();
         unfinished
@@ -61,13 +61,13 @@ impl GraphBuilder<'_> {
 
 #[derive(Default)]
 pub struct Unfinished {
-    /// Each with its phase and, once that is needed, all that it may be waiting for.
+    /// Each unfinished object with its phase and, computed lazily, all that it may be waiting for.
     objects: Vec<(usize, NodeId, OnceCell<HashSet<NodeId>>)>,
     users: HashMap<NodeId, Vec<NodeId>>,
 }
 
 impl Unfinished {
-    /// Those of a phase before `phase` that are not waiting for `node`.
+    /// The unfinished objects of a phase before `phase` that are not waiting for `node`.
     pub fn holders(&self, node: NodeId, phase: usize) -> impl Iterator<Item = NodeId> {
         let earlier = self.objects.iter().filter(move |(own, ..)| *own < phase);
         earlier.filter_map(move |(_, id, awaited)| {

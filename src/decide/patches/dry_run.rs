@@ -1,4 +1,4 @@
-//! What the server's dry run of a patch says about the real one.
+//! Reads from the server's dry run of a patch what the real patch would do.
 
 use serde_json::{Value, json};
 
@@ -29,8 +29,9 @@ impl MergePatch {
         Ok(changes)
     }
 
-    /// The JSON pointers of the patch's values that the object has neither before nor after.
-    /// Each is a zero, which the server leaves out, or is in a field that the server lacks.
+    /// The JSON pointers of the patch's values that the object has neither before nor after the
+    /// patch. Each is a zero value, which the server omits, or is in a field that the server does
+    /// not know.
     pub fn vanished(&self, before: &Value, answer: &Value) -> Vec<String> {
         let mut pointers = Vec::new();
         leaves(&self.clone().into_json(), String::new(), &mut pointers);
@@ -38,7 +39,8 @@ impl MergePatch {
         pointers
     }
 
-    /// The patch with a value there that no field takes, so only a server that lacks it accepts it.
+    /// The patch with an invalid value at that pointer. Only a server that lacks the field accepts
+    /// it.
     pub fn probing(self, pointer: &str) -> Value {
         let mut patch = self.into_json();
         patch.pointer_mut(pointer).into_iter().for_each(|value| *value = json!([[[]]]));

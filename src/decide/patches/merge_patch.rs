@@ -32,7 +32,7 @@ impl MergePatch {
         Some(Self(patch))
     }
 
-    /// It is empty if no entry matches.
+    /// The patch is empty if no entry matches.
     fn removing(remove: &Remove, object: &Value) -> Self {
         let mut patch = Map::new();
         let has_value = |value: &Value| {
@@ -50,7 +50,8 @@ impl MergePatch {
                         entries.map(|(key, _)| (key.clone(), Value::Null)).collect();
                     (!nulls.is_empty()).then(|| nulls.into())
                 }
-                // A merge patch can only replace a list, which its resourceVersion makes safe.
+                // A merge patch can only replace a whole list. The write's resourceVersion makes
+                // that safe.
                 Value::Array(list) => {
                     let matches = |item: &Value| {
                         item.as_str()
@@ -143,16 +144,16 @@ pub fn field<'a>(object: &'a Value, path: &[&str]) -> Option<&'a Value> {
     Some(path.iter().fold(object, |value, key| &value[key])).filter(|value| !value.is_null())
 }
 
-/// The patch that takes the run's entry out of `managedFields`, if someone applies this object
-/// server-side, as Helm 4 does. That entry would make their next apply fail with a conflict.
-pub fn disowning(object: &Value) -> Option<Value> {
+/// The patch that removes the run's entry from `managedFields`, if someone applies this object
+/// server-side, as Helm 4 does. The entry would make their next apply fail with a conflict.
+pub fn disown_patch(object: &Value) -> Option<Value> {
     let entries = object["metadata"]["managedFields"].as_array()?;
     let others: Vec<_> = entries.iter().filter(|entry| entry["manager"] != OWN_MANAGER).collect();
     (others.len() < entries.len() && others.iter().any(|entry| entry["operation"] == "Apply"))
         .then(|| json!({"metadata": {"managedFields": others}}))
 }
 
-/// Leaves of `managedFields` only what the guard `helm-managed` goes by.
+/// Keeps only the part of `managedFields` that the guard `helm-managed` needs.
 pub fn drop_managers(object: &mut Value) {
     if let Some(entries) = object["metadata"].get_mut("managedFields").and_then(Value::as_array_mut)
     {

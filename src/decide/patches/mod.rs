@@ -1,4 +1,4 @@
-//! Which patches are still to be sent, and what stops each of the others.
+//! Which patches are still to be sent, and what blocks the others.
 
 mod dry_run;
 pub(super) mod merge_patch;
@@ -16,28 +16,30 @@ use crate::{
 pub struct PatchDecision {
     pub record: Rc<Record>,
     pub phase: usize,
-    /// The object that stops the patch, which may be the same one, and why.
+    /// The object that blocks the patch, possibly the patched object itself, and why.
     pub hold: Option<(Rc<Record>, StayReason)>,
 }
 
 impl PatchResults {
-    /// Whether the object has neither the patch's values nor any that count as such.
+    /// Whether the object still needs the patch.
     pub fn lacks(&self, record: &Record, phase: usize) -> bool {
         let values = record.pending_patch(phase).and_then(|patch| patch.differing);
         values.is_some() && values.as_ref() != self.accepted.get(&(record.uid.clone(), phase))
     }
 
-    /// Notes a patch that has arrived. `now` is `None` if it has let the object vanish.
+    /// Notes a patch that has taken effect. `now` is `None` if the object disappeared as a result.
     pub fn note_patch(&mut self, before: &Rc<Record>, now: Option<&Rc<Record>>, phase: usize) {
         let entry = self.patched.entry(before.uid.clone());
         let (_, sent) = entry.or_insert((before.clone(), Default::default()));
         sent.insert(phase);
-        for due in now.into_iter().flat_map(|now| &now.patches) {
-            let key = (before.uid.clone(), due.phase);
-            // Where two phases set one field, the later one has the last word.
-            let is_overruled = (due.phase < phase || !due.is_selected)
-                && (sent.contains(&due.phase) || self.accepted.contains_key(&key));
-            if let Some(values) = due.differing.filter(|_| due.phase == phase || is_overruled) {
+        for pending in now.into_iter().flat_map(|now| &now.patches) {
+            let key = (before.uid.clone(), pending.phase);
+            // Where two phases set one field, the later phase wins.
+            let is_overruled = (pending.phase < phase || !pending.is_selected)
+                && (sent.contains(&pending.phase) || self.accepted.contains_key(&key));
+            if let Some(values) =
+                pending.differing.filter(|_| pending.phase == phase || is_overruled)
+            {
                 self.accepted.insert(key, values);
             }
         }

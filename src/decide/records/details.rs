@@ -68,7 +68,7 @@ impl Reducer<'_> {
                 Some(Detail::Webhooks(names.map(str::to_owned).collect()))
             }
             (_, labels) => {
-                // What uses nothing, such as a finished Pod, serves nothing either.
+                // An object that uses nothing, such as a finished Pod, serves no Service either.
                 let guards = kind.references.iter().map(|&(index, _)| &self.plan.references[index]);
                 let mut unless = guards.filter(|own| own.is_guard).flat_map(|own| &own.unless);
                 let is_idle = unless.any(|all| selectors::fields_match(all, object));

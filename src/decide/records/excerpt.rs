@@ -1,4 +1,5 @@
-//! The fields of an object that are kept in order to patch it, and to foresee what follows.
+//! The fields of an object that a record keeps, in order to patch the object and predict the
+//! result.
 
 use serde_json::{Value, json};
 
@@ -9,13 +10,14 @@ use crate::{
 };
 
 impl Reducer<'_> {
-    /// A record that is made from the excerpt is judged as one from the whole object.
+    /// A record made from the excerpt gets the same decision as a record made from the whole
+    /// object.
     pub(in crate::decide) fn excerpt(&self, id: KindId, object: &Value) -> Box<str> {
         if self.catalog.kinds[id].drained.is_some() {
             return object.to_string().into();
         }
         let mut excerpt = json!({"metadata": object["metadata"]});
-        if merge_patch::disowning(object).is_none() {
+        if merge_patch::disown_patch(object).is_none() {
             merge_patch::drop_managers(&mut excerpt);
         }
         self.paths(id).for_each(|path| copy(object, &mut excerpt, &path.leading_keys()));
@@ -26,7 +28,8 @@ impl Reducer<'_> {
         excerpt.to_string().into()
     }
 
-    /// Whether the plan can take an owner from this object, and would then judge it anew.
+    /// Whether the plan can remove an owner of this object, which could change the object's
+    /// decision.
     pub(in crate::decide) fn depends_on_owners(&self, id: KindId, own: &Metadata) -> bool {
         !own.owner_references.is_empty()
             && self.plan.phases.iter().any(|phase| phase.propagation == Propagation::Orphan)

@@ -1,4 +1,4 @@
-//! What an object uses: by the plan's references, and by being where and what it is.
+//! What an object uses: by the plan's references, and by its Namespace, CRD and `depends-on`.
 
 use serde_json::Value;
 
@@ -84,7 +84,8 @@ impl Reducer<'_> {
             |owner: &Owner| self.catalog.kinds.iter().any(|kind| kind.resource.kind == *owner.kind);
         // `contents` and `data` also follow owners of kinds that only they read.
         let is_guarded = || {
-            may_lead_to_a_claim && self.plan.phases.iter().any(|phase| self.plan.looks_into(phase))
+            may_lead_to_a_claim
+                && self.plan.phases.iter().any(|phase| self.plan.inspects_contents(phase))
         };
         let matters = |owner| is_read(owner) || is_guarded();
         if names_controller || own.owner_references.iter().any(matters) {
@@ -94,9 +95,9 @@ impl Reducer<'_> {
         }
     }
 
-    /// Where the plan deletes some objects of a kind, one that it does not select was spared on
-    /// purpose, and keeps its owner. The replicas of Kubernetes' own controllers are an exception.
-    pub(in crate::decide) fn goes_with_owner(&self, id: KindId, own: &Metadata) -> bool {
+    /// If the plan deletes some objects of a kind, the others were spared on purpose, and keep
+    /// their owners. The replicas of Kubernetes' own controllers are an exception.
+    pub(in crate::decide) fn is_deleted_with_owner(&self, id: KindId, own: &Metadata) -> bool {
         let kind = &self.catalog.kinds[id];
         own.controller().is_some_and(|controller| {
             let is_replica = matches!(controller.group(), "apps" | "batch")

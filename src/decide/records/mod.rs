@@ -29,7 +29,7 @@ use crate::{
     },
 };
 
-/// Of which objects of a kind the plan needs more than the metadata.
+/// For which objects of a kind the plan needs more than the metadata.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Bodies {
     None,
@@ -37,8 +37,8 @@ pub enum Bodies {
     All,
 }
 
-/// Objects with a phase whose patch the run has sent to them. They are checked against that patch
-/// even once the phase no longer selects them, which may be the patch's own doing.
+/// Each object with a phase whose patch was sent to it. The object is checked against that patch
+/// even once the phase no longer selects it, since the patch itself may have caused that.
 pub type SentPatches = RefCell<HashSet<(Uid, usize)>>;
 
 pub struct Reducer<'a> {
@@ -92,7 +92,7 @@ impl Reducer<'_> {
                 continue;
             };
             let differing = (!patch.is_applied(&object)).then(|| patch.fingerprint(&object));
-            let blocks_apply = merge_patch::disowning(&object).is_some();
+            let blocks_apply = merge_patch::disown_patch(&object).is_some();
             if differing.is_some() || blocks_apply {
                 patches.push(PendingPatch { phase: index, is_selected, differing, blocks_apply });
             }
@@ -118,7 +118,7 @@ impl Reducer<'_> {
             patches: patches.into(),
             unexpected_in,
             is_protected,
-            goes_with_owner: self.goes_with_owner(id, &metadata),
+            is_deleted_with_owner: self.is_deleted_with_owner(id, &metadata),
             has_current_name,
             is_excepted: false,
 
@@ -144,7 +144,7 @@ impl Reducer<'_> {
         let mut digest = DefaultHasher::new();
         (&metadata.uid, &manifest).hash(&mut digest);
         record.digest = digest.finish();
-        // What is kept is never written to, unless it is patched or has been deleted already.
+        // A kept object needs no backup, unless it is patched or is Terminating already.
         let is_kept =
             record.reason.is_some() && !record.is_terminating && record.patches.is_empty();
         let is_backed_up = record.phases().any(|index| self.settings.backs_up(&plan.phases[index]));
@@ -164,7 +164,7 @@ impl Reducer<'_> {
         }
     }
 
-    /// Under [`Bodies::Selected`]: whether this is one of those objects.
+    /// Under [`Bodies::Selected`]: whether the plan needs more than this object's metadata.
     pub fn needs_body(
         &self,
         id: KindId,
@@ -224,7 +224,7 @@ impl Reducer<'_> {
             && selectors::selects(self.plan, phase, metadata, object)
     }
 
-    /// Why the object itself says that it must stay. `phase` is the one that would delete it.
+    /// Why the object's own metadata makes it stay. `phase` is the phase that would delete it.
     fn reason(
         &self,
         id: KindId,

@@ -19,7 +19,7 @@ pub fn selects(plan: &Plan, phase: &Phase, metadata: &Metadata, object: &Value) 
         && !phase.except.as_ref().is_some_and(|except| passes(except.selectors(), metadata, object))
 }
 
-/// Whether only the phase's `except` keeps it from selecting the object.
+/// Whether the phase would select the object if it had no `except`.
 pub fn is_excepted(plan: &Plan, phase: &Phase, metadata: &Metadata, object: &Value) -> bool {
     passes(plan.selectors(phase), metadata, object)
         && phase.except.as_ref().is_some_and(|except| passes(except.selectors(), metadata, object))

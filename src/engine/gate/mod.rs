@@ -59,7 +59,7 @@ impl<'a> WorkerGate<'a> {
         images.find(|(_, image)| rollout::age(image, old_tags) == version)
     }
 
-    /// Goes by the tag and the rollout alone.
+    /// Considers only the tag and the rollout.
     fn status(&self, workers: &[Deployment]) -> GateStatus {
         let namespace = self.namespace();
         let mut unfinished =

@@ -6,16 +6,15 @@ use tokio::time::Instant;
 
 use super::{GateStatus, ImageAge, WorkerGate};
 use crate::{
-    cluster::Cause,
+    cluster::{Cause, Waiting},
     engine::{Engine, Halt},
-    output::Waiting,
 };
 
 impl WorkerGate<'_> {
     /// Never returns [`GateStatus::Shut`]: it fails instead, when the time is up.
     pub async fn wait(&self, engine: &mut Engine<'_>) -> Result<GateStatus, Halt> {
         let budget = engine.context.budget;
-        let (mut waiting, mut why) = (Waiting::new(), None);
+        let (mut waiting, mut why) = (Waiting::default(), None);
         while why.is_none() || budget.left() > Duration::from_millis(50) {
             match self.look(engine).await {
                 Ok(GateStatus::Shut(reason)) => {
@@ -23,7 +22,8 @@ impl WorkerGate<'_> {
                     engine.pause(&mut waiting, &awaited, budget.deadline()).await;
                     why = Some(reason);
                 }
-                // Why the gate is shut tells the admin more than that the last read had no time.
+                // The reason why the gate is shut helps the admin more than the last read's
+                // timeout.
                 Err(Halt::Request(last)) if last.cause == Cause::OutOfTime && why.is_some() => {
                     break;
                 }

@@ -1,4 +1,4 @@
-//! Reads what would go along with orphans, where the run's other reads do not show it.
+//! Reads what deleting orphans would cascade to, where the run's other reads do not show it.
 
 use std::{collections::BTreeSet, rc::Rc};
 
@@ -27,7 +27,7 @@ type Namespace = Option<Rc<str>>;
 type Lists = BTreeSet<(ResourceName, Namespace)>;
 
 pub struct ContentReads {
-    /// Their scopes are numbered on from the catalog's kinds.
+    /// The kind ids of these resources follow those of the catalog.
     resources: Vec<Resource>,
 }
 
@@ -54,11 +54,11 @@ impl Store<'_> {
                     plan.content_reads(phase).into_iter().map(|read| (read, namespace.clone())),
                 );
                 lists.extend(plan.storage_read(phase).map(|read| (read, None)));
-                beside_claims.extend(plan.looks_into(phase).then_some(namespace));
+                beside_claims.extend(plan.inspects_contents(phase).then_some(namespace));
             }
         }
         let of_crds =
-            phases().filter(|(phase, _)| phase.resource.is_crds() && plan.looks_into(phase));
+            phases().filter(|(phase, _)| phase.resource.is_crds() && plan.inspects_contents(phase));
         for crd in of_crds.flat_map(|(_, crds)| crds) {
             let Some(defined) = defined_by(&crd.key.name) else { continue };
             match self.content_resource(&defined).await? {
@@ -114,8 +114,8 @@ impl Store<'_> {
         Ok(())
     }
 
-    /// An object of this CRD that has a finalizer, and those finalizers. `None` too if the run
-    /// may not read it.
+    /// An object of this CRD that has finalizers, with them. `None` also if the run may not read
+    /// it.
     pub async fn held_object_of(&mut self, crd: &Record) -> Option<(ObjectName, Vec<String>)> {
         let cluster = self.reader.context.cluster;
         let index = self.content_resource(&defined_by(&crd.key.name)?).await.ok()??;

@@ -52,7 +52,8 @@ impl<'a> Store<'a> {
 
     /// Brings the snapshot up to date within `scopes`. Only what may have changed is read again.
     pub async fn read(&mut self, scopes: &[Scope]) -> Result<(), Halt> {
-        // One list may be retried for so long that the others grow old. Those are read once more.
+        // One list may be retried for so long that the other lists become stale. Those are read
+        // once more.
         for _ in 0..2 {
             let writes = self.reader.context.cluster.writes();
             let stale = scopes.iter().filter(|scope| !self.freshness.is_fresh(scope, writes));

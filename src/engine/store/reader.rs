@@ -14,8 +14,8 @@ use crate::{
     model::{Key, KindId, Metadata, OWN_LABEL, Record},
 };
 
-/// This many orphans are always read, since most may turn out to stay. Past both this and
-/// `SWEEP_MAX_DELETES` the read ends, which bounds the memory.
+/// This many orphans are always read, since most may turn out to stay. The read ends past both this
+/// number and `SWEEP_MAX_DELETES`, which bounds the memory.
 const ORPHANS_ALWAYS_READ: usize = 250_000;
 
 /// Up to this many objects are read by name even if that is most of their list.
@@ -160,7 +160,8 @@ impl<'a> Reader<'a> {
         let metadata_only = self.reducer().bodies(kind) != Bodies::All;
         let Listed { mut table, bodiless, .. } =
             self.fold(kind, Query { metadata_only, ..query }, known).await?;
-        // What is deleted is read once. What is patched is read in every later run too.
+        // An object to delete is read by one run. An object to patch is read by every later run
+        // too.
         let own = &self.context.catalog.kinds[kind];
         let is_patched = own.phases.len() < own.all_phases.len();
         if bodiless.len() > if is_patched { FEW } else { FEW.max(table.len() / 10) } {

@@ -14,7 +14,7 @@ use crate::{
 
 /// A watch needs a second or two to show that it has caught up, so a quicker list is repeated.
 const SLOW_LIST: Duration = Duration::from_secs(2);
-/// A shorter list is slow only while the server is busy, which says nothing about the next one.
+/// A shorter list is slow only while the server is busy, which says nothing about the next list.
 const LONG_LIST: usize = 500;
 
 /// The version up to which every change has been seen, and how long the last list took.
@@ -23,7 +23,7 @@ pub type Progress = Option<(u64, Duration)>;
 #[derive(Default)]
 pub struct WorkReads {
     seen: Cell<Progress>,
-    /// It is not tried again.
+    /// A watch that has failed is not tried again.
     has_watch_failed: Cell<bool>,
 }
 

@@ -9,8 +9,8 @@ use crate::{
     model::Record,
 };
 
-/// How long a drain that was on before this wave gets to show that it still works.
-const OLD_DRAIN_CHANCE: Duration = Duration::from_secs(5);
+/// How long a drain from before this wave gets to show that it still works.
+const WAIT_FOR_EARLIER_DRAIN: Duration = Duration::from_secs(5);
 
 pub struct Eviction {
     pub has_begun: bool,
@@ -23,7 +23,7 @@ pub struct Eviction {
 /// The writes that an eviction still needs.
 #[derive(Default)]
 pub struct PendingEvictions<'p> {
-    /// Every pool that is losing its work, also those that need no more writes.
+    /// Every pool that is losing its work, including pools that need no more writes.
     pub pools: Vec<&'p Pool>,
     queues_to_drain: Vec<Rc<Record>>,
     /// The Workloads that their queue's drain does not reach.
@@ -38,24 +38,24 @@ impl Eviction {
     }
 
     /// Call it after each read.
-    pub fn due<'p>(
+    pub fn pending<'p>(
         &self,
         pools: &[&'p Pool],
         settings: &Settings,
         without_progress: Duration,
     ) -> PendingEvictions<'p> {
-        let mut due = PendingEvictions::default();
-        let chance = OLD_DRAIN_CHANCE.min(settings.drain_timeout / 2);
+        let mut pending = PendingEvictions::default();
+        let chance = WAIT_FOR_EARLIER_DRAIN.min(settings.drain_timeout / 2);
         for pool in pools.iter().filter(|pool| !pool.running.is_empty()) {
             // A reservation that has not been read yet could be of work that cannot move.
             let is_draining = pool.policy() == StopPolicy::HoldAndDrain;
             if settings.busy == Busy::Move && !is_draining && !pool.are_all_reservations_known() {
                 continue;
             }
-            due.pools.push(pool);
+            pending.pools.push(pool);
             let is_unstoppable = self.unstoppable.contains(&pool.name);
             if !is_draining && !is_unstoppable {
-                due.queues_to_drain.extend(pool.queue.clone());
+                pending.queues_to_drain.extend(pool.queue.clone());
                 continue;
             }
             let misses_all = is_unstoppable
@@ -63,23 +63,23 @@ impl Eviction {
             let is_missed = |record: &&Rc<Record>| {
                 !record.is_evicted() && (misses_all || !pool.drain_reaches(record))
             };
-            due.out_of_reach.extend(pool.running.iter().filter(is_missed).cloned());
+            pending.out_of_reach.extend(pool.running.iter().filter(is_missed).cloned());
         }
-        due
+        pending
     }
 
     pub async fn send(
         &mut self,
         engine: &mut Engine<'_>,
-        due: PendingEvictions<'_>,
+        pending: PendingEvictions<'_>,
     ) -> Result<(), Halt> {
-        self.has_begun |= !due.pools.is_empty();
-        let failed = engine.write_each(due.queues_to_drain, patches::drain).await?;
+        self.has_begun |= !pending.pools.is_empty();
+        let failed = engine.write_each(pending.queues_to_drain, patches::drain).await?;
         let (terminating, failed): (Vec<_>, Vec<_>) =
             failed.into_iter().partition(|(queue, _)| queue.is_terminating);
         self.unstoppable.extend(terminating.into_iter().map(|(queue, _)| queue.key.name.clone()));
         engine.give_up(failed);
-        let failed = engine.write_each(due.out_of_reach, patches::deactivate).await?;
+        let failed = engine.write_each(pending.out_of_reach, patches::deactivate).await?;
         engine.give_up(failed);
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! Stops a wave's queues, and waits until no work is left that must leave before they go.
+//! Stops a wave's queues, and waits until all work has left that must leave before they are
+//! deleted.
 
 mod evict;
 mod progress;
@@ -11,7 +12,7 @@ use tokio::time::Instant;
 pub use self::progress::DrainProgress;
 use self::{
     evict::Eviction,
-    stop::{refresh_stopped, spare_what_stays, stop},
+    stop::{refresh_stopped, resume_pools_that_stay, stop},
 };
 use super::{
     Forwarding, hold_back,
@@ -25,18 +26,17 @@ use super::{
     try_to_read_pods,
 };
 use crate::{
-    cluster::{Catalog, Scope},
+    cluster::{Catalog, Scope, Waiting},
     decide::Decisions,
     engine::{Context, Engine, Halt},
     model::{StayReason, Uid},
-    output::Waiting,
 };
 
 #[derive(Default)]
 pub struct Drainer {
     /// The most that one eviction has taken, on average over a wave.
     slowest_eviction: Duration,
-    /// Each is noted before the eviction, which deletes a Pod's Workload.
+    /// Each Workload is noted before its eviction, since evicting a Pod deletes its Workload.
     pub evicted: OldWork,
     pub has_deactivated: bool,
 }
@@ -63,7 +63,7 @@ impl Drainer {
         match waves::next(uncleared, &self.estimates(engine), engine.context.budget.left()) {
             Ok(wave) => Some(wave),
             Err(rest) => {
-                let parts = rest.going(&pools).filter_map(Pool::first_part);
+                let parts = rest.to_remove(&pools).filter_map(Pool::first_part);
                 engine.give_up(parts.map(|part| (part.clone(), StayReason::NoTime)));
                 None
             }
@@ -81,13 +81,14 @@ impl Drainer {
     ) -> Result<(), Halt> {
         let Context { settings, budget, catalog, .. } = engine.context;
         let pools = engine.pools();
-        forwarding.record_pools(engine, &Vec::from_iter(wave.going(&pools))).await;
+        forwarding.record_pools(engine, &Vec::from_iter(wave.to_remove(&pools))).await;
         drop(pools);
         stop(engine, wave).await?;
         let everything = catalog.everything();
         let mut pools = refresh_stopped(engine, wave, &everything).await?;
-        let (mut drain, mut eviction) = (DrainProgress::start(), Eviction::new(wave.going(&pools)));
-        let mut waiting = Waiting::new();
+        let (mut drain, mut eviction) =
+            (DrainProgress::start(), Eviction::new(wave.to_remove(&pools)));
+        let mut waiting = Waiting::default();
         let (mut last_full_read, mut is_full_read) = (Instant::now(), true);
         let mut checked = HashSet::new();
         loop {
@@ -102,22 +103,23 @@ impl Drainer {
                 return Ok(());
             }
             let unchecked =
-                wave.going(&pools).filter(|pool| has_unchecked_work(pool, &mut checked));
+                wave.to_remove(&pools).filter(|pool| has_unchecked_work(pool, &mut checked));
             if !check_and_record(engine, forwarding, pods, unchecked.collect()).await? {
                 pools = refresh_stopped(engine, wave, &everything).await?;
                 continue;
             }
-            let occupied: Vec<_> = wave.going(&pools).filter(|pool| !pool.is_clear()).collect();
+            let occupied: Vec<_> = wave.to_remove(&pools).filter(|pool| !pool.is_clear()).collect();
             let time_to_drain = budget.left().saturating_sub(estimates.after_drain(wave.objects));
             let until =
                 (drain.last_progress + settings.drain_timeout).min(Instant::now() + time_to_drain);
             if !occupied.is_empty() && Instant::now() < until {
                 if settings.busy.evicts() {
-                    spare_what_stays(engine, wave, &pools).await?;
-                    let due = eviction.due(&occupied, settings, drain.last_progress.elapsed());
-                    due.pools.iter().for_each(|pool| self.note_evictions(engine, pool));
-                    self.has_deactivated |= !due.out_of_reach.is_empty();
-                    eviction.send(engine, due).await?;
+                    resume_pools_that_stay(engine, wave, &pools).await?;
+                    let pending =
+                        eviction.pending(&occupied, settings, drain.last_progress.elapsed());
+                    pending.pools.iter().for_each(|pool| self.note_evictions(engine, pool));
+                    self.has_deactivated |= !pending.out_of_reach.is_empty();
+                    eviction.send(engine, pending).await?;
                 }
                 engine
                     .pause(&mut waiting, &drain.awaited(&occupied, settings.busy.evicts()), until)
@@ -132,11 +134,11 @@ impl Drainer {
             last_full_read = if is_full_read { Instant::now() } else { last_full_read };
         }
         if eviction.has_begun {
-            spare_what_stays(engine, wave, &pools).await?;
+            resume_pools_that_stay(engine, wave, &pools).await?;
             self.note_pace(&drain);
         }
-        forwarding.record_pools(engine, &Vec::from_iter(wave.going(&pools))).await;
-        for pool in wave.going(&pools) {
+        forwarding.record_pools(engine, &Vec::from_iter(wave.to_remove(&pools))).await;
+        for pool in wave.to_remove(&pools) {
             if let Some(reason) = drain.reason_to_stay(pool, settings.drain_timeout) {
                 engine.give_up(pool.first_part().map(|part| (part.clone(), reason)));
             } else {
@@ -158,7 +160,8 @@ impl Drainer {
     }
 
     fn note_pace(&mut self, drain: &DrainProgress) {
-        // A few evictions are mostly the wait for the first, so they count as ten.
+        // A few evictions take about as long as ten, since most of the time is the wait for the
+        // first.
         let each = (drain.last_progress - drain.started) / drain.released.max(10) as u32;
         self.slowest_eviction = self.slowest_eviction.max(each.mul_f64(1.25));
     }

@@ -41,7 +41,7 @@ impl DrainProgress {
         if released > 0 || has_evicted {
             (self.released, self.last_progress) = (self.released + released, Instant::now());
         }
-        let running = wave.going(pools).flat_map(Pool::awaited);
+        let running = wave.to_remove(pools).flat_map(Pool::awaited);
         self.running =
             running.map(|workload| (workload.uid.clone(), workload.is_evicted())).collect();
     }

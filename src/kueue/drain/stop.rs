@@ -16,7 +16,7 @@ pub async fn stop(engine: &mut Engine<'_>, wave: &Wave) -> Result<(), Halt> {
     let busy = engine.context.settings.busy;
     loop {
         let pools = engine.pools();
-        let queues = wave.going(&pools).filter_map(|pool| pool.queue.clone());
+        let queues = wave.to_remove(&pools).filter_map(|pool| pool.queue.clone());
         let queues: Vec<_> = queues.filter(|queue| patches::hold(queue, busy).is_some()).collect();
         if queues.is_empty() {
             return Ok(());
@@ -36,7 +36,7 @@ pub async fn refresh_stopped(
     loop {
         let decisions = engine.refresh(scopes).await?;
         let pools = engine.queues().pools().with(&decisions);
-        let lifted = wave.going(&pools).filter(|pool| !pool.is_stopped());
+        let lifted = wave.to_remove(&pools).filter(|pool| !pool.is_stopped());
         let Some(queue) = lifted.filter_map(|pool| pool.queue.clone()).next() else {
             return Ok(pools);
         };
@@ -45,8 +45,8 @@ pub async fn refresh_stopped(
     }
 }
 
-/// A pool that turns out to stay in mid-drain is resumed at once, before Kueue evicts more.
-pub async fn spare_what_stays(
+/// A pool that turns out to stay during its drain is resumed at once, before Kueue evicts more.
+pub async fn resume_pools_that_stay(
     engine: &mut Engine<'_>,
     wave: &Wave,
     pools: &Pools,

@@ -1,4 +1,4 @@
-//! Which LocalQueues the forwarding record must list, and when it may forget one.
+//! Which LocalQueues the forwarding record must list, and when an entry may be dropped.
 
 use std::{collections::BTreeSet, rc::Rc};
 
@@ -89,7 +89,7 @@ pub fn merge(entries: &mut Entries, new: &Entries) {
             continue;
         };
         (old.used, old.wanted) = (old.used || new.used, old.wanted || new.wanted);
-        // Otherwise this is another object: the first one was deleted, and something made it again.
+        // Otherwise this is another object: the first was deleted, and something recreated it.
         if new.details.is_some() && old.is_hand_made() == new.is_hand_made() {
             old.details = new.details.clone();
         }

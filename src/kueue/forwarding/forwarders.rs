@@ -26,7 +26,7 @@ impl Forwarding {
         let mut entries = entries.flat_map(|record| &record.entries).peekable();
         let named = entries.peek().map(|_| queues.named_by_work()).unwrap_or_default();
         let mut successors = HashMap::new();
-        let due = entries.filter(|&(key, entry)| {
+        let missing = entries.filter(|&(key, entry)| {
             entries::covers(forward, entry.used || named.contains(key))
                 && is_free(queues, key)
                 && !entries::is_settled(queues, key, entry)
@@ -42,15 +42,16 @@ impl Forwarding {
                 successor: Some((*successor)?.key.name.clone()),
             })
         };
-        let mut forwarders: Vec<_> = due.filter_map(forwarder).collect();
+        let mut forwarders: Vec<_> = missing.filter_map(forwarder).collect();
         forwarders.extend(self.on_demand(queues));
         forwarders
     }
 
-    /// For work or a template that needs a LocalQueue which was unused when its pool went, or whose
-    /// forwarder has been deleted.
+    /// For work or a template that needs a LocalQueue which was unused when its pool was removed,
+    /// or whose forwarder has been deleted.
     ///
-    /// The namespace must have a LocalQueue of the successor, or this would let it into that queue.
+    /// The namespace must already have a LocalQueue of the successor. Otherwise the forwarder would
+    /// give the namespace access to that queue.
     fn on_demand(&self, queues: Queues<'_>) -> impl Iterator<Item = Replacement> {
         let mut keys =
             queues.named_by(queues.work().filter(|work| !queues.runs_in_live_queue(work)));
@@ -74,7 +75,8 @@ impl Forwarding {
         })
     }
 
-    /// For the running work of a queue that is about to be deleted, where no forwarder is due.
+    /// For the running work of a queue that is about to be deleted, where there will be no
+    /// forwarder.
     fn missing_placeholders(
         &self,
         queues: Queues<'_>,

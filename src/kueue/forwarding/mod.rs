@@ -1,5 +1,6 @@
-//! Forwarding: a removed LocalQueue is made again on the successor of its ClusterQueue. Work names
-//! its LocalQueue, so Kueue then starts it in the new queue, and no Job or Pod has to be edited.
+//! Forwarding: a removed LocalQueue is recreated on the successor of its ClusterQueue. Work names
+//! its LocalQueue, so Kueue then starts the work in the new queue, and no Job or Pod has to be
+//! edited.
 
 mod entries;
 mod forwarders;
@@ -34,7 +35,7 @@ pub const QUEUES_AND_WORK: [KueueKind; 3] =
 
 #[derive(Default)]
 pub struct Forwarding {
-    /// `None` if it cannot be read, which a run that forwards nothing can do without.
+    /// `None` if the record cannot be read. Only a run that forwards nothing tolerates that.
     record: Option<Stored<Entries>>,
     /// `None` if the run forwards nothing.
     names: Option<Stored<PoolNames>>,
@@ -44,7 +45,7 @@ pub struct Forwarding {
     added: BTreeSet<Key>,
     /// The entries whose namespace is gone or Terminating.
     without_namespace: BTreeSet<Key>,
-    /// The forwarders that this run has made. One that replaces a hand-made LocalQueue has its old pool.
+    /// The forwarders that this run has made, with the old pool if the LocalQueue was hand-made.
     pub made: BTreeMap<Key, Option<Rc<str>>>,
     /// Why a forwarder could not be made.
     refused: BTreeMap<Key, String>,
@@ -83,7 +84,7 @@ impl Forwarding {
         Ok(!self.missing_forwarders(queues).is_empty())
     }
 
-    /// A successor stays the one that was chosen, also when a second queue comes to match its rule.
+    /// A chosen successor is kept, even when a second queue comes to match the rule.
     fn recall_successors(&self, engine: &mut Engine<'_>) {
         let forwarders = engine.queues().all(KueueKind::LocalQueue);
         let shown = forwarders
@@ -110,7 +111,7 @@ impl Forwarding {
             return true;
         };
         if !engine.context.settings.forwards() {
-            self.do_without_the_record(engine, &error);
+            self.continue_without_record(engine, &error);
             return true;
         }
         let unrecorded = by_pool.iter().filter(|(_, entries)| !entries.is_empty());
@@ -120,7 +121,7 @@ impl Forwarding {
 
     /// Makes the forwarders that are still missing, also for work that came during the run.
     pub async fn catch_up(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        self.record_latecomers(engine).await?;
+        self.record_late_work(engine).await?;
         self.make_forwarders(engine).await
     }
 
@@ -131,7 +132,8 @@ impl Forwarding {
             || queues.all(KueueKind::LocalQueue).any(|queue| queue.forwarded().is_some())
     }
 
-    /// Drops what the records no longer need, going by the last read of the queues and the work.
+    /// Drops the entries that the last read of the queues and the work shows to be no longer
+    /// needed.
     pub async fn prune(&mut self, engine: &mut Engine<'_>) {
         let (queues, named) = (engine.queues(), engine.queues().named_by_work());
         let mut done: Entries =
@@ -202,7 +204,7 @@ impl Forwarding {
 
     /// Work can arrive on a LocalQueue between the last read and its delete. Another run may also
     /// have added to the record, and been killed.
-    async fn record_latecomers(&mut self, engine: &Engine<'_>) -> Result<(), Halt> {
+    async fn record_late_work(&mut self, engine: &Engine<'_>) -> Result<(), Halt> {
         if self.record.is_none() {
             return Ok(());
         }
@@ -219,14 +221,14 @@ impl Forwarding {
         });
         let late: Entries = late.collect();
         let updated = self.update_record(engine.context, |all| entries::merge(all, &late)).await;
-        updated.or_else(|error| self.fail_or_do_without(engine, error))
+        updated.or_else(|error| self.fail_unless_optional(engine, error))
     }
 
     async fn read_record(&mut self, engine: &Engine<'_>) -> Result<(), Halt> {
         match Stored::read(engine.context).await {
             Ok(record) => self.record = Some(record),
             Err(RecordError::Request(error)) if error.is_transient() => return Err(error.into()),
-            Err(error) => return self.fail_or_do_without(engine, error),
+            Err(error) => return self.fail_unless_optional(engine, error),
         }
         self.note_listed();
         Ok(())
@@ -248,15 +250,19 @@ impl Forwarding {
         self.listed.extend(entries.map(|(key, entry)| (key.clone(), entry.cluster_queue.clone())));
     }
 
-    fn fail_or_do_without(&mut self, engine: &Engine<'_>, error: RecordError) -> Result<(), Halt> {
+    fn fail_unless_optional(
+        &mut self,
+        engine: &Engine<'_>,
+        error: RecordError,
+    ) -> Result<(), Halt> {
         if engine.context.settings.forwards() {
             return Err(halt(error));
         }
-        self.do_without_the_record(engine, &error);
+        self.continue_without_record(engine, &error);
         Ok(())
     }
 
-    fn do_without_the_record(&mut self, engine: &Engine<'_>, error: &RecordError) {
+    fn continue_without_record(&mut self, engine: &Engine<'_>, error: &RecordError) {
         self.record = None;
         engine.warn(format!(
             "later runs can neither name nor forward work that is left waiting: {error}"

@@ -1,6 +1,6 @@
 //! The record of names: what each removed pool called its LocalQueues, and which successor it got.
 //!
-//! Work can name one long after the upgrade, as the next Job of a CronJob does.
+//! Work can name such a LocalQueue long after the upgrade, as the next Job of a CronJob does.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -75,12 +75,12 @@ impl PoolNames {
         }
     }
 
-    /// Each old ClusterQueue that has had a successor, with that.
+    /// Each old ClusterQueue that has had a successor, with its successor.
     pub fn successors(&self) -> impl Iterator<Item = (Rc<str>, Rc<str>)> {
         self.0.iter().filter_map(|(pool, known)| Some((pool.clone(), known.successor.clone()?)))
     }
 
-    /// The deleted ClusterQueue that had LocalQueues by this name, if this one is missing.
+    /// If this LocalQueue is missing: the deleted ClusterQueue that had LocalQueues of that name.
     pub fn pool_of(&self, queues: Queues<'_>, local_queue: &Key) -> Option<&Rc<str>> {
         let is_deleted = |pool: &str| {
             queues.named(KueueKind::ClusterQueue, pool).is_none_or(|queue| queue.is_terminating)

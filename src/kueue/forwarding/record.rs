@@ -1,6 +1,7 @@
 //! The forwarding record: the removed LocalQueues that work still needs.
 //!
-//! It is written before they are deleted, so a later run can forward what a killed one could not.
+//! The record is written before the deletes, so a later run can forward what a killed run could
+//! not.
 
 use std::{collections::BTreeMap, rc::Rc};
 
@@ -18,9 +19,9 @@ pub struct RemovedQueue {
     pub cluster_queue: Rc<str>,
     /// `None` if the ClusterQueue was gone already.
     pub cluster_queue_uid: Option<Uid>,
-    /// It was used when it was recorded, so `forward=used` covers it.
+    /// The LocalQueue was in use when it was recorded, so `forward=used` covers it.
     pub used: bool,
-    /// The run that recorded it meant to forward it, so it is kept even while no work names it.
+    /// The recording run meant to forward it, so the entry is kept even while no work names it.
     pub wanted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Box<Details>>,
@@ -44,7 +45,7 @@ impl RecordData for Entries {
         Vec::from_iter(self.iter().map(|(key, entry)| Row { key, entry }))
     }
 
-    /// Reads the list twice, since `flatten` would keep all that it does not know in memory.
+    /// Parses the list twice, since serde's `flatten` would keep every unknown field in memory.
     fn from_json(json: &[u8]) -> Option<Self> {
         let keys: Vec<Key> = serde_json::from_slice(json).ok()?;
         let entries: Vec<RemovedQueue> = serde_json::from_slice(json).ok()?;

@@ -1,8 +1,8 @@
-//! Puts a LocalQueue in the place of a removed one: a forwarder, or else a placeholder.
+//! Puts a LocalQueue in the place of a removed LocalQueue: a forwarder, or else a placeholder.
 //!
-//! GPUStack's worker makes missing LocalQueues again, and drains a ClusterQueue that is
-//! Terminating. That drain evicts old work through any LocalQueue that points at its queue. So the
-//! name that running work uses is taken before its queue is deleted.
+//! GPUStack's worker recreates missing LocalQueues, and drains a ClusterQueue that is Terminating.
+//! That drain evicts old work through any LocalQueue that points at the old queue. So the run
+//! occupies each name that running work uses before it deletes the queue.
 
 use std::rc::Rc;
 
@@ -36,7 +36,7 @@ pub fn is_free(queues: Queues<'_>, key: &Key) -> bool {
 }
 
 impl Replacement {
-    /// Returns false if another object has the name for good, such as another run's forwarder.
+    /// Returns false if another object keeps the name, such as another run's forwarder.
     /// `AlreadyExists` means that the old LocalQueue came back every time.
     pub async fn create(
         &self,

@@ -18,13 +18,13 @@ use crate::{
     model::{COMPONENT_LABEL, Key, OWN_LABEL, Resource},
 };
 
-/// The entries that fill a ConfigMap unzip to less.
+/// More than the entries of a full ConfigMap unzip to.
 const MOST_JSON_BYTES: u64 = 80 << 20;
 
 pub trait RecordData: Clone + Default + PartialEq {
     /// In the ConfigMap's name and label.
     const COMPONENT: &str;
-    /// The key names the format's version. Later releases must be able to read this one.
+    /// The key names the format's version. Later releases must be able to read this version.
     const DATA_KEY: &str;
 
     fn to_json(&self) -> impl Serialize;

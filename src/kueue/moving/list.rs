@@ -81,7 +81,7 @@ impl Mover<'_> {
             );
             if names.is_empty() {
                 self.lines.push(
-                    "- nothing in the cluster. Unless Git or a pipeline names it, it can go:"
+                    "- nothing in the cluster. Unless Git or a pipeline names it, you can delete it:"
                         .to_owned(),
                 );
                 self.lines.push(format!("    {}", catalog.name_of(forwarder).kubectl("delete")));

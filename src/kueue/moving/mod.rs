@@ -56,7 +56,7 @@ impl<'a> Mover<'a> {
         })
     }
 
-    /// Activates the Workloads that it has deactivated. Returns what could not be resumed.
+    /// Activates the Workloads that the command has deactivated. Returns what could not be resumed.
     pub async fn resume(&mut self) -> Vec<String> {
         resume_workloads(&mut self.engine, &self.to_resume).await
     }
@@ -151,7 +151,8 @@ impl<'a> Mover<'a> {
     }
 }
 
-/// The old ClusterQueue in which the Workload runs or waits. A forwarder tells that under any plan.
+/// The old ClusterQueue in which the Workload runs or waits. A forwarder names it, whatever the
+/// plan.
 fn old_queue_of<'a>(queues: Queues<'a>, work: &'a Record) -> Option<&'a Rc<str>> {
     let queue = work.reserved_in().or_else(|| queues.local_queue_of(work)?.pool())?;
     let is_forwarded = queues.forwarder_of(work).is_some_and(|forwarder| forwarder.from == *queue);

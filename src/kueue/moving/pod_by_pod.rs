@@ -13,11 +13,10 @@ use tokio::time::Instant;
 
 use super::{Mover, Target, Verdict, old_queue_of, why_pending};
 use crate::{
-    cluster::{Cause, Error, Query, RetryWindow},
+    cluster::{Cause, Error, Query, RetryWindow, Waiting},
     engine::{Context, Halt},
     kueue::{objects::WorkOwner, pools::Pod},
     model::{Key, Metadata, Record, Resource, Uid},
-    output::Waiting,
 };
 
 /// A Pod that is neither Terminating nor finished.
@@ -34,7 +33,8 @@ impl Mover<'_> {
         controller: &WorkOwner,
     ) -> Result<Verdict, Halt> {
         let Context { settings, budget, cluster, .. } = self.engine.context;
-        let (mut until, mut waiting) = (budget.end_of_wait(settings.drain_timeout), Waiting::new());
+        let (mut until, mut waiting) =
+            (budget.end_of_wait(settings.drain_timeout), Waiting::default());
         loop {
             let (wanted, replicas) = self.read_replicas(controller).await?;
             let (queues, is_complete) = (self.engine.queues(), replicas.len() >= wanted);
@@ -51,7 +51,7 @@ impl Mover<'_> {
             let new_work: Vec<Rc<Record>> = new.iter().filter_map(workload_of).collect();
             let is_target =
                 |pod: &&Replica| workload_of(pod).is_some_and(|work| target.has(&work, &self.pods));
-            // One that is not ready serves nobody, so it goes first.
+            // A Pod that is not ready serves nobody, so it is evicted first.
             let next = old.iter().filter(is_target).min_by_key(|pod| pod.is_ready);
 
             let unready = new.iter().find(|pod| !pod.is_ready);
@@ -67,7 +67,8 @@ impl Mover<'_> {
                     None => "Kueue has not admitted the new Pods".to_owned(),
                 },
                 (None, Some(pod)) => {
-                    // One attempt, since each must follow a new look at the other Pods.
+                    // Only one attempt, since each eviction must follow a new check of the other
+                    // Pods.
                     let once = RetryWindow { since: Instant::now(), until: Instant::now() };
                     match cluster.evict(&pod.key, &pod.uid, once).await {
                         Ok(()) => {
@@ -83,7 +84,7 @@ impl Mover<'_> {
             };
             if Instant::now() >= until {
                 return Ok(Verdict::NotMoved(format!(
-                    "{obstacle}; the other Pods of {target} were left alone. Run it again to go on, \
+                    "{obstacle}; the other Pods of {target} were left alone. Run it again to continue, \
                      with a longer SWEEP_DRAIN_TIMEOUT and SWEEP_TIMEOUT if Pods start slowly"
                 )));
             }

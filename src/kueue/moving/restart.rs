@@ -1,21 +1,22 @@
-//! Moves work whose Pods share a Workload. Deactivating that stops them all. Activated again, it
-//! follows its LocalQueue to the new queue.
+//! Moves work whose Pods share a Workload. Deactivating the Workload stops all of its Pods. Once it
+//! is active again, the Workload follows its LocalQueue to the new queue.
 
 use tokio::time::Instant;
 
 use super::{Mover, Target, Verdict, old_queue_of, why_pending};
 use crate::{
+    cluster::Waiting,
     engine::{Context, Halt},
     kueue::patches,
     model::StayReason,
-    output::Waiting,
 };
 
 impl Mover<'_> {
-    /// Several Workloads, such as the groups of a LeaderWorkerSet, go one after another.
+    /// Several Workloads, such as the groups of a LeaderWorkerSet, are moved one after another.
     pub(super) async fn restart(&mut self, target: &Target) -> Result<Verdict, Halt> {
         let Context { settings, budget, .. } = self.engine.context;
-        let (mut until, mut waiting) = (budget.end_of_wait(settings.drain_timeout), Waiting::new());
+        let (mut until, mut waiting) =
+            (budget.end_of_wait(settings.drain_timeout), Waiting::default());
         loop {
             let (work, queues) = (self.work_of(target), self.engine.queues());
             if let Some(verdict) = self.verdict_if_admitted(target, &work) {

@@ -1,4 +1,4 @@
-//! Kueue's kinds, as the engine gets to know them.
+//! Describes Kueue's kinds to the engine.
 
 use std::rc::Rc;
 
@@ -43,7 +43,8 @@ pub static KINDS: [DrainedKind; 5] = [
         plural: "resourceflavors",
         read_facts: |own, json, settings| read(KueueKind::Flavor, own, json, settings),
         is_work: false,
-        // A new reservation takes a queue that names the flavor, and that queue holds it already.
+        // A new reservation needs a queue that names the flavor, and that queue holds the flavor
+        // already.
         can_be_held_by_work: false,
         paths_of_any_version: &[],
     },

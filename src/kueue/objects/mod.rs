@@ -34,7 +34,7 @@ pub const FORWARDED_FROM_ANNOTATION: &str = "upgrade-sweep/forwarded-from";
 pub const PLACEHOLDER_LABEL: &str = "upgrade-sweep/placeholder";
 /// The label through which a Job or a Pod chooses its LocalQueue.
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
-/// Kueue keeps a deleted ClusterQueue by it, until the last reservation there has ended.
+/// With this finalizer, Kueue keeps a deleted ClusterQueue until its last reservation has ended.
 pub const IN_USE_FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
 /// On the Pods of a group, as a label or an annotation. Its value is the name of their Workload.
 pub const POD_GROUP_KEY: &str = "kueue.x-k8s.io/pod-group-name";
@@ -82,7 +82,7 @@ pub struct ClusterQueue {
     pub cohort: Option<Rc<str>>,
     pub flavors: Vec<Rc<str>>,
     pub has_quota: bool,
-    /// It evicts work of a lower priority to admit urgent work.
+    /// The queue evicts work of a lower priority to admit urgent work.
     pub preempts: bool,
     /// For each covered resource, the most that each of its flavors can give, with borrowing.
     pub limits: BTreeMap<String, Vec<f64>>,
@@ -170,7 +170,7 @@ pub struct Workload {
     pub is_remote: bool,
     /// Its priority in Kueue, which need not be that of its Pods.
     pub priority: i32,
-    /// For an elastic Job that has scaled up, or wants to: the Workload from before that.
+    /// For an elastic Job that has scaled up, or wants to: the Workload from before the scale-up.
     pub replaces: Option<Rc<str>>,
     pub owner: Option<Owner>,
     /// The Pods that own it: one, or those of a Pod group.
@@ -178,7 +178,7 @@ pub struct Workload {
     /// Why it is not admitted, and when Kueue last wrote its status.
     pub why_pending: Option<(Rc<str>, Timestamp)>,
     /// Read only if it is unfinished, and the run may move it to another queue.
-    pub pod_sets: Box<[PodSet]>,
+    pub pod_sets: Rc<[PodSet]>,
 }
 
 impl Workload {
@@ -189,7 +189,8 @@ impl Workload {
             .is_some_and(|owner| &*owner.kind == "Pod" && owner.controller != Some(true))
     }
 
-    /// It stands for one Pod, and ends with it. The next Pod of a Deployment has a new Workload.
+    /// The Workload stands for one Pod, and ends with it. A Deployment's next Pod has a new
+    /// Workload.
     pub fn is_single_pod(&self) -> bool {
         self.owner.as_ref().is_some_and(|owner| &*owner.kind == "Pod") && !self.is_pod_group()
     }
@@ -208,7 +209,7 @@ impl ClusterQueue {
         self.stop_policy.unwrap_or_default()
     }
 
-    /// The policy from before a run's stop, or the present one if someone has changed it since.
+    /// The policy from before a run's stop, or the present policy if someone has changed it since.
     pub fn admins_policy(&self) -> Option<StopPolicy> {
         match self.note {
             Some(note) if note.set == self.policy() => note.before,

@@ -243,7 +243,7 @@ fn workload(metadata: &Metadata, object: KueueObject) -> Workload {
             .cloned(),
         pods: pods.map(|pod| pod.uid.clone()).collect(),
         why_pending,
-        pod_sets: Box::default(),
+        pod_sets: Rc::default(),
     }
 }
 

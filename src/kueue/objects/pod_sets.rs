@@ -1,6 +1,6 @@
 //! What a Workload's Pods need from a queue and from nodes.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use kube::core::{Expression, SelectorExt};
 use serde_json::Value;
@@ -39,7 +39,7 @@ impl PodSet {
     }
 }
 
-pub fn pod_sets(workload: &Value) -> Box<[PodSet]> {
+pub fn pod_sets(workload: &Value) -> Rc<[PodSet]> {
     let spec = &workload["spec"];
     // Kueue's own priority classes order its queue, and mean nothing to the scheduler.
     let has_own_class = spec["priorityClassRef"]["kind"] == "WorkloadPriorityClass"
@@ -63,7 +63,18 @@ pub fn pod_sets(workload: &Value) -> Box<[PodSet]> {
             priority: pod["priority"].as_i64().or(priority).or(has_no_class.then_some(0)),
         }
     };
-    items(&spec["podSets"]).map(pod_set).collect()
+    shared_with_previous(items(&spec["podSets"]).map(pod_set).collect())
+}
+
+/// The Workloads of one Deployment or one batch are alike, and follow each other in a list.
+fn shared_with_previous(sets: Vec<PodSet>) -> Rc<[PodSet]> {
+    thread_local!(static PREVIOUS: RefCell<Rc<[PodSet]>> = RefCell::default());
+    PREVIOUS.with_borrow_mut(|previous| {
+        if **previous != sets {
+            *previous = sets.into();
+        }
+        previous.clone()
+    })
 }
 
 fn usage(amounts: &Value) -> Amounts {

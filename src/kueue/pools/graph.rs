@@ -40,7 +40,8 @@ pub fn add_to_graph(graph: &mut GraphBuilder<'_>, queues: Queues<'_>, in_pass: b
 }
 
 fn add_members(graph: &mut GraphBuilder<'_>, queues: Queues<'_>, pool: &Pool, is_cleared: bool) {
-    // Work that is handed over does not hold its queue, unless the plan or a marker is about it.
+    // Work that is handed over does not hold its queue, unless the plan selects it or it has a
+    // marker.
     let holding = pool.running.iter();
     let holding =
         holding.filter(|work| !pool.is_handed_over || work.is_orphan() || work.reason.is_some());
@@ -72,7 +73,8 @@ fn add_members(graph: &mut GraphBuilder<'_>, queues: Queues<'_>, pool: &Pool, is
 /// The reason for which the pool as a whole stays, if it has one.
 fn add_reason(graph: &mut GraphBuilder<'_>, queues: Queues<'_>, pool: &Pool, is_cleared: bool) {
     let Some(part) = pool.parts().find(|part| part.is_orphan()) else { return };
-    // A live part that is Terminating may never go, and then the drain would have been in vain.
+    // A live part that is Terminating may never disappear, and then the drain would have been
+    // wasted.
     for live in pool.parts().filter(|part| !part.is_orphan()) {
         graph.node(live).role = Role::Live;
     }
@@ -92,7 +94,7 @@ fn add_reason(graph: &mut GraphBuilder<'_>, queues: Queues<'_>, pool: &Pool, is_
     }
 }
 
-/// Queues in one Cohort tree that name the same flavor can each live on the other's quota.
+/// Queues in one Cohort tree that name the same flavor can each borrow the other's quota.
 fn add_borrowing(
     graph: &mut GraphBuilder<'_>,
     queues: Queues<'_>,

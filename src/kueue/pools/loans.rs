@@ -10,8 +10,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{kueue::objects::Labels, model::Metadata};
 
-/// On a Node. Its value is a JSON map from a label's key to its [`Loan`]. The name has the
-/// format's version, and later releases must be able to read this one.
+/// On a Node. Its value is a JSON map from a label's key to its [`Loan`]. The name has the format's
+/// version, and later releases must be able to read this version.
 const LOANS_ANNOTATION: &str = "upgrade-sweep/label-loans.v1";
 
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
@@ -40,7 +40,7 @@ pub struct NodeLabels {
 /// What brings a Node's loans up to date.
 #[derive(Default)]
 pub struct LoanChange {
-    /// `None` if they are.
+    /// `None` if the loans are up to date.
     pub patch: Option<Value>,
     /// The queues whose work gets a label by this patch.
     pub lent_to: BTreeSet<Rc<str>>,
@@ -67,8 +67,8 @@ impl NodeLabels {
         self.labels
     }
 
-    /// Records what is `wanted`, lends what is recorded and missing, and takes back what only
-    /// queues without work have needed. It never changes a label that is there.
+    /// Records what is `wanted`, lends what is recorded and missing, and removes loans whose queues
+    /// have no work. It never overwrites a label.
     pub fn settle(&self, wanted: &[WantedLabel], has_work: impl Fn(&str) -> bool) -> LoanChange {
         let (mut loans, mut labels, mut change) =
             (self.loans.clone(), Map::new(), LoanChange::default());

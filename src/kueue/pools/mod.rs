@@ -1,4 +1,4 @@
-//! Pure: the rules on Kueue's objects. Pools, shared quota, successors, obstacles and waves.
+//! The rules on Kueue's objects: pools, shared quota, successors, obstacles and waves. No I/O.
 //!
 //! A pool is one ClusterQueue with its LocalQueues. A wave is the pools that are drained together.
 
@@ -79,8 +79,9 @@ impl<'a> Queues<'a> {
         self.get(KueueKind::LocalQueue, key).filter(|queue| queue.placeholder().is_none())
     }
 
-    /// Whether it is a new copy of a LocalQueue that this pass has deleted. GPUStack's worker makes
-    /// those until the ClusterQueue is Terminating, so they must not hold it.
+    /// Whether this is a new copy of a LocalQueue that the pass has deleted. GPUStack's worker
+    /// recreates LocalQueues until the ClusterQueue is Terminating, so the copies must not hold the
+    /// queue.
     pub fn is_recreated(self, record: &Record) -> bool {
         let Some(own) = record.local_queue() else { return false };
         let deleted =

@@ -25,19 +25,19 @@ pub type Flavors = HashMap<Rc<str>, Flavor>;
 pub struct MoveCheck<'a> {
     pub queues: Queues<'a>,
     pub pods: &'a Pods,
-    /// The labels of each. May be empty if no live queue selects namespaces by their labels.
+    /// The labels of each Namespace. May be empty if no live queue selects namespaces by label.
     pub namespaces: Rc<HashMap<Rc<str>, Labels>>,
     pub flavors: Rc<Flavors>,
 }
 
 impl MoveCheck<'_> {
-    /// Those of `pools` that must stay because of their work, each by one of its parts.
+    /// The `pools` that must stay because of their work. Each is given by one of its parts.
     pub fn pools_that_stay(&self, pools: &[&Pool]) -> Vec<(Rc<Record>, StayReason)> {
         let stay = |pool: &&Pool| Some((pool.first_part()?.clone(), self.reason_to_stay(pool)?));
         pools.iter().filter_map(stay).collect()
     }
 
-    /// `None` if the pool may go as far as its work is concerned.
+    /// `None` if the pool's work does not block its removal.
     pub fn reason_to_stay(&self, pool: &Pool) -> Option<StayReason> {
         let busy = self.queues.settings.busy;
         pool.work().next().filter(|_| busy.needs_successors())?;
@@ -65,8 +65,8 @@ impl MoveCheck<'_> {
         (!sentences.is_empty()).then(|| Hold::CannotMove(sentences).into())
     }
 
-    /// What would keep the work from running in its new queue. Each follows the Workload's name in
-    /// a sentence. With no new queue, there are only those that need none.
+    /// What would keep the work from running in its new queue, each worded to follow the Workload's
+    /// name. With no new queue, only the obstacles that apply to any queue are returned.
     pub fn forecast(&self, record: &Record, pool: &str) -> Vec<String> {
         let mut found = self.obstacles(record, pool);
         if let Some(pending) = record.workload().filter(|own| own.reserved_in.is_none())
@@ -77,7 +77,7 @@ impl MoveCheck<'_> {
         found
     }
 
-    /// As [`Self::forecast`], less the quota of pending work: that loses nothing by the move.
+    /// As [`Self::forecast`], but ignores the quota of pending work, which loses nothing by a move.
     fn obstacles(&self, record: &Record, pool: &str) -> Vec<String> {
         let Some(workload) = record.workload() else { return Vec::new() };
         let pods = if workload.reserved_in.is_some() { self.pods.of(record) } else { Vec::new() };
@@ -153,7 +153,7 @@ fn demand<'a>(plan: &'a Plan, set: &'a PodSet, queue: &ClusterQueue) -> BTreeMap
     };
     for (name, amount) in requests {
         if let Some(unit) = plan.quota_unit(name).filter(|_| !queue.limits.contains_key(name)) {
-            // An old reservation counts in the old units, which this replaces.
+            // An old reservation counts in the old units, so the converted request replaces it.
             demand.remove(name);
             demand.insert(&unit.resource, amount * unit.each.get() as f64);
         }

@@ -16,13 +16,13 @@ const WORKLOAD_ANNOTATION: &str = "kueue.x-k8s.io/workload";
 /// A younger Pod may only be waiting for Kueue or the scheduler to look at it.
 const SECONDS_TO_BE_SCHEDULED: i64 = 60;
 
-/// The Pods that were found for one Workload. Finding none does not show that none runs.
+/// The Pods that were found for one Workload. If none was found, some may still be running.
 #[derive(Clone, Default)]
 pub struct Placement {
     pub has_running_pod: bool,
     /// How many wait for a node, or behind a gate.
     pub waiting: usize,
-    /// The scheduler has found no node for one of those, or it has waited for long.
+    /// The scheduler has found no node for a waiting Pod, or the Pod has waited for a long time.
     pub has_unschedulable_pod: bool,
     pub has_gated_pod: bool,
     /// A stale node label that a waiting Pod needs.
@@ -34,7 +34,8 @@ pub struct Placement {
 impl Placement {
     /// Whether the Pods show that nothing of this Workload runs.
     pub fn shows_idle(&self, workload: &Workload) -> bool {
-        // Other kinds can have Pods that no tie leads to, such as an MPIJob's launcher.
+        // Other kinds can have Pods that cannot be traced to their Workload, such as an MPIJob's
+        // launcher.
         let owns_its_pods = workload.owner.as_ref().is_some_and(|owner| {
             matches!(
                 (owner.group(), &*owner.kind),
@@ -49,7 +50,7 @@ impl Placement {
 /// By the UID of the Workload.
 pub type Placements = HashMap<Uid, Placement>;
 
-/// Finds the Workloads of a Pod. No one way works for every kind of work, or for gated Pods.
+/// Finds the Workloads of a Pod. No single method works for every kind of work, or for gated Pods.
 #[derive(Default)]
 pub struct PodTies {
     /// By the UID of each of their owners, which may be the Pod or its controller.

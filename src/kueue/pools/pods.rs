@@ -61,7 +61,7 @@ impl Pods {
         Some(controller.filter(|_| &*owner.kind == "Pod").unwrap_or(own))
     }
 
-    /// The same, if that runs until someone stops it.
+    /// As `submitter_of`, but only for a submitter that runs until someone stops it.
     pub fn service_of(&self, record: &Record) -> Option<WorkOwner> {
         self.submitter_of(record).filter(|owner| WorkOwner::is_service_kind(&owner.kind))
     }

@@ -26,9 +26,9 @@ pub struct Pool {
     pub running: Vec<Rc<Record>>,
     /// Unfinished Workloads with no reservation, on a LocalQueue of the pool.
     pub waiting: Vec<Rc<Record>>,
-    /// Its queue is an orphan that is deleted without a wait for the admitted work.
+    /// The queue is an orphan that is deleted without waiting for its admitted work.
     pub is_handed_over: bool,
-    /// That has happened, or would in this dry run, and such work is still running.
+    /// The queue has been handed over, or would be in this dry run, and its work is still running.
     pub is_finishing: bool,
     /// `None` if the pool stays.
     pub removal: Option<Removal>,
@@ -61,7 +61,7 @@ impl Pool {
         self.running.iter().filter(|workload| workload.reserved_in() == Some(&self.name))
     }
 
-    /// The running work that must leave before the pool can go.
+    /// The running work that must leave before the pool can be removed.
     ///
     /// In a deleted queue, a reservation that waits for an AdmissionCheck would skip the check.
     pub fn awaited(&self) -> impl Iterator<Item = &Rc<Record>> {
@@ -84,7 +84,7 @@ impl Pool {
         })
     }
 
-    /// Whether it admits nothing, once Kueue has seen that.
+    /// Whether the queue will admit nothing, once Kueue has seen its state.
     pub fn is_stopped(&self) -> bool {
         self.queue.as_ref().is_none_or(|queue| queue.is_terminating)
             || self.policy() != StopPolicy::None
@@ -185,12 +185,12 @@ impl Pools {
         self.0.values()
     }
 
-    /// The names of those that would be deleted with work still running in them.
+    /// The names of the pools that would be deleted with work still running in them.
     pub fn handovers(&self) -> impl Iterator<Item = Rc<str>> {
-        self.going().filter(|pool| pool.is_handed_over).map(|pool| pool.name.clone())
+        self.to_remove().filter(|pool| pool.is_handed_over).map(|pool| pool.name.clone())
     }
 
-    pub fn going(&self) -> impl Iterator<Item = &Pool> {
+    pub fn to_remove(&self) -> impl Iterator<Item = &Pool> {
         self.iter().filter(|pool| pool.removal.is_some())
     }
 }

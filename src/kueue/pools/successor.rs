@@ -53,15 +53,16 @@ impl NoSuccessor {
     }
 }
 
-/// The queue to which the pool's LocalQueues can be forwarded. One on `Hold` will do, since work
-/// only waits there. One that drains would evict the old work through the forwarders.
+/// The queue to which the pool's LocalQueues can be forwarded. A queue on `Hold` is fine, since
+/// work only waits there. A draining queue is not: it would evict the old work through the
+/// forwarders.
 pub fn successor<'s>(queues: Queues<'s>, old: &str) -> Result<&'s Rc<Record>, NoSuccessor> {
     let successor = candidate(queues, old)?;
     let is_on_hold = successor.cluster_queue().is_some_and(|own| own.policy() == StopPolicy::Hold);
     if is_on_hold { Ok(successor) } else { admitting(successor) }
 }
 
-/// The same ClusterQueue, if it admits work now. Only then may work be evicted toward it.
+/// The successor, if it admits work now. Only then may work be evicted toward it.
 pub fn admitting(record: &Rc<Record>) -> Result<&Rc<Record>, NoSuccessor> {
     let name = record.key.name.clone();
     match record.cluster_queue().expect("every ClusterQueue has its facts") {

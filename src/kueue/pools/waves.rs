@@ -1,5 +1,5 @@
-//! Which pools are drained next. Idle pools come first, and together. Where work is evicted, the busy
-//! ones follow one at a time, the smallest first, and only if there is time to finish them.
+//! Which pools are drained next. Idle pools come first, and together. Where work is evicted, the
+//! busy pools follow one at a time, the smallest first, and only if there is time to finish them.
 
 use std::{collections::BTreeMap, rc::Rc, time::Duration};
 
@@ -27,8 +27,8 @@ impl Wave {
         self.pools.iter().filter_map(|name| pools.get(name))
     }
 
-    /// Those of its pools that are still to be removed.
-    pub fn going<'a>(&'a self, pools: &'a Pools) -> impl Iterator<Item = &'a Pool> {
+    /// The wave's pools that are still to be removed.
+    pub fn to_remove<'a>(&'a self, pools: &'a Pools) -> impl Iterator<Item = &'a Pool> {
         self.all(pools).filter(|pool| pool.removal.is_some())
     }
 
@@ -50,14 +50,14 @@ impl Estimates {
         }
     }
 
-    /// The rest of a wave that evicts, once its queues are stopped.
+    /// The time that a wave with evictions still needs once its queues are stopped.
     pub fn once_stopped(&self, workloads: usize, objects: usize) -> Duration {
         self.eviction.unwrap_or_default() * workloads as u32
             + self.after_drain(objects)
             + self.pace.release
     }
 
-    /// With a margin, since a pool that has been drained must not stay for lack of a moment.
+    /// Includes a margin, so that a drained pool does not stay because a moment is missing.
     pub fn after_drain(&self, objects: usize) -> Duration {
         self.pace.for_removal(objects) + Duration::from_millis(500)
     }

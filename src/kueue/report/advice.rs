@@ -10,7 +10,7 @@ use crate::{
     output::text::shell_word,
 };
 
-const FORWARD: &str = "Run again with SWEEP_FORWARD=used (the chart's forward): all of it then goes on in the new queues.";
+const FORWARD: &str = "Run again with SWEEP_FORWARD=used (the chart's forward): all of it then continues in the new queues.";
 const NAME_A_SUCCESSOR: &str = "Once its pool has a successor, the next run or follow-up that forwards sends it there. \
     An admin can name one in SWEEP_SUCCESSORS (the chart's successors).";
 const MAKE_THE_QUEUE: &str =

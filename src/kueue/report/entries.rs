@@ -15,7 +15,8 @@ pub struct PoolEntry {
     pub workloads: usize,
     /// The ClusterQueue that takes over its work.
     pub successor: Option<Rc<str>>,
-    /// Why there is none. `None` also if neither the plan nor the settings name successors.
+    /// Why the pool has no successor. `None` also if neither the plan nor the settings name
+    /// successors.
     pub no_successor: Option<String>,
 }
 
@@ -42,7 +43,8 @@ pub struct WorkEntry {
     pub state: WorkState,
     /// Why Kueue has not admitted a queued Workload.
     pub reason: Option<Rc<str>>,
-    /// The ClusterQueue in which the work goes on. For a deleted Pod, that of its replacement.
+    /// The ClusterQueue in which the work continues. For a deleted Pod, the queue of its
+    /// replacement.
     pub moved_to: Option<Rc<str>>,
     /// For a Pod's Workload: the Pod's controller, if it has one and that could be read.
     pub controller: Option<WorkOwner>,
@@ -60,7 +62,7 @@ pub enum Concern {
     Deleted,
     Stranded,
     Stalled,
-    /// A service that runs on in a deleted queue, and so keeps it for good.
+    /// A service that still runs in a deleted queue, and so keeps that queue forever.
     NeverEnds,
     /// It has left its old queue, and has not been seen admitted in the new one.
     Waiting,
@@ -100,7 +102,7 @@ pub enum WorkResult {
 }
 
 impl WorkEntry {
-    /// It cannot go on until a person acts.
+    /// The work cannot continue until a person acts.
     pub fn is_stuck(&self) -> bool {
         matches!(self.state, WorkState::Stalled | WorkState::Stranded)
     }

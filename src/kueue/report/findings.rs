@@ -44,7 +44,7 @@ pub fn findings(report: Observer<'_>, decisions: &Decisions, ending: &Ending) ->
         };
         found.insert(workload.uid.clone(), finding);
     };
-    // Whether each orphan that stays, and each holder, is on the side of what is kept.
+    // For each orphan that stays and each holder: whether it counts as kept on purpose.
     let mut kept = HashMap::new();
     for (record, fate) in decisions.orphans() {
         if let Fate::Stay(stay) = fate {
@@ -96,8 +96,8 @@ pub fn findings(report: Observer<'_>, decisions: &Decisions, ending: &Ending) ->
     found.into_values().collect()
 }
 
-/// The old pool of a Workload whose LocalQueue a run has removed. On a forwarder that an earlier
-/// run has made, only work that waits is of interest, and so it is once that forwarder is deleted.
+/// The old pool of a Workload whose LocalQueue a run has removed. If an earlier run made the
+/// forwarder, only waiting work is reported, even after that forwarder has been deleted.
 fn former_pool(report: Observer<'_>, work: &Record) -> Option<Rc<str>> {
     let (queues, key) = (report.engine.queues(), work.queue_key()?);
     let is_waiting = !work.is_admitted() || report.handover.stalled.contains_key(&work.uid);

@@ -29,12 +29,12 @@ pub struct WorkReport {
     pub pools: Vec<PoolEntry>,
     pub workloads: Vec<WorkEntry>,
     pub forwarders: Vec<Key>,
-    /// A follow-up has something to do that no entry shows, such as a loan to take back.
+    /// A follow-up has something to do that no entry shows, such as a lent label to remove.
     #[serde(skip)]
     pub is_left_to_follow: bool,
 }
 
-/// What the steps of a run know about work. It only reads them.
+/// A read-only view of what the steps of a run know about work.
 #[derive(Clone, Copy)]
 pub struct Observer<'a> {
     pub engine: &'a Engine<'a>,

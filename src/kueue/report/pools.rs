@@ -57,7 +57,7 @@ pub fn add_to(result: &mut Report<WorkReport>, report: Observer<'_>, decisions: 
         forwarding.made.clone().into_iter().collect()
     };
     let halted = result.work.pools.iter().filter(|pool| pool.result == PoolResult::PartlyRemoved);
-    let gone = result.objects.iter().filter(|part| is_local_queue(part) && part.goes());
+    let gone = result.objects.iter().filter(|part| is_local_queue(part) && part.is_removed());
     let is_back = |key: &Key| {
         forwarders.iter().any(|(forwarder, _)| forwarder == key)
             || queues.local_queue(key).is_some_and(|queue| !queue.is_orphan())
@@ -118,12 +118,14 @@ fn predicted_forwarders(
         return Vec::new();
     }
     let (pools, named) = (queues.pools().with(decisions), queues.named_by_work());
-    let going = pools
-        .going()
+    let removed = pools
+        .to_remove()
         .filter(|pool| queues.settings.previews_removal() && gets_successor(queues, &pool.name));
-    let entries = going.flat_map(|pool| entries_of(queues, pool, &named));
-    let recorded =
-        forwarding.missing_forwarders(queues).into_iter().map(|due| (due.key, due.entry));
+    let entries = removed.flat_map(|pool| entries_of(queues, pool, &named));
+    let recorded = forwarding
+        .missing_forwarders(queues)
+        .into_iter()
+        .map(|missing| (missing.key, missing.entry));
     entries.chain(recorded).map(|(key, entry)| (key, entry.pool_if_hand_made())).collect()
 }
 

@@ -41,7 +41,7 @@ impl Work for WorkReport {
         let would_be = if is_dry_run { "would be " } else { "" };
         let tally = [
             (evicted, "Workload", "evicted"),
-            (with(Concern::Deleted), "Workload", "deleted for good"),
+            (with(Concern::Deleted), "Workload", "deleted permanently"),
             (with(Concern::Stranded), "Workload", "stranded"),
             (with(Concern::Stalled), "Workload", "stalled"),
             (with(Concern::Finishing) + with(Concern::NeverEnds), "Workload", "left running"),
@@ -66,7 +66,7 @@ impl Work for WorkReport {
                 &[(Concern::Holding, "Work in what stays", Color::Yellow)][..]
             }
             Section::AffectedWork => &[
-                (Concern::Deleted, "Deleted for good", Color::Red),
+                (Concern::Deleted, "Deleted permanently", Color::Red),
                 (Concern::Stranded, "Stranded: its LocalQueue is gone", Color::Red),
                 (Concern::Stalled, "Stalled: it has a Pod that cannot start", Color::Red),
                 (Concern::NeverEnds, "Runs in its old queue until it is moved", Color::Yellow),
@@ -151,7 +151,7 @@ impl WorkReport {
         let mut remedies: Vec<_> = shown.iter().filter_map(|work| work.remedy.as_deref()).collect();
         remedies.sort_unstable();
         remedies.dedup();
-        // Where they differ from one Workload to the next, each stands under its own.
+        // If the remedies differ between Workloads, each is printed under its Workload.
         let are_own = (is_by_hand || concern == Concern::Waiting) && remedies.len() > 1;
         remedies.iter().filter(|_| !are_own).for_each(|remedy| screen.paragraph("", remedy));
         screen.list(&work, shown.len(), |screen, work| {

@@ -84,7 +84,7 @@ fn entry(report: Observer<'_>, finding: &Finding) -> WorkEntry {
     entry
 }
 
-/// `leaves` is whether it goes on in another queue than its old one.
+/// `leaves` is whether the work continues in a queue other than its old queue.
 fn concern(finding: &Finding, entry: &WorkEntry, leaves: bool, has_lost_its_pods: bool) -> Concern {
     let is_holding = entry.result == WorkResult::Holding;
     let mut owners = entry.owner.iter().chain(&entry.controller);
@@ -119,7 +119,7 @@ fn why_it_would_wait(
     })
 }
 
-/// An evicted Pod has gone on only if the Workload of a new Pod of its controller has been seen.
+/// An evicted Pod counts as moved only if its controller's new Pod has been seen with a Workload.
 fn match_replacements(entries: &mut [WorkEntry]) {
     let family = |entry: &WorkEntry| (entry.key.namespace.clone(), entry.controller.clone());
     let mut new_pods = BTreeMap::<_, usize>::new();
@@ -143,7 +143,8 @@ fn kueues_reason(queues: Queues<'_>, record: &Record) -> Option<Rc<str>> {
     let workload = record.workload()?;
     let (message, written) = workload.why_pending.as_ref()?;
     let Some(forwarder) = queues.forwarder_of(record) else { return Some(message.clone()) };
-    // Within one second, only its words tell.
+    // Timestamps are in whole seconds. Within the same second, only the message shows which came
+    // first.
     let is_about_the_old =
         [&forwarder.from, &workload.local_queue].iter().any(|name| message.contains(&***name))
             || workload.is_evicted;
@@ -151,8 +152,9 @@ fn kueues_reason(queues: Queues<'_>, record: &Record) -> Option<Rc<str>> {
         .then(|| message.clone())
 }
 
-/// The ClusterQueue that its LocalQueue points at, or would after a real run, and whether there
-/// is one. A dry run before the upgrade may expect one that has no name yet.
+/// The ClusterQueue that the Workload's LocalQueue points at, or would after a real run, and
+/// whether there is such a queue. A dry run before the upgrade may expect a queue that has no name
+/// yet.
 fn queue_afterwards(queues: Queues<'_>, finding: &Finding) -> (Option<Rc<str>>, bool) {
     let Finding { workload, pool, result, .. } = finding;
     let would_go = |queue: &Record| result.is_predicted() && queue.is_orphan();

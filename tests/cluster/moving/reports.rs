@@ -82,7 +82,7 @@ fn work_of_the_new_queue_on_a_local_queue_of_an_old_one_is_that_pools() {
         assert_eq!(run.work("solo")["result"], result, "{run}");
         assert_eq!(run.work("solo")["clusterQueue"], old.queue.name, "{run}");
         assert_eq!(preview.work("solo")["result"] == "would-evict", busy == "evict", "{preview}");
-        assert_eq!(run.stdout.contains("1 Workload deleted for good"), busy == "evict", "{run}");
+        assert_eq!(run.stdout.contains("1 Workload deleted permanently"), busy == "evict", "{run}");
         assert_eq!(cluster.runs_in(&pod).is_some(), busy != "evict", "{run}");
     }
 }

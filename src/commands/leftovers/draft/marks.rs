@@ -20,7 +20,7 @@ struct Common<'a> {
     may_be_shared: bool,
     /// The objects that have gained them. `None` is every Node, since another cluster has other Nodes.
     names: Option<BTreeSet<&'a str>>,
-    /// Set if it ties the marks to the release.
+    /// Set if the value ties the marks to the release.
     value: Option<&'a str>,
 }
 
@@ -31,7 +31,7 @@ pub fn phases(kind: &KindFindings, release: Option<&Release>) -> Vec<Phase> {
         for mark in marks {
             let value = release.and_then(|release| value_that_ties(release, mark));
             let is_tied = |release: &Release| {
-                let place = (!is_nodes).then(|| release.split_namespace(name)).unwrap_or_default();
+                let place = if is_nodes { Vec::new() } else { release.split_namespace(name) };
                 value.is_some()
                     || Ties::of(&[place, release.split_key(&mark.key)].concat()) != Ties::NONE
             };

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::model::{Resource, is_dns_name};
 
-/// What a plan may take with its values counted, less some for the lines that are always there.
+/// A plan's limit on its expanded size, less a margin for the draft's fixed lines.
 const ROOM: usize = (4 << 20) - (64 << 10);
 /// Pods with generated names can vanish by the hundred.
 const MOST_VANISHED_OF_A_KIND: usize = 20;
@@ -31,11 +31,11 @@ struct Draft<'a> {
 struct Phase {
     /// Comments for the plan's author.
     notes: Vec<String>,
-    /// Why it is commented out, if it is.
+    /// Why the phase is commented out, if it is.
     objection: Option<String>,
-    /// Its lines but `names`.
+    /// The phase's lines, except `names`.
     keys: String,
-    /// Quoted. Empty if it selects in another way.
+    /// Quoted. Empty if the phase selects in another way.
     names: Vec<String>,
 }
 
@@ -128,7 +128,8 @@ impl Draft<'_> {
         self.text.extend(keys.lines().map(|line| format!("{prefix}{line}\n")));
     }
 
-    /// Whether `text` fits in the plan. Once one does not, no later one does, so the order stays safe.
+    /// Whether `text` fits in the plan. After the first miss nothing fits, so no phase skips an
+    /// earlier one.
     fn take_room_for(&mut self, text: &str) -> bool {
         // The file may have a quarter of the room. Each step of a path or a selector counts as a value.
         let cost = 4 * (text.len() + 9) + 32 * (1 + text.matches(['.', '[', ',']).count());

@@ -91,6 +91,12 @@ fn phase(
         Name::Exact(_) if common.has_odd_name => keys += &format!("    match: {}\n", any_of(exact)),
         Name::Exact(_) => names.extend(exact.map(|name| template(&name))),
     }
+    if resource.name.is_crds() && release.is_some() {
+        notes.push(
+            "A CRD is deleted once it has no objects. Take out any that another chart needs too."
+                .into(),
+        );
+    }
     if resource.name.is("secrets", "") && names.len() > MOST_SECRETS_BY_NAME {
         notes.push(
             "With `nameFrom`, one list reads these Secrets. Without it, each takes a request."
@@ -113,7 +119,7 @@ fn keys_of_the_kind(resource: &Resource, has_lost_controller: bool) -> String {
         .or(kueue::drafts::key_for(&resource.name));
     let mut keys = required.map(|key| format!("    {key}\n")).unwrap_or_default();
 
-    // Its CRD may be gone, while others of its group are not.
+    // The kind's CRD may be gone while other CRDs of its group remain.
     if defined_by(&resource.name.to_string()).is_some() {
         keys += "    optional: true\n";
     }
