@@ -26,10 +26,10 @@ workerDeployment: ""
 # Work that runs in an old queue. handover: it runs on, and all other work goes to the new queue.
 # Or: move it to the new queue, evict it, wait for it to finish, or skip its pool.
 busy: handover
-# The schedule of a CronJob that looks after a handover. "" is none.
+# The schedule of a CronJob that checks on old work after a handover. "" is none.
 # null means "*/10 * * * *" if busy is handover, and none otherwise.
 followUp: null
-# Which removed LocalQueues are made again on the new queue: used, all or none.
+# Which removed LocalQueues are recreated on the new queue: used, all or none.
 # none needs busy to be evict, wait or skip.
 forward: used
 # The new ClusterQueue by the name of the old one, in place of the plan's rule.
@@ -54,7 +54,7 @@ concurrency: 16
 qps: 0
 # Requests that may be sent at once under qps. 0 is one second's worth.
 burst: 0
-# Save what will be deleted to ConfigMaps in the release's namespace first.
+# Save what will be deleted to Secrets in the release's namespace first.
 backup: true
 # Refuse a run whose backup would be larger than this, since it takes room in etcd.
 maxBackup: 64Mi

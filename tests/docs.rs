@@ -108,3 +108,10 @@ fn every_link_leads_to_a_page_and_a_heading() {
         }
     }
 }
+
+#[test]
+fn the_admins_page_has_the_command_that_the_readme_has() {
+    let command = |page| find(r"(?s)```sh\n(helm dependency update.*?)```", &read(page));
+
+    assert_eq!(command("docs/gpustack.md"), command("README.md"));
+}

@@ -24,7 +24,7 @@ phases:
     # Every current queue has this label. An admin's own InstanceType can give one an old name.
     except: {labels: feature.gpustack.ai/acceleratable}
     drain: kueue
-    # A Cohort controls its queues, which go even if a live queue keeps the Cohort.
+    # A Cohort controls its queues, which are deleted even if a live queue keeps the Cohort.
     allow: [controlled]
     # Later versions count a whole device as 1,600,000 credits of its maker.
     quotaUnits:

@@ -1,4 +1,4 @@
-# KAI Scheduler queues that are labelled as retired. KAI itself lets a parent go before its children.
+# KAI Scheduler queues that are labelled as retired. KAI itself lets a parent be deleted before its children.
 apiVersion: upgrade-sweep/v2
 name: kai-queues
 phases:

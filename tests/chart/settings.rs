@@ -82,10 +82,10 @@ fn the_schema_and_the_manual_have_exactly_the_values() {
     described.sort();
     assert_eq!(names, described);
 
-    let manual = read("../docs/chart.md");
+    let manual = read("../docs/chart.md") + &read("../docs/settings.md");
     for name in names {
         let mentioned = ["`", "."].iter().any(|end| manual.contains(&format!("`{name}{end}")));
-        assert!(mentioned, "docs/chart.md lacks {name}");
+        assert!(mentioned, "the manual lacks {name}");
     }
 }
 

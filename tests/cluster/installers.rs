@@ -60,13 +60,14 @@ fn gpustacks_plan_is_refused_where_k3s_would_uninstall_a_failed_release() {
 #[test]
 fn a_quota_on_requests_and_limits_admits_the_hooks_pod() {
     let cluster = Cluster::lease();
+    // A reset leaves quotas, so no other test may use this namespace.
     let hard = json!({"requests.cpu": "2", "limits.cpu": "2", "requests.memory": "1Gi", "limits.memory": "1Gi"});
-    let metadata = json!({"namespace": "shop", "name": "quota"});
+    let metadata = json!({"namespace": "limited", "name": "quota"});
     let quota = cluster
         .create(json!({"kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": hard}}));
     let used: Value = hard.as_object().unwrap().keys().map(|key| (key.clone(), "0")).collect();
     cluster.patch_status(&quota, json!({"hard": hard, "used": used}));
-    cluster.ensure_service_account("shop");
+    cluster.ensure_service_account("limited");
     let home = Scratch::new();
     let mut render = Helm::V4.command(home.path());
     render.args(["template", "--show-only=templates/job.yaml"]).arg(chart());
@@ -75,7 +76,7 @@ fn a_quota_on_requests_and_limits_admits_the_hooks_pod() {
         json!({"kind": "Pod", "metadata": metadata, "spec": job["spec"]["template"]["spec"]});
     pod["spec"]["serviceAccountName"] = json!("default");
     let try_to_create = |pod: &Value| {
-        let path = "/api/v1/namespaces/shop/pods?dryRun=All";
+        let path = "/api/v1/namespaces/limited/pods?dryRun=All";
         cluster.request(http::Method::POST, path, Some(pod))
     };
     let mut unlimited = pod.clone();

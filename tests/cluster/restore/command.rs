@@ -87,7 +87,7 @@ fn a_dry_run_only_reads_and_both_warn() {
             .assert_says("dry-run: 5 to restore, 0 already there;");
     }
     for outcome in [&previews[0], real.assert_exit(0).assert_says("5 restored")] {
-        outcome.assert_says("remove these objects again at the next upgrade");
+        outcome.assert_says("remove these objects again when it next runs");
         outcome.assert_says("until the old worker has put its node labels back");
     }
     assert_eq!(real.writes().len(), 5, "{real}");
