@@ -60,13 +60,18 @@ pub fn draft() {
             .write("empty.json", measure(&cluster, "snapshot", None, 0).1.stdout);
         let phases = ["configmaps", "secrets"].map(|resource| json!({"resource": resource, "labels": "app.kubernetes.io/name=shop", "backup": true}));
         let by_label = json!({"apiVersion": "upgrade-sweep/v2", "phases": phases}).to_string();
-        let [of_label, of_draft] = [Some(by_label), None].map(|plan| {
+        let (mut of_label, mut of_draft) = (Vec::new(), Vec::new());
+        for _ in 0..crate::figures::runs() {
             cluster.create_all((0..count).map(object));
-            let plan =
-                plan.unwrap_or_else(|| measure(&cluster, "leftovers", Some(&empty), 1).1.stdout);
-            let seconds = cpu_seconds(&cluster, &plan);
+            of_label.push(cpu_seconds(&cluster, &by_label));
+            cluster.create_all((0..count).map(object));
+            let draft = measure(&cluster, "leftovers", Some(&empty), 1).1.stdout;
+            of_draft.push(cpu_seconds(&cluster, &draft));
             measure(&cluster, "leftovers", Some(&empty), 0);
-            seconds
+        }
+        let [of_label, of_draft] = [of_label, of_draft].map(|mut seconds| {
+            seconds.sort_by(f64::total_cmp);
+            seconds[seconds.len() / 2]
         });
         println!("  CPU: {of_draft:.2} s for the draft, {of_label:.2} s for the label");
         at_most("times the label's CPU", of_draft / of_label, 1.5);

@@ -64,7 +64,8 @@ pub fn phases() {
         let plan = plan((0..100 / divisor).map(phase).collect());
         repeat(label, || sweep(&cluster, &plan, (0..100 / divisor).map(orphan)))
     });
-    at_most("requests", ours.requests as f64, 1000.0);
+    // Most are the guards' lists in each phase's namespace.
+    at_most("requests", ours.requests as f64, 2500.0);
     patch_phases(&cluster);
     secret_phases(&cluster);
 }
