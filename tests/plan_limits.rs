@@ -11,12 +11,14 @@ const COMPILED: &str = "limit of 32 MiB when compiled";
 /// Runs the binary with no cluster, so it ends as soon as it has loaded the plan.
 #[track_caller]
 fn assert_cheap(plan: &str, expected: &str) {
+    // A regex is refused only once it has grown to its limit, in a buffer that doubles.
+    let most_kib = if expected == COMPILED { 3 * MOST_KIB } else { MOST_KIB };
     let folder = tempfile::tempdir().unwrap();
     let plan = format!("apiVersion: upgrade-sweep/v1\n{plan}\n");
     std::fs::write(folder.path().join("plan.yaml"), &plan).unwrap();
     // The kernel refuses memory beyond this limit, and the process then aborts.
     let output = Command::new("/bin/sh")
-        .args(["-c", &format!("ulimit -d {MOST_KIB} && exec \"$0\"")])
+        .args(["-c", &format!("ulimit -d {most_kib} && exec \"$0\"")])
         .arg(env!("CARGO_BIN_EXE_upgrade-sweep"))
         .env_clear()
         .envs([("SWEEP_PLAN", "plan.yaml"), ("KUBECONFIG", "none")])

@@ -1,6 +1,6 @@
 //! Takes the next step for the objects of one kind.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use k8s_openapi::api::core::v1::PersistentVolume;
 use serde_json::Value;
@@ -8,7 +8,6 @@ use tokio::sync::OnceCell;
 
 use super::{
     Restore,
-    create::Addresses,
     entry::{Entry, MOST_WRITES, Status},
     live::{Live, Owners},
     step,
@@ -22,6 +21,9 @@ use crate::{
     kueue,
     model::{Key, Resource},
 };
+
+/// Which Service has each address or port. The keys are JSON.
+pub type Addresses = HashMap<String, Key>;
 
 /// What has been read for the entries of one kind.
 pub struct Batch<'a> {

@@ -1,18 +1,21 @@
 //! Recreates one object. If that fails, it puts back whatever it removed to make room.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{batch::Batch, entry::Entry, generated, live::Live, step};
+use super::{
+    batch::{Addresses, Batch},
+    entry::Entry,
+    generated,
+    live::Live,
+    step,
+};
 use crate::{
     backup,
     cluster::{Backoff, Cause, Error, Query},
     model::{Key, Metadata, json},
 };
-
-/// Which Service has each address or port. The keys are JSON.
-pub type Addresses = HashMap<String, Key>;
 
 impl Batch<'_> {
     /// Fails if the server would refuse the saved object. Call it before removing `obstacle`.

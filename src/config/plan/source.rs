@@ -1,7 +1,7 @@
 //! From a plan's file to its types, before any check of what it means.
 //!
-//! The parser is serde-saphyr, which kube uses too. serde_yaml's parser has no limit on what aliases
-//! expand to, and gives an alias the wrong value after an anchor has been defined twice.
+//! The parser is serde-saphyr, which kube uses too. serde_yaml's parser has no limit on the size that
+//! aliases expand to, and gives an alias the wrong value after an anchor has been defined twice.
 
 use std::io::{self, Read};
 
