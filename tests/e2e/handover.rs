@@ -78,9 +78,9 @@ fn the_same_pod_runs_on_and_later_work_is_forwarded() {
 #[test]
 fn the_rollback_after_a_failed_hook_leaves_the_adopted_crds() {
     on_a_node_with_each_helm(|cluster, release| {
-        let (plural, kind, flags) = match release.namespace.as_str() {
-            "helm-v3" => ("topologies", "Topology", &["--atomic"][..]),
-            _ => (
+        let (plural, kind, flags) = match release.helm {
+            Helm::V3 => ("topologies", "Topology", &["--atomic"][..]),
+            Helm::V4 => (
                 "multikueueconfigs",
                 "MultiKueueConfig",
                 &["--rollback-on-failure", "--force-conflicts"][..],

@@ -90,7 +90,13 @@ fn runs_at_uninstall_and_residue_keeps_the_release() {
 
         cluster.set_finalizers(&token, &["example.com/someone-elses"]);
         release.uninstall().failed().printed("example.com/someone-elses");
-        assert_ne!(release.hook_resources(), []);
+        assert_eq!(release.hook_resources(), []);
+        assert!(
+            cluster
+                .list("Deployment")
+                .iter()
+                .any(|worker| worker["metadata"]["namespace"] == release.namespace)
+        );
 
         cluster.set_finalizers(&token, &[]);
         release.uninstall().succeeded();
