@@ -20,7 +20,7 @@ pub enum WriteResult {
     Changed(Record),
 }
 
-/// After a conflict it reads the object again, and goes on only if the decision still holds.
+/// After a conflict it reads the object again, and continues only if the decision still holds.
 pub async fn write(
     context: Context<'_>,
     reader: &Reader<'_>,

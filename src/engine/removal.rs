@@ -32,24 +32,28 @@ pub struct PhaseRemoval<'e, 'a> {
 impl PhaseRemoval<'_, '_> {
     /// Also removes the objects of earlier phases that had to wait for this phase.
     pub async fn run(mut self) -> Result<(), Halt> {
+        let mut candidates = self.candidates();
         // A decision covers all objects, so it is skipped where the phase has nothing left.
         while self.has_orphans() {
-            let decisions = self.engine.decisions();
-            let expected = self.ready(&decisions);
-            let departing: Vec<_> = decisions.awaited(self.phase).cloned().collect();
-            drop(decisions);
-            if expected.is_empty() && departing.is_empty() {
-                return Ok(());
-            } else if expected.is_empty() {
-                await_departure(self.engine, departing).await?;
-                continue;
+            let mut expected = std::mem::take(&mut candidates);
+            if expected.is_empty() {
+                let decisions = self.engine.decisions();
+                expected = records(self.ready(&decisions));
+                let departing: Vec<_> = decisions.awaited(self.phase).cloned().collect();
+                drop(decisions);
+                if expected.is_empty() && departing.is_empty() {
+                    return Ok(());
+                } else if expected.is_empty() {
+                    await_departure(self.engine, departing).await?;
+                    continue;
+                }
             }
             let mut batch = self.confirm(expected).await?;
             // An object that changed after the pass's backup is saved again. That is a write and
             // can take long, so the batch is then confirmed by another read.
             if self.saver.save_changed(self.engine, batch.iter().map(|ready| &ready.record)).await?
             {
-                batch = self.confirm(batch).await?;
+                batch = self.confirm(records(batch)).await?;
                 retain_in_order(&mut batch, |record| !self.saver.needs_backup(record));
             }
             self.engine.announce_contents(batch.iter().map(|ready| &ready.record));
@@ -62,13 +66,31 @@ impl PhaseRemoval<'_, '_> {
         Ok(())
     }
 
+    /// What the first round confirms, if that is plain without a decision: the phase's own orphans,
+    /// where nothing of an earlier phase is left and none needs a drain. Otherwise it is empty.
+    fn candidates(&self) -> Vec<Rc<Record>> {
+        let state = &self.engine.state;
+        let orphans: Vec<_> = self.orphans().cloned().collect();
+        let is_plain = |orphan: &Rc<Record>| {
+            orphan.phase == Some(self.phase)
+                && orphan.pool().is_none()
+                && state.pass.remaining.as_ref().is_some_and(|all| all.contains(&orphan.uid))
+        };
+        if state.setbacks.dead_webhooks.is_empty() && orphans.iter().all(is_plain) {
+            orphans
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The orphans of this phase and of earlier phases.
+    fn orphans(&self) -> impl Iterator<Item = &Rc<Record>> {
+        let records = self.engine.last_seen().records();
+        records.filter(|record| record.phase.is_some_and(|phase| phase <= self.phase))
+    }
+
     fn has_orphans(&self) -> bool {
-        !self.engine.state.setbacks.dead_webhooks.is_empty()
-            || self
-                .engine
-                .last_seen()
-                .records()
-                .any(|record| record.phase.is_some_and(|phase| phase <= self.phase))
+        !self.engine.state.setbacks.dead_webhooks.is_empty() || self.orphans().next().is_some()
     }
 
     /// The objects that lose one of these owners, which may change what later phases decide on
@@ -88,10 +110,9 @@ impl PhaseRemoval<'_, '_> {
 
     /// The objects of `expected` that are still ready after a fresh read of all that could hold
     /// them.
-    async fn confirm(&mut self, expected: Vec<ReadyOrphan>) -> Result<Vec<ReadyOrphan>, Halt> {
-        let decisions =
-            self.engine.refresh_holders_of(expected.iter().map(|ready| &ready.record)).await?;
-        let expected: HashSet<_> = expected.iter().map(|ready| &ready.record.uid).collect();
+    async fn confirm(&mut self, expected: Vec<Rc<Record>>) -> Result<Vec<ReadyOrphan>, Halt> {
+        let decisions = self.engine.refresh_holders_of(expected.iter()).await?;
+        let expected: HashSet<_> = expected.iter().map(|record| &record.uid).collect();
         let mut batch = self.ready(&decisions);
         retain_in_order(&mut batch, |record| expected.contains(&record.uid));
         Ok(batch)
@@ -173,6 +194,10 @@ impl PhaseRemoval<'_, '_> {
         self.engine.give_up(round.too_late);
         Ok(reached)
     }
+}
+
+fn records(batch: Vec<ReadyOrphan>) -> Vec<Rc<Record>> {
+    batch.into_iter().map(|ready| ready.record).collect()
 }
 
 /// If a level loses an object, the higher levels are dropped too, since they may be waiting for it.

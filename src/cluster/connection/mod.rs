@@ -61,7 +61,7 @@ impl Connection {
         settings: &Settings,
         budget: Rc<Budget>,
     ) -> Result<Cluster, ConnectionError> {
-        // This runs the kubeconfig's credential plugin, which may block for good.
+        // This runs the kubeconfig's credential plugin, which may block forever.
         let building = tokio::task::spawn_blocking(|| client::build(self.config));
         let built = tokio::time::timeout_at(budget.deadline(), building).await;
         let built = built.map_err(|_| no_cluster("the credential plugin did not answer"))?;

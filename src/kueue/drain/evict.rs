@@ -14,7 +14,7 @@ const WAIT_FOR_EARLIER_DRAIN: Duration = Duration::from_secs(5);
 
 pub struct Eviction {
     pub has_begun: bool,
-    /// Pools whose drain was already on. Kueue may have missed their Workloads for good.
+    /// Pools whose drain was already on. Kueue may never evict their Workloads.
     drained_before: HashSet<Rc<str>>,
     /// Terminating queues that refuse the patch. Their Workloads are evicted one by one.
     unstoppable: HashSet<Rc<str>>,
