@@ -60,7 +60,7 @@ fn gpustacks_plan_is_refused_where_k3s_would_uninstall_a_failed_release() {
 #[test]
 fn a_quota_on_requests_and_limits_admits_the_hooks_pod() {
     let cluster = Cluster::lease();
-    // A reset leaves quotas, so no other test may use this namespace.
+    // Admission can remember a deleted quota, so no other test may use this namespace.
     let hard = json!({"requests.cpu": "2", "limits.cpu": "2", "requests.memory": "1Gi", "limits.memory": "1Gi"});
     let metadata = json!({"namespace": "limited", "name": "quota"});
     let quota = cluster

@@ -11,6 +11,17 @@ use crate::support::wait::wait_until;
 /// These come first, because they can refuse the removal of the rest.
 const HOOKS: [&str; 3] =
     ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "APIService"];
+/// These are not part of a test's state, but would hold, refuse or collide with the next test's objects.
+const BYSTANDERS: [&str; 8] = [
+    "Ingress",
+    "DaemonSet",
+    "PodDisruptionBudget",
+    "ResourceQuota",
+    "Endpoints",
+    "EndpointSlice",
+    "Lease",
+    "PersistentVolume",
+];
 const ACCESS: [&str; 7] = [
     "ClusterRoleBinding",
     "ClusterRole",
@@ -30,7 +41,7 @@ impl Cluster {
             self.wait_for_open_admission();
         }
         self.remove_all(&["Event"]);
-        let rest = [&CONTENT[..], &ACCESS[..]].concat();
+        let rest = [&CONTENT[..], &BYSTANDERS[..], &ACCESS[..]].concat();
         wait_until("the cluster is empty", || self.remove_all(&rest) == 0);
         // A test may have deleted one.
         self.namespaces.lock().unwrap().clear();
@@ -84,7 +95,7 @@ fn is_built_in(object: &Value) -> bool {
     let metadata = &object["metadata"];
     namespace.starts_with("kube-")
         || name.starts_with("system:")
-        || (kind == "Service" && name == "kubernetes")
+        || (namespace == "default" && name == "kubernetes")
         || (kind == "APIService" && object["spec"]["service"].is_null())
         || metadata["labels"]["kubernetes.io/bootstrapping"].is_string()
         || metadata["annotations"]["apf.kubernetes.io/autoupdate-spec"].is_string()
