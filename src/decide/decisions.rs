@@ -9,7 +9,7 @@ pub struct Decisions {
     pub(super) records: Vec<Rc<Record>>,
     pub(super) reasons: HashMap<NodeId, StayReason>,
     pub(super) fates: Vec<Fate>,
-    pub(super) ids: HashMap<Uid, NodeId>,
+    pub(super) ids: foldhash::HashMap<Uid, NodeId>,
     /// The entries of the inventory that no phase covers.
     pub uncovered: Vec<ListedObject>,
     pub patches: Vec<PatchDecision>,
@@ -36,6 +36,12 @@ impl Decisions {
 
     pub fn to_remove(&self) -> impl Iterator<Item = &Rc<Record>> {
         self.removals().map(|(record, _)| record)
+    }
+
+    /// The live objects, and the orphans that stay.
+    pub fn not_to_remove(&self) -> impl Iterator<Item = &Rc<Record>> {
+        let all = self.records.iter().zip(&self.fates);
+        all.filter_map(|(record, fate)| (!matches!(fate, Fate::Remove(_))).then_some(record))
     }
 
     pub fn removal(&self, record: &Record) -> Option<Removal> {

@@ -1,6 +1,6 @@
 //! Turns records, and the relations between them, into the graph for `decide`.
 
-use std::{any::Any, collections::HashMap, rc::Rc};
+use std::{any::Any, rc::Rc};
 
 use super::{
     Decisions, Relation, Role, RunState, Snapshot, fates,
@@ -34,7 +34,8 @@ pub struct GraphBuilder<'a> {
     pub(super) plan: &'a Plan,
     pub(super) state: &'a RunState,
     pub(super) graph: Graph,
-    pub(super) ids: HashMap<Uid, NodeId>,
+    /// Every decision hashes every UID, so the hash must be quick.
+    pub(super) ids: foldhash::HashMap<Uid, NodeId>,
 }
 
 impl<'a> GraphBuilder<'a> {

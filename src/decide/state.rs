@@ -19,8 +19,8 @@ pub struct RunState {
 /// The present pass. It is empty between passes.
 #[derive(Clone, Default)]
 pub struct Pass {
-    /// The orphans that the pass may still remove. `None` between passes.
-    pub remaining: Option<HashSet<Uid>>,
+    /// The orphans that the pass may still remove, or has removed. `None` between passes.
+    pub remaining: Option<foldhash::HashSet<Uid>>,
     /// The pools that the drain has stopped and seen empty. Only these may be deleted.
     pub cleared_pools: HashSet<Rc<str>>,
 }

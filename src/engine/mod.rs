@@ -205,7 +205,7 @@ impl<'a> Engine<'a> {
         self.read(scopes).await?;
         let decisions = self.decisions();
         if let Some(remaining) = &mut self.state.pass.remaining {
-            *remaining = decisions.to_remove().map(|record| record.uid.clone()).collect();
+            decisions.not_to_remove().for_each(|record| _ = remaining.remove(&record.uid));
         }
         Ok(decisions)
     }

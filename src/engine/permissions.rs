@@ -1,7 +1,7 @@
 //! Finds every missing permission, so that the admin can grant them all at once.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
 };
 
@@ -124,7 +124,7 @@ impl<'a> Questions<'a> {
         permissions: &[&'a Permission],
         objects: impl Iterator<Item = (&'a ResourceName, &'a Key)>,
     ) {
-        let mut by_place = BTreeMap::<_, Vec<_>>::new();
+        let mut by_place = HashMap::<_, Vec<_>>::new();
         for &own in permissions {
             by_place
                 .entry((&own.resource, own.namespace.as_deref(), own.name.as_deref()))

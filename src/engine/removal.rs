@@ -102,6 +102,9 @@ impl PhaseRemoval<'_, '_> {
         };
         let owners: HashSet<_> =
             owners.iter().filter(leaves_children).map(|owner| &owner.uid).collect();
+        if owners.is_empty() {
+            return Vec::new();
+        }
         let children = self.engine.last_seen().records().filter(|child| {
             child.excerpt.is_some() && child.owners.iter().any(|owner| owners.contains(&owner.uid))
         });

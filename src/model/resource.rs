@@ -12,7 +12,7 @@ use super::shared;
 const LONGEST_NAME: usize = 317;
 
 /// The plural and the API group: deployments.apps. Core resources have no group: services.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(extend("pattern" = r"^[a-z][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*)*$"))]
 pub struct ResourceName {

@@ -124,7 +124,7 @@ fn a_pass_takes_no_newcomer_and_what_it_gave_up_holds_the_rest() {
     world.pool("old", json!({"metadata": {"ownerReferences": [owner]}}));
     world.put("ResourceFlavor", "old-flavor", json!({}));
     world.inner.state.pass.remaining =
-        Some(["old", "old-local", "old-cohort", "old-flavor"].map(Uid::from).into());
+        Some(["old", "old-local", "old-cohort", "old-flavor"].into_iter().map(Uid::from).collect());
     world.put("ResourceFlavor", "old-newcomer", json!({}));
     assert_eq!(["old-flavor", "old-newcomer"].map(|name| world.fate(name)), ["ready", "NextPass"]);
 
