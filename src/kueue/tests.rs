@@ -99,3 +99,18 @@ fn only_a_workload_that_a_run_deactivated_is_reactivated() {
         [None, patch(workload(ours(Value::Null), true))]
     );
 }
+
+#[test]
+fn kueue_gives_no_reason_until_it_knows_the_local_queue() {
+    for (message, is_a_reason) in
+        [("ClusterQueue  doesn't exist", false), ("ClusterQueue new doesn't exist", true)]
+    {
+        let condition = json!({
+            "type": "QuotaReserved", "status": "False", "message": message,
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        });
+        let work =
+            KueueWorld::new().put("Workload", "a", json!({"status": {"conditions": [condition]}}));
+        assert_eq!(work.workload().unwrap().why_pending.is_some(), is_a_reason, "{message}");
+    }
+}

@@ -15,6 +15,8 @@ use crate::model::{FORWARDED_LABEL, Metadata, quantity, shared};
 
 const ELASTIC_ANNOTATION: &str = "kueue.x-k8s.io/elastic-job";
 const REPLACES_ANNOTATION: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
+/// What Kueue writes, with no queue's name, in the moment before its cache has a new LocalQueue.
+const NOT_YET_CACHED: &str = "ClusterQueue  doesn't exist";
 
 /// The fields of all the kinds together. None of their names clash.
 #[derive(Default, Deserialize)]
@@ -251,6 +253,7 @@ impl KueueObject {
     fn why_pending(&self) -> Option<(Rc<str>, Timestamp)> {
         let reserved = self.status.condition("QuotaReserved")?;
         let message = match &*reserved.status {
+            "False" if &*reserved.message == NOT_YET_CACHED => return None,
             "False" => &reserved.message,
             _ if self.status.is_true("Admitted") => return None,
             _ => "it has quota, and waits for an AdmissionCheck",
