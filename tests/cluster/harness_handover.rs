@@ -89,8 +89,7 @@ fn stalled_work_starts_in_the_successor_once_it_is_requeued() {
     let status = cluster.get(&job.id)["status"].take();
     assert_eq!((&status["completedIndexes"], &status["failed"]), (&json!("0"), &Value::Null));
 
-    cluster.restart_kueue();
-    wait_until("the restart releases the flavor", || !cluster.exists(&old.flavor));
+    cluster.restart_kueue_until_it_releases(&old.flavor);
     assert_eq!(cluster.running_pods(&database), database_pods);
     cluster.delete_pod(&database);
     let replacement = Id::of(&cluster.wait_for_waiting_pod(&database));

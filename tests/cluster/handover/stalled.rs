@@ -27,8 +27,7 @@ fn the_follow_up_moves_what_has_no_pod_running_and_only_names_the_rest() {
         cluster.succeed_pod(job);
         cluster.wait_for_waiting_pod(job);
     }
-    cluster.restart_kueue();
-    wait_until("the restart releases the flavor", || !cluster.exists(&old.flavor));
+    cluster.restart_kueue_until_it_releases(&old.flavor);
     for set in [&single, &pair] {
         cluster.delete_pod(set);
         cluster.wait_for_waiting_pod(set);

@@ -115,12 +115,14 @@ fn comparable(object: &Value, names: &StableNames) -> (Id, Value) {
     owners.sort();
     // A replaced Pod of a StatefulSet stays an owner until the garbage collector notices.
     owners.dedup();
+    // The real Kueue gives a StatefulSet's Workload a finalizer only some of the time.
+    let is_of_a_stateful_set = id.kind == "Workload" && id.name.starts_with("statefulset-");
     let content = json!({
         "spec": object["spec"],
         "data": object["data"],
         "labels": metadata["labels"],
         "annotations": metadata["annotations"],
-        "finalizers": metadata["finalizers"],
+        "finalizers": (!is_of_a_stateful_set).then_some(&metadata["finalizers"]),
         "owners": owners,
         "terminating": metadata["deletionTimestamp"].is_string().then_some(true),
     });

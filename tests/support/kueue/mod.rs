@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 pub use self::objects::*;
 pub use self::real::real_manager;
 pub use self::stand_in::StandIn;
-use super::api::{items, text};
+use super::api::{Id, items, text};
 use super::cluster::{Cluster, Crds};
 use super::wait::wait_until;
 
@@ -51,9 +51,17 @@ impl Cluster {
         }
     }
 
-    /// Kueue releases each Terminating flavor when it starts again, even one that work still uses.
     pub fn restart_kueue(&self) {
         self.while_kueue_is_down(|| {});
+    }
+
+    /// A starting Kueue releases a Terminating flavor that work still uses, if it reads the flavor
+    /// before the queue. The stand-in always does, and the real one mostly.
+    pub fn restart_kueue_until_it_releases(&self, flavor: &Id) {
+        wait_until("a restart releases the flavor", || {
+            self.restart_kueue();
+            !self.exists(flavor)
+        });
     }
 
     /// Kills Kueue, calls `meanwhile`, and starts Kueue again.
