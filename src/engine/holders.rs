@@ -5,14 +5,12 @@ use std::{
     rc::Rc,
 };
 
-use super::Context;
+use super::{Context, store::FEW_NAMESPACES};
 use crate::{
     cluster::{Catalog, Scope},
     model::{KindId, Record},
 };
 
-/// Past this many namespaces, one list of the whole cluster is cheaper than one of each.
-const FEW_NAMESPACES: usize = 4;
 /// Secrets that are read by name take a request each.
 const FEW_NAMES: usize = 8;
 

@@ -9,7 +9,7 @@ use k8s_openapi::api::{
 };
 use tokio::time::Instant;
 
-use super::Store;
+use super::{FEW_NAMESPACES, Store};
 use crate::{
     cluster::{Access, Error, Query, Scope},
     config::plan::{Phase, defined_by},
@@ -18,8 +18,6 @@ use crate::{
     model::{Content, Detail, Metadata, ObjectName, Record, Resource, ResourceName, shared},
 };
 
-/// Past this many namespaces, one list of the whole cluster is cheaper than one of each.
-const FEW_NAMESPACES: usize = 4;
 const WITHOUT_THE_GUARDS: &str =
     "the guards need this read, unless the phase has `allow: [contents, data]`";
 

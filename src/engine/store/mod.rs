@@ -20,6 +20,9 @@ use crate::{
     model::KindId,
 };
 
+/// Past this many namespaces, one list of the whole cluster is cheaper than one of each.
+pub const FEW_NAMESPACES: usize = 4;
+
 /// What does not change during a run.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
