@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Cluster;
 use crate::support::api::{Id, items, text};
 use crate::support::kueue::REPLACEMENT_FOR;
+use crate::support::kueue::real_manager;
 
 /// The kinds that scenarios are about.
 pub const CONTENT: [&str; 19] = [
@@ -116,13 +117,14 @@ fn comparable(object: &Value, names: &StableNames) -> (Id, Value) {
     // A replaced Pod of a StatefulSet stays an owner until the garbage collector notices.
     owners.dedup();
     // The real Kueue gives a StatefulSet's Workload a finalizer only some of the time.
-    let is_of_a_stateful_set = id.kind == "Workload" && id.name.starts_with("statefulset-");
+    let finalizers_vary =
+        real_manager().is_some() && id.kind == "Workload" && id.name.starts_with("statefulset-");
     let content = json!({
         "spec": object["spec"],
         "data": object["data"],
         "labels": metadata["labels"],
         "annotations": metadata["annotations"],
-        "finalizers": (!is_of_a_stateful_set).then_some(&metadata["finalizers"]),
+        "finalizers": (!finalizers_vary).then_some(&metadata["finalizers"]),
         "owners": owners,
         "terminating": metadata["deletionTimestamp"].is_string().then_some(true),
     });
