@@ -152,9 +152,7 @@ impl Release<'_, '_> {
             }
             let objects = context.catalog.count(&to_strip);
             let finalizers = context.plan.finalizers.join(", ");
-            tracing::warn!(
-                "finalizer_patch {finalizers} from {objects}, unused for the whole grace"
-            );
+            tracing::warn!("stripping {finalizers} from {objects}, unused for the whole grace");
             let dead_webhooks = self.engine.state.setbacks.dead_webhooks.len();
             let failed =
                 self.engine.write_each(to_strip, |record| context.finalizer_patch(record)).await?;

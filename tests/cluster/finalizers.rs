@@ -31,6 +31,7 @@ fn one_that_kueue_never_releases_is_stripped_before_the_next_phase() {
     let run = cluster.sweep().env("SWEEP_FINALIZER_GRACE", "1s").run();
 
     run.assert_outcome("clean");
+    run.assert_says("stripping kueue.x-k8s.io/resource-in-use from 1 ClusterQueue");
     cluster.assert_gone(&pool);
     let mut writes = run.writes();
     writes.retain(|write| write.resource != "secrets");
