@@ -1,4 +1,33 @@
 //! The backup: Secrets that hold the manifests of what a run deletes.
+//!
+//! A run saves each object before it deletes or patches it, and each orphan that is Terminating
+//! already. The hook may create these Secrets, but cannot read them back. Their total size has a
+//! limit, since a full etcd stops the cluster.
+//!
+//! # Format 3
+//!
+//! Each part is an immutable Secret, `upgrade-sweep-backup-<run>-<part>`, with the one key
+//! `objects.v3.yaml.gz`. Each object is three lines: `---`, a comment with its [`Extras`] as JSON,
+//! and its own JSON. An object that changed during the run is saved again in a later part. An
+//! object of over 1 MiB when compressed fails the run.
+//!
+//! The seal is the Secret `upgrade-sweep-backup-<run>-seal`. Its key `seal.v3.json` has the SHA-256
+//! of the `parts` in Base64, that of a last part whose save is `unconfirmed`, and in `wentAlong`
+//! the counts of deleted children and contents. A killed run leaves no seal, so its last parts may
+//! be missing unnoticed.
+//!
+//! # Formats 1 and 2
+//!
+//! The parts are ConfigMaps, and only the run's report tells which is the last. The key
+//! `objects.yaml.gz` has a line of JSON after each `---`. Format 2 has the extras in
+//! `extras.v2.jsonl.gz`, a line for each object. Format 1 has none.
+//!
+//! # Limits of a restore
+//!
+//! It keeps an index of the objects in memory, and about 16 MiB of their text at a time. It refuses
+//! a part that unzips past 128 MiB, and an object that is larger than etcd holds. The index may
+//! take 512 MiB, or eight times `SWEEP_MAX_BACKUP` if that is more. The index holds the values that
+//! patches changed, so a run that patched hundreds of megabytes can need a higher setting.
 
 mod archive;
 mod extras;

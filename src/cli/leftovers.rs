@@ -29,12 +29,15 @@ const EVENTS: [&str; 8] = [
     "pre-rollback",
 ];
 
-const EXIT_CODES: &str = "\
+const DETAILS: &str = "\
+It first waits up to SWEEP_DRAIN_TIMEOUT for what is Terminating or has just lost its owner.
+For nodes and namespaces, --ignore also skips the keys that match, and unschedulable stands for a cordon.
+
 Exit codes:
   0  nothing is left
   1  there are leftovers
   2  bad setting or snapshot
-  3  the cluster or one of its kinds could not be read";
+  3  the cluster or one of its kinds could not be read; the draft has the rest, not checked for what is in use";
 
 pub fn commands() -> [Command; 2] {
     let file = Arg::new("SNAPSHOT").required(true).value_parser(value_parser!(PathBuf));
@@ -51,11 +54,14 @@ pub fn commands() -> [Command; 2] {
         Command::new("leftovers")
             .about("Print a plan that removes what the cluster has and a snapshot lacks")
             .arg(file.help("A file from `upgrade-sweep snapshot`"))
-.arg(release.help("The Helm release that left them. The output is then values for its chart, which fit every cluster"))
-.arg(namespace.help("The release's namespace"))
-.arg(hook.help("When the hook runs [default: post-delete]"))
-.arg(ignore.help("Pass over a resource, or the names that match. May be repeated"))
-            .after_help(EXIT_CODES),
+            .arg(release.help(
+                "The Helm release that left them. \
+                 The output is then values for its chart, which fit every cluster",
+            ))
+            .arg(namespace.help("The release's namespace"))
+            .arg(hook.help("When the hook runs [default: post-delete]"))
+            .arg(ignore.help("Skip a resource, or the names that match. May be repeated"))
+            .after_help(DETAILS),
     ]
 }
 

@@ -25,12 +25,19 @@ use crate::{
     output::text,
 };
 
+const VALUES: &str = "\
+Values:
+  An empty value is an unset one. NO_COLOR turns colour off.
+  A duration is 90, 90s, 1m30s or 1.5m. A number may be 1_000_000 or 1e+06.
+  A size is bytes, or 64Mi, 64MiB, 100M or 1Gi.
+  A regex has Rust's syntax, and matches anywhere unless it has ^ and $.";
+
 const EXIT_CODES: &str = "\
 Exit codes:
   0      clean, dry-run or not-upgraded
   1      residue: orphans remain
   2      bad setting or plan
-  3      failed: the run could not start, or could not verify
+  3      failed: the run could not start, could not verify, or could not write its output
   128+n  interrupted by signal n";
 
 /// Runs `upgrade-sweep` with this process's arguments and environment.
@@ -154,10 +161,11 @@ fn command() -> Command {
         ))
         .arg(check.help(
             "Check the settings and the plan with no cluster, and list the permissions that they need. \
+             It cannot tell whether a cluster serves the plan's resources. \
              With -, check every hook in `helm template`'s output on standard input",
         ))
         .arg(plan.clone())
         .subcommand(moving::command().arg(plan))
         .subcommand(restore::command())
-        .after_help(format!("{}\n{EXIT_CODES}", config::help()))
+        .after_help(format!("{}\n{VALUES}\n\n{EXIT_CODES}", config::help()))
 }

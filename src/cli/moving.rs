@@ -9,11 +9,16 @@ use crate::{
     cluster::{Budget, Catalog, Connection},
     commands::move_work,
     config::{Plan, Settings},
-    engine::{Context, Halt, Signals},
+    engine::{Context, Halt, Signals, Warnings},
     kueue::{self, Target},
 };
 
-const EXIT_CODES: &str = "\
+const DETAILS: &str = "\
+The work's LocalQueue must have been forwarded. A Deployment's move stops if a new Pod is not ready
+within SWEEP_DRAIN_TIMEOUT.
+
+It needs the reads of a dry run, and patch on Workloads or create on pods/eviction.
+
 Exit codes:
   0      Kueue has admitted the work in its new queue, or it was a list or a dry run
   1      the work was not moved
@@ -30,7 +35,7 @@ pub fn command() -> Command {
         .arg(work.help("The work to move, such as deployment/web. Without it, the command only lists"))
         .arg(namespace.value_parser(dns_label).help("Where the work is. By default a move looks in the context's namespace, and a list in all"))
         .arg(dry_run.help("Say whether the work can be moved, and what that does to its Pods. Only reads"))
-        .after_help(EXIT_CODES)
+        .after_help(DETAILS)
 }
 
 pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>) -> u8 {
@@ -50,6 +55,7 @@ pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>)
                 settings,
                 plan: &plan,
                 budget: &budget,
+                warnings: &Warnings::default(),
                 cluster: &cluster,
                 catalog: &catalog,
             };

@@ -12,10 +12,13 @@ use crate::{
     engine::{Halt, Signals},
 };
 
-const EXIT_CODES: &str = "\
+const DETAILS: &str = "\
+It needs list on the backup, and list, create and update on what it restores, with delete for queues.
+SWEEP_TIMEOUT limits it, as it does a run.
+
 Exit codes:
-  0      every object is restored, or it was a dry run
-  1      some are not restored
+  0      every object is restored or named as left out, or it was a dry run
+  1      some are not restored, or a part of the backup is damaged, missing or refused
   2      bad argument or setting, or no such backup
   3      failed: the restore could not start, or could not verify
   128+n  interrupted by signal n";
@@ -43,7 +46,7 @@ pub fn command() -> Command {
                 .help("Apply a saved object over another that has its name and differs"),
         )
         .arg(flag("dry-run").help("Print what would be restored. Only reads"))
-        .after_help(EXIT_CODES)
+        .after_help(DETAILS)
 }
 
 pub async fn run(flags: &ArgMatches, settings: &Settings, mistakes: Vec<String>) -> u8 {

@@ -7,7 +7,7 @@ const ASSUMED_WRITE: Duration = Duration::from_millis(2);
 const READS_PER_REMOVAL: u32 = 3;
 const REQUESTS_PER_REMOVAL: usize = 20;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Pace {
     /// From `SWEEP_QPS`.
     least_write: Duration,
@@ -22,6 +22,11 @@ impl Pace {
         Self { least_write: request_interval, write: ASSUMED_WRITE, ..Self::default() }
     }
 
+    /// `read` is how long it takes to read everything.
+    pub fn with_read_time(self, read: Duration) -> Self {
+        Self { read, ..self }
+    }
+
     /// Takes the time since the previous write. It is capped, so that one outage counts little.
     pub fn note_write(&mut self, gap: Duration) {
         self.write = (self.write * 63 + gap.min(Duration::from_millis(250))) / 64;
@@ -29,7 +34,7 @@ impl Pace {
 
     /// This pace, but no faster than a new run assumes at its start.
     pub fn cautious(&self) -> Self {
-        Self { write: self.write.max(ASSUMED_WRITE), ..self.clone() }
+        Self { write: self.write.max(ASSUMED_WRITE), ..*self }
     }
 
     /// How often a long wait re-reads everything that could hold its objects.

@@ -1,6 +1,6 @@
 //! Turns records, and the relations between them, into the graph for `decide`.
 
-use std::{any::Any, rc::Rc};
+use std::rc::Rc;
 
 use super::{
     Decisions, Relation, Role, RunState, Snapshot, fates,
@@ -24,7 +24,7 @@ pub struct View<'a> {
 }
 
 /// The rules of the plan's drain, with its state. They reach a decision only as uses, groups and reasons.
-pub trait DrainRules: Any {
+pub trait DrainRules: Default {
     fn add_to(&self, graph: &mut GraphBuilder<'_>, view: View<'_>, in_pass: bool);
 }
 

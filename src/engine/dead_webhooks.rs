@@ -4,23 +4,26 @@
 use super::Engine;
 use crate::{
     cluster::{Cause, Error, RetryWindow},
+    decide::DrainRules,
     model::{Detail, Record},
 };
 
-impl Engine<'_> {
+impl<R: DrainRules> Engine<'_, R> {
     /// The configurations that the pass has yet to delete or move ahead, with their webhooks.
     fn leftover_webhooks(&self) -> impl Iterator<Item = (&Record, &String)> {
         let is_left = |record: &&Record| {
             self.state.pass.remaining.as_ref().is_some_and(|all| all.contains(&record.uid))
                 && !self.state.setbacks.dead_webhooks.contains(&record.uid)
         };
-        self.last_seen().records().map(|record| &**record).filter(is_left).flat_map(|record| {
-            let names = match record.detail.as_deref() {
-                Some(Detail::Webhooks(names)) => &names[..],
-                _ => &[],
-            };
-            names.iter().map(move |name| (record, name))
-        })
+        self.store.last_seen().records().map(|record| &**record).filter(is_left).flat_map(
+            |record| {
+                let names = match record.detail.as_deref() {
+                    Some(Detail::Webhooks(names)) => &names[..],
+                    _ => &[],
+                };
+                names.iter().map(move |name| (record, name))
+            },
+        )
     }
 
     pub(super) fn note_leftover_webhooks(&self) {

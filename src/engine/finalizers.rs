@@ -6,15 +6,18 @@ use std::rc::Rc;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{Context, Engine, Halt, Saver, holders::scopes_of, waits::end_of_drain_wait};
+use super::{Context, Engine, Halt, Saver, Store, holders::scopes_of, waits::end_of_drain_wait};
 use crate::{
     cluster::{Change, Waiting},
-    decide::Removal,
+    decide::{DrainRules, Removal},
     model::{Finalizers, Record, StayReason},
 };
 
 /// Waits for those of `objects` that are Terminating and unused. Gives up on those that stay.
-pub async fn await_unused(engine: &mut Engine<'_>, objects: Vec<Rc<Record>>) -> Result<(), Halt> {
+pub async fn await_unused(
+    engine: &mut Engine<'_, impl DrainRules>,
+    objects: Vec<Rc<Record>>,
+) -> Result<(), Halt> {
     let mut release = Release { engine, held: objects };
     if !release.held.is_empty() {
         release.retain_unused().await?;
@@ -24,7 +27,7 @@ pub async fn await_unused(engine: &mut Engine<'_>, objects: Vec<Rc<Record>>) -> 
 
 /// Strips the plan's finalizers from the orphans that are Terminating and stay unused for the grace.
 pub async fn strip_stuck_finalizers(
-    engine: &mut Engine<'_>,
+    engine: &mut Engine<'_, impl DrainRules>,
     saver: &mut Saver<'_>,
 ) -> Result<(), Halt> {
     // Once a queue is gone, its flavors are unused in turn.
@@ -44,19 +47,19 @@ pub async fn strip_stuck_finalizers(
             .deletes
             .planned
             .extend(stuck.iter().map(|orphan| (orphan.uid.clone(), orphan.clone())));
-        saver.save_changed(engine, stuck.iter()).await?;
+        engine.save_changed(saver, stuck.iter()).await?;
         await_unused(engine, stuck).await?;
     }
 }
 
 /// The wait for the finalizers of some unused objects.
-pub(super) struct Release<'e, 'a> {
-    pub engine: &'e mut Engine<'a>,
+pub(super) struct Release<'e, 'a, R> {
+    pub engine: &'e mut Engine<'a, R>,
     /// The objects that are still awaited.
     pub held: Vec<Rc<Record>>,
 }
 
-impl Release<'_, '_> {
+impl<R: DrainRules> Release<'_, '_, R> {
     /// The objects must have been seen unused just now. Gives up on those that stay.
     pub async fn run(mut self) -> Result<(), Halt> {
         self.retain_terminating();
@@ -73,7 +76,7 @@ impl Release<'_, '_> {
         let (started, grace) = (Instant::now(), settings.finalizer_grace);
         let are_of_pools = first.pool().is_some();
         // A finalizer is stripped only after the whole grace. With less time, the run only waits.
-        let grace_fits = grace + self.engine.pace.for_removal(self.held.len()) < budget.left();
+        let grace_fits = grace + self.engine.pace().for_removal(self.held.len()) < budget.left();
         let until = if grace_fits { started + grace } else { budget.end_of_wait(grace) };
         // A drained pool has no work left, so a longer wait would not help.
         let is_grace_enough = context.catalog.kinds[first.kind].drained.is_some();
@@ -100,7 +103,7 @@ impl Release<'_, '_> {
                 Rc::new(Finalizers { names: record.finalizers.to_vec(), are_in_plan, limit });
             let reason = match context.finalizer_patch(&record) {
                 Some(_) if !grace_fits => StayReason::NoTimeForGrace(finalizers),
-                _ => held_object(self.engine, &record, limit)
+                _ => held_object(&mut self.engine.store, &record, limit)
                     .await
                     .unwrap_or(StayReason::Terminating(finalizers)),
             };
@@ -123,15 +126,17 @@ impl Release<'_, '_> {
             let objects = catalog.count(&self.held);
             let finalizers = first.finalizers.join(", ");
             self.engine
+                .store
                 .pause(
                     &mut waiting,
                     &format!("{objects} to finish terminating ({finalizers})"),
                     until,
                 )
                 .await;
-            self.engine.read(&scopes_of(catalog, &self.held)).await?;
+            self.engine.store.read(&scopes_of(catalog, &self.held)).await?;
             self.retain_terminating();
-            let is_full_read_due = last_full_read.elapsed() > self.engine.pace.between_full_reads();
+            let is_full_read_due =
+                last_full_read.elapsed() > self.engine.pace().between_full_reads();
             if !self.held.is_empty() && is_full_read_due {
                 self.retain_unused().await?;
                 last_full_read = Instant::now();
@@ -166,7 +171,8 @@ impl Release<'_, '_> {
     }
 
     fn retain_terminating(&mut self) {
-        let latest = self.held.iter().filter_map(|record| self.engine.last_seen().latest(record));
+        let latest =
+            self.held.iter().filter_map(|record| self.engine.store.last_seen().latest(record));
         self.held = latest.filter(|record| record.is_terminating).cloned().collect();
     }
 
@@ -180,15 +186,14 @@ impl Release<'_, '_> {
 
 /// A CRD's own finalizer only waits for the CRD's objects, so the remedy names one of them.
 async fn held_object(
-    engine: &mut Engine<'_>,
+    store: &mut Store<'_>,
     crd: &Record,
     limit: &'static str,
 ) -> Option<StayReason> {
-    if !engine.context.catalog.resource_of(crd).name.is_crds() {
+    if !store.context.catalog.resource_of(crd).name.is_crds() {
         return None;
     }
-    let (object, names) =
-        engine.context.budget.optional(engine.store.held_object_of(crd)).await??;
+    let (object, names) = store.context.budget.optional(store.held_object_of(crd)).await??;
     let finalizers = Finalizers { names, are_in_plan: false, limit };
     Some(StayReason::AwaitsObject(object.into(), finalizers.into()))
 }

@@ -6,8 +6,7 @@
 //! failed write or a lack of time gives one object a `StayReason`, and `decide` spreads that reason
 //! to the object's pool and to all that the pool uses. Only a `Halt` ends the run early.
 
-mod contents;
-
+mod context;
 mod dead_webhooks;
 mod ending;
 mod endpoints;
@@ -35,9 +34,10 @@ use std::{
 };
 
 use futures::{TryFutureExt, future::try_join_all};
-use tokio::time::Instant;
 
+use self::write::Attempts;
 pub use self::{
+    context::{Context, Warnings},
     ending::Ending,
     finalizers::{await_unused, strip_stuck_finalizers},
     gate::{GateStatus, WorkerGate},
@@ -48,60 +48,46 @@ pub use self::{
     rollback::keep_crds,
     saver::Saver,
     signals::Signals,
-    store::Context,
+    store::Store,
     waits::await_none,
     write::Failed,
 };
-use self::{store::Store, write::Attempts};
 use crate::{
-    cluster,
-    cluster::{Pace, Scope, Waiting},
-    decide::{Decisions, DrainRules, GraphBuilder, RunState, Snapshot, View},
-    model::{Key, KindId, Metadata, NO_BACKUP_OF_DATA, Record, StayReason, Uid},
+    cluster::{Pace, Scope},
+    decide::{Decisions, DrainRules, GraphBuilder, RunState, View},
+    model::{NO_BACKUP_OF_DATA, Record, StayReason, Uid},
 };
 
 /// What the run has read and done. Other modules change it only through its methods.
-pub struct Engine<'a> {
+///
+/// Only a step that decides and then acts needs all of it. A step that only reads or waits takes
+/// the [`Store`].
+pub struct Engine<'a, R> {
     pub context: Context<'a>,
     pub gate: Option<&'a WorkerGate<'a>>,
+    pub store: Store<'a>,
     /// The drain owns the state in these rules. The engine only applies them in each decision.
-    pub rules: Box<dyn DrainRules>,
-    store: Store<'a>,
+    pub rules: R,
     state: RunState,
     pace: Pace,
-    warnings: RefCell<Vec<String>>,
     /// The objects with an unanswered write, which may still take effect.
     unanswered: Rc<RefCell<HashSet<Uid>>>,
     attempts: Attempts,
 }
 
-impl<'a> Engine<'a> {
-    pub fn new(
-        context: Context<'a>,
-        gate: Option<&'a WorkerGate<'a>>,
-        rules: Box<dyn DrainRules>,
-    ) -> Self {
+impl<'a, R: DrainRules> Engine<'a, R> {
+    pub fn new(context: Context<'a>, gate: Option<&'a WorkerGate<'a>>) -> Self {
         let (store, pace) = (Store::new(context), Pace::new(context.settings.request_interval));
-        let (state, warnings, unanswered, attempts) = Default::default();
-        Self { context, gate, rules, store, state, pace, warnings, unanswered, attempts }
+        let (rules, state, unanswered, attempts) = Default::default();
+        Self { context, gate, store, rules, state, pace, unanswered, attempts }
     }
 
     pub fn state(&self) -> &RunState {
         &self.state
     }
 
-    pub fn pace(&self) -> &Pace {
-        &self.pace
-    }
-
-    pub fn warn(&self, warning: String) {
-        if !self.warnings.borrow().contains(&warning) {
-            self.warnings.borrow_mut().push(warning);
-        }
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        self.warnings.borrow().clone()
+    pub fn pace(&self) -> Pace {
+        self.pace.with_read_time(self.store.freshness.read_time)
     }
 
     /// The objects with an unanswered write, which may still take effect.
@@ -142,6 +128,18 @@ impl<'a> Engine<'a> {
         }
     }
 
+    /// Notes what deleting these orphans cascades to. A real run logs whatever is new.
+    pub fn announce_contents<'r>(&mut self, orphans: impl IntoIterator<Item = &'r Rc<Record>>) {
+        let Context { plan, catalog, settings, .. } = self.context;
+        let news = self.state.deletes.note_contents((&self.store.snapshot, catalog, plan), orphans);
+        for (orphan, also) in news.into_iter().filter(|_| !settings.dry_run) {
+            tracing::warn!("{} also removes {also}, not backed up", catalog.name_of(orphan));
+            also.bound_claims
+                .iter()
+                .for_each(|claim| tracing::warn!("{claim}: {NO_BACKUP_OF_DATA}"));
+        }
+    }
+
     pub fn end_pass(&mut self) {
         self.state.pass = Default::default();
         self.note_leftover_webhooks();
@@ -154,40 +152,34 @@ impl<'a> Engine<'a> {
 
     /// Fails if the worker has changed since the gate opened. Call it before each round of writes.
     /// The check does not borrow the engine, so it can run beside a read.
-    pub fn check_worker(&self) -> impl Future<Output = Result<(), Halt>> + use<'a> {
+    pub fn check_worker(&self) -> impl Future<Output = Result<(), Halt>> + use<'a, R> {
         try_join_all(self.gate.map(WorkerGate::check_unless_recent)).map_ok(drop)
-    }
-
-    /// The last read, with the run's own writes since. It may be stale, so use it to plan, to undo
-    /// and to report, and read again before a delete.
-    pub fn last_seen(&self) -> &Snapshot {
-        &self.store.snapshot
     }
 
     /// What was last seen, with all else that a decision needs.
     pub fn view(&self) -> View<'_> {
         let Context { settings, plan, catalog, .. } = self.context;
-        View { settings, plan, catalog, snapshot: self.last_seen(), state: &self.state }
+        View { settings, plan, catalog, snapshot: self.store.last_seen(), state: &self.state }
     }
 
     /// Whether a phase with `expect: none` has something to wait for, and has not timed out.
     pub fn has_pending_wait(&self) -> bool {
-        let unmet = self.last_seen().unmet_expectation();
+        let unmet = self.store.last_seen().unmet_expectation();
         unmet.is_some_and(|(phase, _)| !self.state.setbacks.timed_out.contains_key(&phase))
     }
 
     /// The decisions of the present pass, on what was last seen.
     pub fn decisions(&self) -> Decisions {
-        self.decide(self.view(), &*self.rules, self.state.pass.remaining.is_some())
+        self.decide(self.view(), &self.rules, self.state.pass.remaining.is_some())
     }
 
     /// The decisions with which a new pass would begin, on what was last seen.
     pub fn next_decisions(&self) -> Decisions {
-        self.decide(self.view(), &*self.rules, false)
+        self.decide(self.view(), &self.rules, false)
     }
 
     /// With `in_pass`, only the orphans that remain in the pass may be removed.
-    pub fn decide(&self, view: View<'_>, rules: &dyn DrainRules, in_pass: bool) -> Decisions {
+    pub fn decide(&self, view: View<'_>, rules: &R, in_pass: bool) -> Decisions {
         let mut graph = GraphBuilder::new(view, in_pass);
         if view.plan.phases.iter().any(|phase| view.settings.backs_up(phase)) {
             graph.guard_backup(self.context.cluster.own_namespace());
@@ -202,7 +194,7 @@ impl<'a> Engine<'a> {
         let (worker, read) = tokio::join!(self.check_worker(), self.store.read(scopes));
         worker.and(read)?;
         // If the check was slow, the read has grown old and is repeated. Otherwise this is free.
-        self.read(scopes).await?;
+        self.store.read(scopes).await?;
         let decisions = self.decisions();
         if let Some(remaining) = &mut self.state.pass.remaining {
             decisions.not_to_remove().for_each(|record| _ = remaining.remove(&record.uid));
@@ -210,39 +202,20 @@ impl<'a> Engine<'a> {
         Ok(decisions)
     }
 
-    /// Looks for what the phases select. If there is any, reads all that could hold it.
-    pub async fn survey(&mut self) -> Result<(), Halt> {
-        if self.store.read_selected().await? {
-            self.read(&self.context.catalog.everything()).await?;
-            self.read_contents(self.last_seen().records().cloned().collect()).await?;
-        }
-        Ok(())
-    }
-
-    /// See [`Store::read`].
-    pub async fn read(&mut self, scopes: &[Scope]) -> Result<(), Halt> {
-        self.store.read(scopes).await?;
-        self.pace.read = self.store.freshness.read_time;
-        Ok(())
-    }
-
-    /// Adds the objects of a kind that carry a label, for a caller that needs no others.
-    pub async fn read_labelled(&mut self, kind: KindId, label: &str) -> Result<(), Halt> {
-        self.store.read_labelled(kind, label).await
-    }
-
-    /// Reads one object, without changing what was last seen.
-    pub async fn read_by_name(
-        &self,
-        kind: KindId,
-        key: &Key,
-    ) -> Result<Option<Record>, cluster::Error> {
-        self.store.reader.by_name(kind, key).await
-    }
-
-    /// The record that an object of this kind would have.
-    pub fn record_of(&self, kind: KindId, json: &str) -> serde_json::Result<Record> {
-        Ok(self.store.reader.reducer().reduce(kind, Metadata::of(json)?, json)?.0)
+    /// Saves the objects that have changed since the pass's backup, and gives up on those that keep
+    /// changing. Returns whether there were any.
+    async fn save_changed(
+        &mut self,
+        saver: &mut Saver<'_>,
+        records: impl Iterator<Item = &Rc<Record>>,
+    ) -> Result<bool, Halt> {
+        let changed: Vec<_> =
+            records.filter(|record| saver.needs_backup(record)).cloned().collect();
+        saver.save(&self.store, &changed).await?;
+        let changing = changed.iter().filter_map(|record| self.attempts.count(record));
+        let changing: Vec<_> = changing.collect();
+        self.give_up(changing);
+        Ok(!changed.is_empty())
     }
 
     /// For a dry run, which continues as if its patches had been sent.
@@ -262,14 +235,9 @@ impl<'a> Engine<'a> {
     ) -> Result<Decisions, Halt> {
         let holders::Reads { near, far } =
             holders::reads_before_deleting(self.context, held.clone());
-        self.store.read_if_older(&far, self.pace.longest_round()).await?;
-        self.read_contents(held.cloned().collect()).await?;
+        self.store.read_if_older(&far, self.pace().longest_round()).await?;
+        self.store.read_contents(held.cloned().collect()).await?;
         self.refresh(&near).await
-    }
-
-    /// Sleeps between two reads of a wait, for at least as long as the last read took.
-    pub async fn pause(&mut self, waiting: &mut Waiting, awaited: &str, until: Instant) {
-        waiting.pause(awaited, self.store.freshness.forget_all(), until).await;
     }
 
     pub fn leave_to_next_pass(&mut self, record: &Record) {

@@ -9,7 +9,7 @@ use std::{
 use super::{Context, Engine, Halt, PhaseRemoval, Saver, guarded::WriteResult, holders::scopes_of};
 use crate::{
     cluster::Change,
-    decide::{Decisions, MergePatch, disown_patch},
+    decide::{Decisions, DrainRules, MergePatch, NotStored, disown_patch},
     model::{FieldChange, Record, StayReason, Uid},
 };
 
@@ -20,8 +20,8 @@ struct Judged {
     stored: u64,
 }
 
-pub struct PhasePatch<'e, 'a> {
-    engine: &'e mut Engine<'a>,
+pub struct PhasePatch<'e, 'a, R> {
+    engine: &'e mut Engine<'a, R>,
     saver: &'e mut Saver<'a>,
     phase: usize,
     /// The objects that are backed up, and not yet known to be patched.
@@ -31,8 +31,8 @@ pub struct PhasePatch<'e, 'a> {
     has_field: HashMap<String, bool>,
 }
 
-impl<'e, 'a> PhasePatch<'e, 'a> {
-    pub fn new(engine: &'e mut Engine<'a>, saver: &'e mut Saver<'a>, phase: usize) -> Self {
+impl<'e, 'a, R: DrainRules> PhasePatch<'e, 'a, R> {
+    pub fn new(engine: &'e mut Engine<'a, R>, saver: &'e mut Saver<'a>, phase: usize) -> Self {
         Self {
             engine,
             saver,
@@ -129,11 +129,12 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
                 let Some(lacking) = self.lacking_fields(&judged.record, vanished).await? else {
                     continue;
                 };
-                verdict =
-                    lacking.first().map_or(verdict, |pointer| Err(pointer[1..].replace('/', ".")));
+                verdict = lacking.first().map_or(verdict, |pointer| {
+                    Err(NotStored::Field(pointer[1..].replace('/', ".")))
+                });
             }
             match verdict {
-                Err(field) => self.engine.give_up([(judged.record, not_stored(&field))]),
+                Err(why) => self.engine.give_up([(judged.record, not_stored(why))]),
                 Ok(changes) if changes.is_empty() => {
                     let values = judged
                         .record
@@ -149,7 +150,7 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
             self.saver.backup.note_patch(judged.record.digest, std::mem::take(changes));
         }
         let records = changing.iter().map(|(judged, _)| &judged.record);
-        self.saver.save_changed(self.engine, records).await?;
+        self.engine.save_changed(self.saver, records).await?;
         self.judged
             .extend(changing.into_iter().map(|(judged, _)| (judged.record.uid.clone(), judged)));
         Ok(())
@@ -219,11 +220,11 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
         let values =
             |record: &Record| record.pending_patch(phase).and_then(|pending| pending.differing);
         for (uid, Judged { record, stored }) in std::mem::take(&mut self.judged) {
-            let now = self.engine.last_seen().latest(&record).cloned();
+            let now = self.engine.store.last_seen().latest(&record).cloned();
             match now.as_deref().map(values) {
                 None if !record.is_terminating => {}
                 Some(now) if now == values(&record) && answered.contains(&uid) => {
-                    self.engine.give_up([(record, not_stored("it"))]);
+                    self.engine.give_up([(record, not_stored(NotStored::Anything))]);
                 }
                 Some(Some(now)) if now != stored && !answered.contains(&uid) => {
                     self.judged.insert(uid, Judged { record, stored });
@@ -241,7 +242,7 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
     /// See [`disown_patch`]. This needs a separate write, since a patch always adds its sender's
     /// entry.
     async fn disown(&mut self, batch: &[Rc<Record>]) -> Result<(), Halt> {
-        let latest = batch.iter().filter_map(|record| self.engine.last_seen().latest(record));
+        let latest = batch.iter().filter_map(|record| self.engine.store.last_seen().latest(record));
         let owned = latest.filter(|record| self.blocks_apply(record) && !self.lacks_patch(record));
         let owned: Vec<_> = owned.cloned().collect();
         self.watch(owned.iter());
@@ -249,7 +250,7 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
         let failed = self.engine.write_each(owned.clone(), change).await?;
         self.engine.give_up(failed);
         for record in owned {
-            let now = self.engine.last_seen().latest(&record).cloned();
+            let now = self.engine.store.last_seen().latest(&record).cloned();
             // An earlier run sent the patch, and this run has completed it.
             if now.is_some_and(|now| !self.blocks_apply(&now)) {
                 let patched = self.engine.state.patches.patched.entry(record.uid.clone());
@@ -260,10 +261,7 @@ impl<'e, 'a> PhasePatch<'e, 'a> {
     }
 }
 
-fn not_stored(field: &str) -> StayReason {
-    let message = format!(
-        "the server takes the patch, but would not store {field}; the kind may lack that field, \
-         or a default or a webhook may undo it"
-    );
-    StayReason::WriteFailed(message.into(), None)
+fn not_stored(why: NotStored) -> StayReason {
+    let causes = "the kind may lack that field, or a default or a webhook may undo it";
+    StayReason::WriteFailed(format!("the server takes the patch, but {why}; {causes}").into(), None)
 }

@@ -7,7 +7,7 @@ use std::{
 
 use futures::future::try_join_all;
 
-use super::{Context, Engine, Halt, Saver};
+use super::{Context, Halt, Saver};
 use crate::{
     cluster::{Access, Cluster, Error},
     config::{
@@ -34,12 +34,12 @@ pub struct DrainWrites {
 
 /// Checks the plan's writes for the selected objects. The reads have worked already.
 pub async fn check(
-    engine: &Engine<'_>,
+    context: Context<'_>,
     saver: &Saver<'_>,
     writes: &Writes,
     drain: &DrainWrites,
 ) -> Result<(), Halt> {
-    let (context, needed) = (engine.context, needed_here(engine.context));
+    let needed = needed_here(context);
     let to_remove = || writes.deletes.iter().map(Rc::as_ref);
     let to_patch = || writes.patches.iter().map(Rc::as_ref);
     let mut questions = Questions::default();

@@ -13,7 +13,11 @@ use super::{
     waits::await_departure,
 };
 use crate::{
-    cluster::Change, config::plan::Propagation, decide::Decisions, model::Record, output::Progress,
+    cluster::Change,
+    config::plan::Propagation,
+    decide::{Decisions, DrainRules},
+    model::Record,
+    output::Progress,
 };
 
 /// An orphan that may be deleted in this round. See [`crate::decide::Removal`].
@@ -23,13 +27,13 @@ struct ReadyOrphan {
     record: Rc<Record>,
 }
 
-pub struct PhaseRemoval<'e, 'a> {
-    pub engine: &'e mut Engine<'a>,
+pub struct PhaseRemoval<'e, 'a, R> {
+    pub engine: &'e mut Engine<'a, R>,
     pub saver: &'e mut Saver<'a>,
     pub phase: usize,
 }
 
-impl PhaseRemoval<'_, '_> {
+impl<R: DrainRules> PhaseRemoval<'_, '_, R> {
     /// Also removes the objects of earlier phases that had to wait for this phase.
     pub async fn run(mut self) -> Result<(), Halt> {
         let mut candidates = self.candidates();
@@ -44,14 +48,15 @@ impl PhaseRemoval<'_, '_> {
                 if expected.is_empty() && departing.is_empty() {
                     return Ok(());
                 } else if expected.is_empty() {
-                    await_departure(self.engine, departing).await?;
+                    let staying = await_departure(&mut self.engine.store, departing).await?;
+                    self.engine.give_up(staying);
                     continue;
                 }
             }
             let mut batch = self.confirm(expected).await?;
             // An object that changed after the pass's backup is saved again. That is a write and
             // can take long, so the batch is then confirmed by another read.
-            if self.saver.save_changed(self.engine, batch.iter().map(|ready| &ready.record)).await?
+            if self.engine.save_changed(self.saver, batch.iter().map(|ready| &ready.record)).await?
             {
                 batch = self.confirm(records(batch)).await?;
                 retain_in_order(&mut batch, |record| !self.saver.needs_backup(record));
@@ -61,7 +66,7 @@ impl PhaseRemoval<'_, '_> {
             let held: Vec<_> = batch.drain(..reached).map(|ready| ready.record).collect();
             let released = self.children_left_by(&held);
             Release { engine: self.engine, held }.run().await?;
-            self.engine.read(&scopes_of(self.engine.context.catalog, &released)).await?;
+            self.engine.store.read(&scopes_of(self.engine.context.catalog, &released)).await?;
         }
         Ok(())
     }
@@ -85,7 +90,7 @@ impl PhaseRemoval<'_, '_> {
 
     /// The orphans of this phase and of earlier phases.
     fn orphans(&self) -> impl Iterator<Item = &Rc<Record>> {
-        let records = self.engine.last_seen().records();
+        let records = self.engine.store.last_seen().records();
         records.filter(|record| record.phase.is_some_and(|phase| phase <= self.phase))
     }
 
@@ -105,7 +110,7 @@ impl PhaseRemoval<'_, '_> {
         if owners.is_empty() {
             return Vec::new();
         }
-        let children = self.engine.last_seen().records().filter(|child| {
+        let children = self.engine.store.last_seen().records().filter(|child| {
             child.excerpt.is_some() && child.owners.iter().any(|owner| owners.contains(&owner.uid))
         });
         children.cloned().collect()
@@ -161,11 +166,8 @@ impl PhaseRemoval<'_, '_> {
                 count,
             )
         });
-        let round = Round::start(
-            budget,
-            self.engine.pace.clone(),
-            self.engine.state.deletes.begun_pools.clone(),
-        );
+        let round =
+            Round::start(budget, self.engine.pace(), self.engine.state.deletes.begun_pools.clone());
         let round = RefCell::new(round);
         let deletion = |record: &Record| {
             let propagation = plan.phases[record.phase?].propagation;
@@ -187,7 +189,7 @@ impl PhaseRemoval<'_, '_> {
             self.engine.give_up(failed);
             reached += level.len();
             if level.iter().any(|ready| {
-                self.engine.last_seen().get(ready.record.kind, &ready.record.key).is_some()
+                self.engine.store.last_seen().get(ready.record.kind, &ready.record.key).is_some()
             }) {
                 break;
             }

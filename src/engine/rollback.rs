@@ -6,7 +6,7 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::json;
 
-use super::{Context, Engine, Halt, patch_metadata};
+use super::{Context, Halt, Store, patch_metadata};
 use crate::{
     cluster::Stage,
     decide::keep_markers::{HELM_KEEP, HELM_RELEASE},
@@ -16,12 +16,12 @@ use crate::{
 /// Marks the CRDs that a Helm release manages, unless the run can see that there is no orphan.
 ///
 /// A marker that cannot be set is only a warning, since a failure would start the rollback.
-pub async fn keep_crds(engine: &mut Engine<'_>) -> Result<(), Halt> {
-    let context @ Context { settings, plan, budget, .. } = engine.context;
+pub async fn keep_crds(store: &mut Store<'_>) -> Result<(), Halt> {
+    let context @ Context { settings, plan, budget, .. } = store.context;
     if plan.keep_crds.is_empty() || settings.dry_run || settings.follow_up {
         return Ok(());
     }
-    let found = engine.store.read_selected().await;
+    let found = store.read_selected().await;
     match found {
         Ok(false) => return Ok(()),
         Ok(true) => {}
@@ -41,7 +41,7 @@ pub async fn keep_crds(engine: &mut Engine<'_>) -> Result<(), Halt> {
     let marked =
         patch_metadata(context, &Resource::built_in::<CustomResourceDefinition>(), mark).await;
     if let Some(error) = marked.map_or_else(Some, |failed| failed.into_values().next()) {
-        engine.warn(format!(
+        context.warn(format!(
             "do not roll the release back, which could delete CRDs with all their objects: {error}"
         ));
     }

@@ -7,11 +7,11 @@ use std::{
 
 use futures::future::try_join_all;
 
-use super::{Context, Engine, Halt, endpoints};
+use super::{Context, Halt, Store, endpoints};
 use crate::{
     backup,
     backup::Backup,
-    decide::{Decisions, Writes},
+    decide::{Decisions, View, Writes},
     model::Record,
 };
 
@@ -50,33 +50,29 @@ impl<'a> Saver<'a> {
     /// The size that the backup will have after these writes, if it can hold their objects.
     pub fn size_after(
         &self,
-        engine: &Engine<'_>,
+        store: &Store<'_>,
         decisions: &Decisions,
         writes: &Writes,
     ) -> Result<u64, backup::Error> {
         let written = writes.deletes.iter().chain(&writes.patches);
-        let as_read = written.filter_map(|record| engine.last_seen().latest(record));
+        let as_read = written.filter_map(|record| store.last_seen().latest(record));
         let mut records = self.unsaved(decisions);
         records.extend(as_read.filter(|record| self.needs_backup(record)).cloned());
-        self.check_size(engine, &records)
+        self.check_size(store, &records)
     }
 
-    fn check_size(
-        &self,
-        engine: &Engine<'_>,
-        records: &[Rc<Record>],
-    ) -> Result<u64, backup::Error> {
-        self.backup.check_size(&engine.store.reader.archive, &digests(records))
+    fn check_size(&self, store: &Store<'_>, records: &[Rc<Record>]) -> Result<u64, backup::Error> {
+        self.backup.check_size(&store.reader.archive, &digests(records))
     }
 
-    pub async fn save(&mut self, engine: &Engine<'_>, records: &[Rc<Record>]) -> Result<(), Halt> {
+    pub async fn save(&mut self, store: &Store<'_>, records: &[Rc<Record>]) -> Result<(), Halt> {
         let Context { settings, budget, .. } = self.context;
-        let (archive, reader) = (&engine.store.reader.archive, engine.store.reader.clone());
+        let (archive, reader) = (&store.reader.archive, store.reader.clone());
         let mut digests = digests(records);
         let dropped: Vec<_> =
             records.iter().filter(|record| archive.has_dropped(record.digest)).collect();
         if !dropped.is_empty() {
-            self.check_size(engine, records)?;
+            self.check_size(store, records)?;
             archive.make_room_for(dropped.iter().map(|record| record.digest));
             let read = try_join_all(dropped.iter().map(|record| reader.read_again(record))).await?;
             // An object that has changed since is saved when the run sees it again.
@@ -96,12 +92,11 @@ impl<'a> Saver<'a> {
 
     /// Seals the backup. A failure is only a warning, since the parts can be restored without a
     /// seal.
-    pub async fn seal(&self, engine: &Engine<'_>) -> Option<String> {
-        let (budget, state) = (self.context.budget, &engine.state);
+    pub async fn seal(&self, View { state, snapshot, .. }: View<'_>) -> Option<String> {
+        let budget = self.context.budget;
         let mut also_deleted = BTreeMap::new();
         for (uid, also) in &state.deletes.also_removes {
-            let now =
-                state.deletes.planned.get(uid).map(|orphan| engine.last_seen().latest(orphan));
+            let now = state.deletes.planned.get(uid).map(|orphan| snapshot.latest(orphan));
             if now.is_some_and(|now| now.is_none_or(|record| record.is_terminating)) {
                 for (kind, count) in &also.by_kind {
                     *also_deleted.entry(kind.to_string()).or_default() += count;
@@ -116,20 +111,6 @@ impl<'a> Saver<'a> {
             Err(_) => "the time ran out".to_owned(),
         };
         Some(format!("the backup was not sealed, so a restore cannot tell that it is whole: {why}"))
-    }
-
-    /// Saves the objects that have changed since the pass's backup. Returns whether there were any.
-    pub async fn save_changed(
-        &mut self,
-        engine: &mut Engine<'_>,
-        records: impl Iterator<Item = &Rc<Record>>,
-    ) -> Result<bool, Halt> {
-        let changed: Vec<_> = records.filter(|record| self.needs_backup(record)).cloned().collect();
-        self.save(engine, &changed).await?;
-        let changing: Vec<_> =
-            changed.iter().filter_map(|record| engine.attempts.count(record)).collect();
-        engine.give_up(changing);
-        Ok(!changed.is_empty())
     }
 }
 

@@ -11,6 +11,7 @@ use futures::{StreamExt, stream};
 use super::{Engine, Halt, guarded, guarded::WriteResult, round::UnitMember};
 use crate::{
     cluster::{Cause, Change, RetryWindow, Stage},
+    decide::DrainRules,
     model::{Record, StayReason, Uid},
     output::text,
 };
@@ -39,7 +40,7 @@ impl Attempts {
     }
 }
 
-impl Engine<'_> {
+impl<R: DrainRules> Engine<'_, R> {
     /// As [`Self::write_units`], for objects that do not depend on each other.
     pub async fn write_each(
         &mut self,

@@ -6,23 +6,23 @@ use serde_json::{Value, json};
 
 use super::{
     objects::KueueKind,
+    pools::Queues,
     report::{WorkEntry, WorkState},
 };
-use crate::{
-    cluster::Cause,
-    engine::{Context, Engine},
-    model::Resource,
-    output::text,
-};
+use crate::{cluster::Cause, engine::Context, model::Resource, output::text};
 
 /// Puts a Warning Event on each Workload's owner. Returns a warning for the admin if that fails.
-pub async fn tell_owners(engine: &Engine<'_>, stuck: &[WorkEntry]) -> Option<String> {
-    let Context { cluster, budget, .. } = engine.context;
+pub async fn tell_owners(
+    context: Context<'_>,
+    queues: Queues<'_>,
+    stuck: &[WorkEntry],
+) -> Option<String> {
+    let Context { cluster, budget, .. } = context;
     let (resource, window) =
         (Resource::built_in::<Event>(), budget.retry_window(budget.for_optional_step()));
     let creates = stuck.iter().map(async |work| {
         let created =
-            cluster.create(&resource, work.key.namespace()?, &event(engine, work)?, window).await;
+            cluster.create(&resource, work.key.namespace()?, &event(queues, work)?, window).await;
         created
             .err()
             .filter(|error| !matches!(error.cause, Cause::AlreadyExists | Cause::NoNamespace))
@@ -31,9 +31,9 @@ pub async fn tell_owners(engine: &Engine<'_>, stuck: &[WorkEntry]) -> Option<Str
     Some(format!("the owners of stalled or stranded work have not all been told: {error}"))
 }
 
-fn event(engine: &Engine<'_>, work: &WorkEntry) -> Option<Value> {
-    let record = engine.queues().get(KueueKind::Workload, &work.key)?;
-    let own = engine.context.catalog.resource_of(record);
+fn event(queues: Queues<'_>, work: &WorkEntry) -> Option<Value> {
+    let record = queues.get(KueueKind::Workload, &work.key)?;
+    let own = queues.catalog.resource_of(record);
     let mut subject = match &record.workload()?.owner {
         Some(owner) => {
             json!({"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid})

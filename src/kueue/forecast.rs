@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::{
-    KueueState, Steps, move_check,
+    Engine, KueueState, Steps, move_check,
     pools::{MoveCheck, Pool, Queues},
 };
 use crate::{
     decide::{Decisions, View},
-    engine::{Engine, Halt},
+    engine::Halt,
     model::{Record, StayReason},
 };
 
@@ -20,7 +20,7 @@ pub struct PoolForecast<'e> {
 
 impl<'e> PoolForecast<'e> {
     pub fn new(engine: &Engine<'_>) -> Self {
-        Self { check: None, rules: engine.queues().kueue.clone() }
+        Self { check: None, rules: engine.rules.clone() }
     }
 
     /// Also reads what tells whether each pool's work can move.
@@ -28,7 +28,9 @@ impl<'e> PoolForecast<'e> {
         let pools = engine.queues().pools();
         let work: Vec<_> = pools.iter().flat_map(Pool::work_with_name).collect();
         let check = match engine.context.settings.busy.needs_successors() && !work.is_empty() {
-            true => Some(move_check(engine, &mut steps.pods, &work).await?),
+            true => Some(
+                move_check(engine.context.cluster, engine.queues(), &mut steps.pods, &work).await?,
+            ),
             false => None,
         };
         Ok(Self { check, ..Self::new(engine) })

@@ -1,24 +1,33 @@
 //! Watches the work that still runs in a deleted queue, and moves stalled work to the successor.
+//!
+//! Work is stalled if one of its Pods cannot start, and its flavor is gone or matches nodes only by
+//! lent labels. That happens on a cordoned Node, and to a StatefulSet once a restart of Kueue has
+//! released its flavor.
+//!
+//! It is moved only if the run sees that none of it runs. For kinds other than a Job, a StatefulSet
+//! or Pods, every Pod must be waiting. A Job keeps its finished indexes. MultiKueue's remote work
+//! is never moved.
 
 use std::{collections::HashMap, rc::Rc};
 
 use tokio::time::Instant;
 
 use super::{
+    Engine,
     loans::Loans,
     move_check,
     nodes::{flavors_with_nodes, read_flavors},
     objects::{Hold, KueueKind},
     patches,
     pods::read_placements,
-    pools::{Flavors, OldWork, Placement, Placements, Pods, Pool, Pools, route},
+    pools::{Flavors, OldWork, Placement, Placements, Pods, Pool, Pools, Queues, route},
     resume::reactivate,
 };
 use crate::{
     cluster::Waiting,
     config::Busy,
     decide::Fate,
-    engine::{Context, Engine, Halt},
+    engine::{Context, Failed, Halt},
     model::{Record, StayReason, Uid},
     output::text,
 };
@@ -55,31 +64,38 @@ impl Handover {
         }
     }
 
-    /// Work that has ended since then does not turn its queue and flavors into residue.
-    pub fn keep_finishing(&self, engine: &mut Engine<'_>) {
-        if !self.finishing.is_empty() {
-            let decisions = engine.decisions();
-            let freed = self.finishing.iter().filter(|orphan| decisions.removal(orphan).is_some());
-            engine.give_up(freed.map(|orphan| (orphan.clone(), Hold::Finishing.into())));
+    /// The queues and flavors whose work has ended since then. They stay `finishing`, and do not
+    /// turn into residue.
+    pub fn just_finished(&self, engine: &Engine<'_>) -> Failed {
+        if self.finishing.is_empty() {
+            return Vec::new();
         }
+        let decisions = engine.decisions();
+        let freed = self.finishing.iter().filter(|orphan| decisions.removal(orphan).is_some());
+        freed.map(|orphan| (orphan.clone(), Hold::Finishing.into())).collect()
     }
 
     /// Finds the stalled work and the obstacles, unless nothing has been written since the last time.
-    pub async fn review(&mut self, engine: &Engine<'_>, pods: &mut Pods) -> Result<(), Halt> {
-        let Context { settings, cluster, .. } = engine.context;
+    pub async fn review(
+        &mut self,
+        context: Context<'_>,
+        queues: Queues<'_>,
+        pods: &mut Pods,
+    ) -> Result<(), Halt> {
+        let Context { settings, cluster, .. } = context;
         let writes = Some(cluster.writes());
         if !settings.redirects_work()
             || std::mem::replace(&mut self.reviewed_after, writes) == writes
         {
             return Ok(());
         }
-        let pools = engine.queues().pools();
-        self.find_obstacles(engine, pods, &pools).await?;
+        let pools = queues.pools();
+        self.find_obstacles(context, queues, pods, &pools).await?;
         self.stalled_to_move.clear();
         if settings.busy != Busy::Handover {
             return Ok(());
         }
-        let placements = self.find_stalled(engine, &pools).await?;
+        let placements = self.find_stalled(context, queues, &pools).await?;
         for pool in pools.iter().filter(|pool| pool.is_finishing) {
             for work in pool.reservations() {
                 let is_idle = placements
@@ -89,7 +105,7 @@ impl Handover {
                 if is_idle
                     && self.stalled.contains_key(&work.uid)
                     && !self.obstacles.contains_key(&work.uid)
-                    && route(engine.queues(), work, &pool.name).is_ok()
+                    && route(queues, work, &pool.name).is_ok()
                 {
                     self.stalled_to_move
                         .insert(work.uid.clone(), (work.clone(), pool.name.clone()));
@@ -101,11 +117,11 @@ impl Handover {
 
     async fn find_obstacles(
         &mut self,
-        engine: &Engine<'_>,
+        context: Context<'_>,
+        queues: Queues<'_>,
         pods: &mut Pods,
         pools: &Pools,
     ) -> Result<(), Halt> {
-        let queues = engine.queues();
         let is_leaving = |pool: &&Pool| {
             pool.is_finishing
                 || (queues.settings.dry_run && pool.parts().any(|part| part.is_orphan()))
@@ -120,7 +136,7 @@ impl Handover {
             .collect();
         self.obstacles.clear();
         if !work.is_empty() {
-            let check = move_check(engine, pods, &work).await?;
+            let check = move_check(context.cluster, queues, pods, &work).await?;
             let found =
                 work.iter().map(|(work, pool)| (work.uid.clone(), check.forecast(work, pool)));
             self.obstacles.extend(found.filter(|(_, obstacles)| !obstacles.is_empty()));
@@ -131,18 +147,20 @@ impl Handover {
 
     async fn find_stalled(
         &mut self,
-        engine: &Engine<'_>,
+        context: Context<'_>,
+        queues: Queues<'_>,
         pools: &Pools,
     ) -> Result<Placements, Halt> {
         let handed_over = pools.iter().filter(|pool| pool.is_handed_over);
-        let lost = lost_flavors(engine, handed_over.flat_map(Pool::reservations).collect()).await?;
-        let queues = engine.queues();
+        let lost =
+            lost_flavors(context, queues, handed_over.flat_map(Pool::reservations).collect())
+                .await?;
         let may_stall = |work: &&Rc<Record>| {
             work.workload().is_some_and(|own| own.is_admitted && !own.is_remote)
                 && (lost.contains_key(&work.uid) || queues.forwarder_of(work).is_some())
         };
         let work: Vec<_> = queues.work().filter(may_stall).collect();
-        let placements = read_placements(engine.context, &work).await?;
+        let placements = read_placements(context, &work).await?;
         let stalled = work.into_iter().filter_map(|work| {
             let would_get_label = queues.settings.dry_run
                 && work.reserved_in().is_some_and(|pool| self.loans.lent_to.contains(pool));
@@ -167,13 +185,13 @@ impl Handover {
         if settings.busy != Busy::Handover || !engine.queues().work().any(is_old_work) {
             return Ok(());
         }
-        self.loans.await_scheduler(engine).await?;
+        self.loans.await_scheduler(&engine.queues().pools(), &mut engine.store).await?;
         let until = budget.end_of_wait(settings.drain_timeout);
         for _ in 0..MOST_ROUNDS {
             // What counts is that no Pod is on a node right now.
             self.reviewed_after = None;
-            engine.read(&catalog.everything()).await?;
-            self.review(engine, pods).await?;
+            engine.store.read(&catalog.everything()).await?;
+            self.review(engine.context, engine.queues(), pods).await?;
             if self.stalled_to_move.is_empty() || Instant::now() >= until {
                 break;
             }
@@ -184,7 +202,9 @@ impl Handover {
                 .for_each(|work| tracing::info!("sending the stalled Workload {} on", work.key));
             self.sent.append(&mut self.stalled_to_move);
             for (work, _) in engine.write_each(stalled, patches::deactivate).await? {
-                engine.warn(format!("the stalled Workload {} could not be deactivated", work.key));
+                engine
+                    .context
+                    .warn(format!("the stalled Workload {} could not be deactivated", work.key));
             }
             await_release(engine, until).await?;
         }
@@ -201,16 +221,17 @@ enum LostFlavor {
 /// For each of these Workloads, a flavor in which it may be unable to start more Pods, if it has
 /// one.
 async fn lost_flavors(
-    engine: &Engine<'_>,
+    context: Context<'_>,
+    queues: Queues<'_>,
     work: Vec<&Rc<Record>>,
 ) -> Result<HashMap<Uid, LostFlavor>, Halt> {
     if work.is_empty() {
         return Ok(HashMap::new());
     }
-    let flavors = read_flavors(engine).await?;
-    let with_nodes = flavors_with_nodes(engine.context, &flavors).await;
+    let flavors = read_flavors(context.cluster, queues).await?;
+    let with_nodes = flavors_with_nodes(context, &flavors).await;
     let with_nodes =
-        with_nodes.map_err(|why| engine.warn(format!("stalled work may have been missed: {why}")));
+        with_nodes.map_err(|why| context.warn(format!("stalled work may have been missed: {why}")));
     let loss = |name: &Rc<str>| match flavors.contains_key(name) {
         false => Some(LostFlavor::Gone(name.clone())),
         true if with_nodes.as_ref().is_ok_and(|names| !names.contains(name)) => {
@@ -257,7 +278,7 @@ async fn await_release(engine: &mut Engine<'_>, until: Instant) -> Result<(), Ha
             return Ok(());
         }
         let awaited = format!("{} to release the old quota", text::count(count, "Workload"));
-        engine.pause(&mut waiting, &awaited, until).await;
-        engine.read(&workloads).await?;
+        engine.store.pause(&mut waiting, &awaited, until).await;
+        engine.store.read(&workloads).await?;
     }
 }

@@ -5,15 +5,16 @@ use std::rc::Rc;
 use tokio::time::Instant;
 
 use super::{
+    Engine,
     forwarding::entries_of,
     move_check,
     objects::{Hold, KueueKind},
-    pools::{Pods, Pool, gets_successor, needed_successor},
+    pools::{Pods, Pool, Queues, gets_successor, needed_successor},
 };
 use crate::{
-    cluster::Waiting,
+    cluster::{Cluster, Waiting},
     config::Busy,
-    engine::{Context, Engine, Failed, Halt},
+    engine::{Context, Failed, Halt},
     output::text,
 };
 
@@ -49,7 +50,7 @@ impl HoldBack {
                 return Ok(has_waited || awaited.len() < had_awaited);
             }
             wait_for_a_successor(engine, &awaited, until).await?;
-            engine.survey().await?;
+            engine.store.survey().await?;
             has_waited = true;
         }
     }
@@ -74,7 +75,7 @@ async fn review(
     }
     let pools = engine.pools();
     let removed: Vec<_> = pools.to_remove().collect();
-    let unmovable = unmovable(engine, pods, &removed).await?;
+    let unmovable = unmovable(engine.context.cluster, engine.queues(), pods, &removed).await?;
     engine.give_up(unmovable);
     let queues = engine.queues();
     // An idle pool waits too if work will come to it, as from a CronJob. Finished work does not
@@ -101,26 +102,27 @@ async fn wait_for_a_successor(
         && pools.iter().all(|old| needed_successor(engine.queues(), old).is_err())
     {
         engine
+            .store
             .pause(&mut waiting, &format!("a successor of {}", text::some_of(pools, 2)), until)
             .await;
-        engine.read(&cluster_queues).await?;
+        engine.store.read(&cluster_queues).await?;
     }
     Ok(())
 }
 
 /// The `pools` with work that could not continue. Each is given by one of its parts.
 pub async fn unmovable(
-    engine: &Engine<'_>,
+    cluster: &Cluster,
+    queues: Queues<'_>,
     pods: &mut Pods,
     pools: &[&Pool],
 ) -> Result<Failed, Halt> {
-    let may_stay = |pool: &&Pool| {
-        engine.context.settings.busy == Busy::Move || !gets_successor(engine.queues(), &pool.name)
-    };
+    let may_stay =
+        |pool: &&Pool| queues.settings.busy == Busy::Move || !gets_successor(queues, &pool.name);
     let work: Vec<_> =
         pools.iter().copied().filter(may_stay).flat_map(Pool::work_with_name).collect();
     if work.is_empty() {
         return Ok(Vec::new());
     }
-    Ok(move_check(engine, pods, &work).await?.pools_that_stay(pools))
+    Ok(move_check(cluster, queues, pods, &work).await?.pools_that_stay(pools))
 }

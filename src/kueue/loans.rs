@@ -14,13 +14,13 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    QUEUES_AND_WORK,
+    Engine, QUEUES_AND_WORK,
     pods::read_placements,
     pools::{NodeLabels, Pools, WantedLabel},
 };
 use crate::{
     cluster::{Cause, Waiting},
-    engine::{Context, Engine, Halt, patch_metadata},
+    engine::{Context, Halt, Store, patch_metadata},
     model::{Metadata, Record, Resource},
 };
 
@@ -72,21 +72,21 @@ impl Loans {
         }
         match failed.into_values().next() {
             Some(error) if error.cause == Cause::Denied => return Err(error.into()),
-            Some(error) => {
-                engine.warn(format!("node labels for old work were not lent or removed: {error}"))
-            }
+            Some(error) => engine
+                .context
+                .warn(format!("node labels for old work were not lent or removed: {error}")),
             None => {}
         }
         Ok(())
     }
 
     /// Gives the scheduler time for the Pods that were waiting for a label which has now been lent.
-    pub async fn await_scheduler(&self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        let context @ Context { settings, budget, .. } = engine.context;
+    pub async fn await_scheduler(&self, pools: &Pools, store: &mut Store<'_>) -> Result<(), Halt> {
+        let context @ Context { settings, budget, .. } = store.context;
         let Some(lent_at) = self.lent_at else { return Ok(()) };
         // The scheduler's back-off is ten seconds at most, and this wait is thirty by default.
         let until = budget.end_of_wait((lent_at + settings.drain_timeout / 4) - Instant::now());
-        let (pools, mut waiting) = (engine.queues().pools(), Waiting::default());
+        let mut waiting = Waiting::default();
         let helped = self.lent_to.iter().filter_map(|name| pools.get(name));
         let work: Vec<_> = helped.flat_map(|pool| pool.reservations()).collect();
         while Instant::now() < until
@@ -95,7 +95,7 @@ impl Loans {
                 .values()
                 .any(|pods| pods.has_unschedulable_pod && pods.stale_label.is_some())
         {
-            engine.pause(&mut waiting, "old work's Pods to be scheduled", until).await;
+            store.pause(&mut waiting, "old work's Pods to be scheduled", until).await;
         }
         Ok(())
     }
@@ -122,7 +122,7 @@ impl Needs {
             {
                 return Ok(None);
             }
-            engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
+            engine.store.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
         }
         let (pools, mut by_node) = (engine.queues().pools(), HashMap::<_, Vec<_>>::new());
         let work = old_work(&pools);

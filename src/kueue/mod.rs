@@ -45,6 +45,6 @@ pub use self::{
     node_warnings::stale_node_labels,
     objects::KINDS,
     report::{WorkEntry, WorkReport},
-    state::KueueState,
+    state::{Engine, KueueState},
     steps::{Steps, await_stuck_local_queues, pool_phases},
 };

@@ -7,22 +7,21 @@ use k8s_openapi::api::core::v1::Namespace;
 use super::{
     nodes::read_flavors,
     pods::read_pods,
-    pools::{MoveCheck, Pods, destination, namespace_selector},
+    pools::{MoveCheck, Pods, Queues, destination, namespace_selector},
 };
 use crate::{
-    cluster::Error,
-    engine::Engine,
+    cluster::{Cluster, Error},
     model::{Metadata, Record, Resource},
 };
 
 /// Each Workload comes with the name of its old pool.
 pub async fn move_check<'e>(
-    engine: &'e Engine<'_>,
+    cluster: &Cluster,
+    queues: Queues<'e>,
     pods: &'e mut Pods,
     work: &[(&Rc<Record>, &Rc<str>)],
 ) -> Result<MoveCheck<'e>, Error> {
-    let (cluster, queues) = (engine.context.cluster, engine.queues());
-    let flavors = read_flavors(engine).await?.into();
+    let flavors = read_flavors(cluster, queues).await?.into();
     read_pods(cluster, pods, &Vec::from_iter(work.iter().map(|&(workload, _)| workload))).await?;
     let new_queues =
         work.iter().filter_map(|(workload, pool)| destination(queues, workload, pool).ok());

@@ -3,13 +3,14 @@
 use std::rc::Rc;
 
 use super::{
+    Engine,
     nodes::{flavors_with_nodes, read_node_labels},
     objects::{KueueKind, Labels},
     pools::{Pool, Queues},
 };
 use crate::{
     config::plan::StaleNodeLabels,
-    engine::{Context, Engine, WorkerGate},
+    engine::{Context, WorkerGate},
     model::Record,
     output::text,
 };

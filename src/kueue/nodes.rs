@@ -6,11 +6,11 @@ use k8s_openapi::api::core::v1::Node;
 
 use super::{
     objects::{Flavor, KueueKind, Labels},
-    pools::{Flavors, NodeLabels},
+    pools::{Flavors, NodeLabels, Queues},
 };
 use crate::{
-    cluster::{Error, Query},
-    engine::{Context, Engine},
+    cluster::{Cluster, Error, Query},
+    engine::Context,
     model::{Metadata, Resource, ResourceName},
 };
 
@@ -43,14 +43,13 @@ pub async fn flavors_with_nodes(
 }
 
 /// Every flavor. They are listed only if the plan does not read them anyway.
-pub async fn read_flavors(engine: &Engine<'_>) -> Result<Flavors, Error> {
-    let Context { catalog, cluster, .. } = engine.context;
-    let queues = catalog.find_kueue(KueueKind::ClusterQueue).map(|id| &catalog.kinds[id].resource);
-    let is_read =
-        catalog.find_kueue(KueueKind::Flavor).is_some_and(|id| engine.last_seen().has_read(id));
-    let Some(queues) = queues.filter(|_| !is_read) else { return Ok(engine.queues().flavors()) };
-    let name = ResourceName::new("resourceflavors", &queues.name.group);
-    let resource = Resource { name, ..queues.clone() };
+pub async fn read_flavors(cluster: &Cluster, queues: Queues<'_>) -> Result<Flavors, Error> {
+    let Queues { catalog, snapshot, .. } = queues;
+    let sibling = catalog.find_kueue(KueueKind::ClusterQueue).map(|id| &catalog.kinds[id].resource);
+    let is_read = catalog.find_kueue(KueueKind::Flavor).is_some_and(|id| snapshot.has_read(id));
+    let Some(sibling) = sibling.filter(|_| !is_read) else { return Ok(queues.flavors()) };
+    let name = ResourceName::new("resourceflavors", &sibling.name.group);
+    let resource = Resource { name, ..sibling.clone() };
     let add = |all: &mut Flavors, json: &str| {
         let parsed = Metadata::of(json).and_then(|own| Ok((own.name, Flavor::parse(json)?)));
         all.extend([parsed.map_err(|why| Error::unreadable(&resource, why))?]);

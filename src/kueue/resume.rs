@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
+    Engine,
     objects::{DEACTIVATED_LABEL, KueueKind},
     patches,
     pools::Queues,
@@ -10,7 +11,7 @@ use super::{
 use crate::{
     cluster::Change,
     config::Busy,
-    engine::{Context, Engine, Halt},
+    engine::{Context, Halt},
     model::{Record, StayReason, Uid},
 };
 
@@ -34,15 +35,15 @@ pub async fn resume_everything(engine: &mut Engine<'_>, unseen: UnseenChanges) -
     undo.resume_known(engine).await;
     let mut kinds = vec![KueueKind::ClusterQueue];
     kinds.extend(unseen.placeholders.then_some(KueueKind::LocalQueue));
-    let read = engine.read(&catalog.kueue_scopes(&kinds)).await;
+    let read = engine.store.read(&catalog.kueue_scopes(&kinds)).await;
     undo.problems.extend(read.err().map(|halt| halt.to_string()));
     undo.resume_known(engine).await;
     // Even with a selector, a list of Workloads makes the API server go through them all. A
     // follow-up has read them if there is any trace of an earlier run.
     if unseen.deactivated_workloads
-        || !(settings.follow_up || engine.last_seen().has_read(workloads))
+        || !(settings.follow_up || engine.store.last_seen().has_read(workloads))
     {
-        let read = engine.read_labelled(workloads, DEACTIVATED_LABEL).await;
+        let read = engine.store.read_labelled(workloads, DEACTIVATED_LABEL).await;
         undo.problems.extend(read.err().map(|halt| halt.to_string()));
         undo.resume_known(engine).await;
     }
@@ -91,7 +92,7 @@ impl<F: Fn(Queues<'_>, &Record) -> bool> Undo<F> {
     ) {
         let Context { catalog, budget, .. } = engine.context;
         loop {
-            let pending = engine.last_seen().records().filter(|record| {
+            let pending = engine.store.last_seen().records().filter(|record| {
                 change(record).is_some()
                     && !self.given_up.contains(&record.uid)
                     && (self.applies_to)(engine.queues(), record)

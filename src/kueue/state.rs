@@ -1,7 +1,6 @@
 //! What the steps know about Kueue's objects, beyond what a read shows. Only the steps write it.
 
 use std::{
-    any::Any,
     collections::{BTreeMap, HashMap, HashSet},
     rc::Rc,
 };
@@ -12,7 +11,7 @@ use super::{
 };
 use crate::{
     decide::{DrainRules, GraphBuilder, View},
-    engine::Engine,
+    engine,
     model::{Key, Record},
 };
 
@@ -42,20 +41,17 @@ impl DrainRules for KueueState {
     }
 }
 
-const HAS_OUR_RULES: &str = "every engine is made with Kueue's rules";
+/// The engine, with Kueue's rules in its decisions.
+pub type Engine<'a> = engine::Engine<'a, KueueState>;
 
 impl Engine<'_> {
     /// Kueue's objects, as last seen.
     pub(super) fn queues(&self) -> Queues<'_> {
-        Queues::of(self.view(), (&*self.rules as &dyn Any).downcast_ref().expect(HAS_OUR_RULES))
+        Queues::of(self.view(), &self.rules)
     }
 
     /// The pools as last seen, with the decisions of the present pass.
     pub(super) fn pools(&self) -> Pools {
         self.queues().pools().with(&self.decisions())
-    }
-
-    pub(super) fn kueue_mut(&mut self) -> &mut KueueState {
-        (&mut *self.rules as &mut dyn Any).downcast_mut().expect(HAS_OUR_RULES)
     }
 }

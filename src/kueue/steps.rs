@@ -5,12 +5,12 @@ use std::{ops::RangeInclusive, time::Duration};
 use tokio::time::Instant;
 
 use super::{
-    Drainer, Forwarding, Handover, QUEUES_AND_WORK, WorkReport,
+    Drainer, Engine, Forwarding, Handover, QUEUES_AND_WORK, WorkReport,
     events::tell_owners,
     hold_back::HoldBack,
     node_warnings,
     objects::KueueKind,
-    pools::{Pods, Pool, knows_successors},
+    pools::{Pods, Pool, Queues, knows_successors},
     report::Observer,
     resume::{UnseenChanges, resume_everything},
     try_to_read_pods,
@@ -18,7 +18,7 @@ use super::{
 use crate::{
     cluster::{Catalog, Waiting},
     decide::Decisions,
-    engine::{self, Context, Ending, Engine, Halt, permissions::DrainWrites},
+    engine::{self, Context, Ending, Halt, permissions::DrainWrites},
     report::Report,
 };
 
@@ -46,17 +46,17 @@ impl Steps {
     pub async fn are_needed(&mut self, engine: &mut Engine<'_>) -> Result<bool, Halt> {
         self.handover.note_finishing(engine);
         let may_have_loans =
-            has_old_work(engine) || self.forwarding.has_work_to_watch(engine.queues());
+            has_old_work(engine.queues()) || self.forwarding.has_work_to_watch(engine.queues());
         if may_have_loans && self.handover.loans.need_a_write(engine).await? {
             return Ok(true);
         }
-        self.handover.review(engine, &mut self.pods).await?;
+        self.handover.review(engine.context, engine.queues(), &mut self.pods).await?;
         Ok(!self.handover.stalled_to_move.is_empty())
     }
 
     /// In a dry run, it only notes what it would lend.
     pub async fn lend_labels(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        match (has_old_work(engine), engine.context.settings.dry_run) {
+        match (has_old_work(engine.queues()), engine.context.settings.dry_run) {
             (false, _) => Ok(()),
             (true, false) => self.handover.loans.settle(engine).await,
             (true, true) => self.handover.loans.need_a_write(engine).await.map(drop),
@@ -125,23 +125,30 @@ impl Steps {
         let is_watching =
             self.drainer.has_evicted() || self.forwarding.has_work_to_watch(engine.queues());
         self.read_work(engine, is_watching && !settings.dry_run).await?;
-        self.handover.keep_finishing(engine);
+        engine.give_up(self.handover.just_finished(engine));
         if !matches!(ending, Ending::NotUpgraded(_)) {
-            self.handover.review(engine, &mut self.pods).await?;
+            self.handover.review(engine.context, engine.queues(), &mut self.pods).await?;
         }
-        let forwarded =
-            if is_past_the_gate { self.forwarding.check_none_missing(engine) } else { Ok(()) };
+        let forwarded = if is_past_the_gate {
+            self.forwarding.check_none_missing(engine.queues())
+        } else {
+            Ok(())
+        };
         if is_watching && ending.allows_writes(settings) {
             self.forwarding.prune(engine).await;
         }
         if let Some(warning) = node_warnings::flavors_without_nodes(engine).await {
-            engine.warn(warning);
+            engine.context.warn(warning);
         }
         if matches!(ending, Ending::Verified { .. })
-            && let Some(warning) =
-                tell_owners(engine, &self.observer(engine).stuck_work(ending)).await
+            && let Some(warning) = tell_owners(
+                engine.context,
+                engine.queues(),
+                &self.observer(engine).stuck_work(ending),
+            )
+            .await
         {
-            engine.warn(warning);
+            engine.context.warn(warning);
         }
         forwarded
     }
@@ -154,14 +161,14 @@ impl Steps {
         let mut waiting = Waiting::default();
         loop {
             if with_queues {
-                engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
+                engine.store.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
             }
             let affected = self.observer(engine).affected_by_pod_deletion();
             try_to_read_pods(context, &mut self.pods, affected.iter().collect()).await;
             if !has_sent_work || Instant::now() >= until || !self.observer(engine).awaits_kueue() {
                 return Ok(());
             }
-            engine.pause(&mut waiting, "Kueue to look at the forwarded work", until).await;
+            engine.store.pause(&mut waiting, "Kueue to look at the forwarded work", until).await;
         }
     }
 
@@ -182,14 +189,14 @@ impl Steps {
     /// Under an old worker, a dry run previews the run after the upgrade.
     pub fn assume_successors(&self, engine: &mut Engine<'_>) {
         if engine.context.settings.forwards() && knows_successors(engine.queues()) {
-            engine.kueue_mut().assumed.has_successors = true;
-            engine.warn(ASSUMES_SUCCESSORS.to_owned());
+            engine.rules.assumed.has_successors = true;
+            engine.context.warn(ASSUMES_SUCCESSORS.to_owned());
         }
     }
 
     /// From now on, a dry run treats the busy queues that a handover would delete as deleted.
     pub fn assume_handovers(&self, engine: &mut Engine<'_>) {
-        engine.kueue_mut().assumed.handovers = engine.pools().handovers().collect();
+        engine.rules.assumed.handovers = engine.pools().handovers().collect();
     }
 
     pub fn add_to(
@@ -208,8 +215,8 @@ impl Steps {
     }
 }
 
-fn has_old_work(engine: &Engine<'_>) -> bool {
-    let pools = engine.queues().pools();
+fn has_old_work(queues: Queues<'_>) -> bool {
+    let pools = queues.pools();
     pools.iter().any(|pool| pool.is_handed_over && pool.reservations().next().is_some())
 }
 

@@ -106,19 +106,23 @@ pub fn is_dns_name(text: &str) -> bool {
     text.split('.').all(is_label)
 }
 
-impl TryFrom<String> for ResourceName {
-    type Error = String;
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error(
+    "`{0}` is not a resource; write its plural and its API group in lower case, with no version, \
+     such as deployments.apps or services"
+)]
+pub struct NotAResource(String);
 
-    fn try_from(text: String) -> Result<Self, String> {
+impl TryFrom<String> for ResourceName {
+    type Error = NotAResource;
+
+    fn try_from(text: String) -> Result<Self, NotAResource> {
         let (plural, group) = text.split_once('.').unwrap_or((&text, ""));
         let name = Self::new(plural, group);
         // A version would pass for part of a group that is not served, and select nothing.
         let has_version = name.without_version().is_some_and(|meant| meant.is_kubernetes_own());
         if !is_dns_name(&text) || text.len() > LONGEST_NAME || has_version {
-            return Err(format!(
-                "`{text}` is not a resource; write its plural and its API group in lower case, \
-                 with no version, such as deployments.apps or services"
-            ));
+            return Err(NotAResource(text));
         }
         Ok(name)
     }
@@ -149,8 +153,7 @@ mod tests {
             assert_eq!(meant(plain), None, "{plain}");
         }
         for own in ["services.v1", "deployments.v1.apps", "ingresses.v1beta1.networking.k8s.io"] {
-            let message = ResourceName::try_from(own.to_owned()).unwrap_err();
-            assert!(message.contains("with no version"), "{message}");
+            assert_eq!(ResourceName::try_from(own.to_owned()), Err(NotAResource(own.to_owned())));
         }
     }
 }

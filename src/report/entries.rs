@@ -14,7 +14,7 @@ pub struct ObjectEntry {
     pub reason: Rc<str>,
     /// For an object that stays, the reason as a fixed word.
     pub cause: Option<&'static str>,
-    /// For an object that is deleted.
+    /// By kind, how many objects are deleted with this one.
     #[serde(rename = "alsoRemoves", skip_serializing_if = "Option::is_none")]
     pub also_removes: Option<Rc<AlsoRemoves>>,
     #[serde(skip)]

@@ -50,7 +50,8 @@ impl FromStr for IgnoredByFlag {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut parts = text.trim().splitn(2, '/').map(str::to_owned);
-        let resource = ResourceName::try_from(parts.next().unwrap_or_default())?;
+        let resource = ResourceName::try_from(parts.next().unwrap_or_default());
+        let resource = resource.map_err(|why| why.to_string())?;
         match parts.next() {
             // An empty regex, as from an unset shell variable, would match every name.
             Some(pattern) if pattern.is_empty() => Err("the regex after / is empty".to_owned()),

@@ -15,8 +15,8 @@ use crate::{
     cluster::{Budget, Catalog, Cluster},
     config::{Plan, Settings},
     decide::Fate,
-    engine::{Context, Engine, Halt},
-    kueue::{self, KueueState},
+    engine::{Context, Halt, Warnings},
+    kueue::{self, Engine},
     model::{StayReason, Uid, shared},
     report,
 };
@@ -59,12 +59,10 @@ async fn held(
     let plan = &Plan::parse(&draft(findings, None, ignored), settings)
         .map_err(|why| Halt::CannotStart(why.to_string()))?;
     let catalog = &Catalog::discover(plan, cluster, &kueue::KINDS).await?;
-    let mut engine = Engine::new(
-        Context { settings, plan, budget, cluster, catalog },
-        None,
-        Box::<KueueState>::default(),
-    );
-    engine.survey().await?;
+    let warnings = &Warnings::default();
+    let mut engine =
+        Engine::new(Context { settings, plan, budget, cluster, catalog, warnings }, None);
+    engine.store.survey().await?;
     let decisions = engine.next_decisions();
 
     let stays = decisions.orphans().filter_map(|(orphan, fate)| match fate {

@@ -1,4 +1,13 @@
 //! How a phase selects a leftover, so that on any cluster it finds this release's and no other's.
+//!
+//! The release's name and namespace are what ties an object to it. A phase selects by the first of
+//! these that keeps all of the object's ties, and that selects only leftovers on this cluster:
+//!
+//! 1. Labels that tie it to the release, with those that name its application.
+//! 2. The prefix of a name that Kubernetes has generated.
+//! 3. Its exact name.
+//!
+//! A phase looks in all namespaces only if its selector has both the name and the namespace.
 
 use std::{collections::HashMap, rc::Rc};
 

@@ -1,4 +1,8 @@
 //! The file that `snapshot` writes. Later releases must read it, and may only add fields to it.
+//!
+//! It names every object that can be listed and deleted. Of Nodes and Namespaces it also has the
+//! finalizers, the keys of labels, annotations and taints, the cordons, and a short hash of each
+//! label's value.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -3,6 +3,13 @@
 //! A round visits the kinds in order. It reads a kind's objects, and sends each object the one
 //! write that it needs next. Rounds repeat until a round has nothing to write. So the last round is
 //! the read-back, and a restore that was killed can simply be run again.
+//!
+//! - A deleted object is recreated, with its owners and its volume if those exist. A `status` comes
+//!   back only for a kind that has no status subresource. A Service gets a new automatic address or
+//!   port only if another Service has its own.
+//! - A queue or flavor that only Kueue's finalizer keeps is recreated, and then forwarders are
+//!   replaced. Nothing is removed for an object that the server would refuse.
+//! - For any other Terminating object, the restore waits up to `SWEEP_FINALIZER_GRACE`.
 
 mod batch;
 mod create;

@@ -12,8 +12,8 @@ use super::schedule::{Schedule, Step};
 use crate::{
     config::plan::{Phase, Propagation},
     decide::{Decisions, MergePatch, RunState, Snapshot, View, Writes, drop_managers},
-    engine::{Context, Engine, Halt},
-    kueue::{KueueState, PoolForecast, Steps},
+    engine::{Context, Halt},
+    kueue::{Engine, KueueState, PoolForecast, Steps},
     model::{FieldChange, Record, Uid},
 };
 
@@ -53,7 +53,7 @@ impl Forecast {
 
     fn rehearse<'e>(engine: &'e Engine<'_>, pools: PoolForecast<'e>) -> Self {
         let (snapshot, state, rules) =
-            (engine.last_seen().clone(), engine.state().clone(), KueueState::default());
+            (engine.store.last_seen().clone(), engine.state().clone(), KueueState::default());
         let end = Self { snapshot, state, rules, changed: HashMap::new(), fields: Vec::new() };
         Rehearsal { engine, pools, end, decisions: engine.next_decisions() }.run()
     }
@@ -72,7 +72,7 @@ impl Forecast {
     }
 
     pub fn writes(&self, engine: &Engine<'_>) -> Writes {
-        let exists = |record: &&Rc<Record>| engine.last_seen().latest(record).is_some();
+        let exists = |record: &&Rc<Record>| engine.store.last_seen().latest(record).is_some();
         let patched = self.state.patches.patched.values().map(|(record, _)| record);
         Writes {
             deletes: self.state.deletes.planned.values().filter(exists).cloned().collect(),
@@ -251,6 +251,7 @@ impl Rehearsal<'_, '_> {
     fn replace(&mut self, record: &Rc<Record>, object: &Value) -> Rc<Record> {
         let now = self
             .engine
+            .store
             .record_of(record.kind, &object.to_string())
             .map_or_else(|_| record.clone(), Rc::new);
 

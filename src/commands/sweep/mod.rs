@@ -25,10 +25,10 @@ use crate::{
     config::{Busy, Plan, Settings},
     decide::{Decisions, Writes},
     engine::{
-        Context, Ending, Engine, GateStatus, Halt, PhasePatch, PhaseRemoval, Saver, Signals,
+        Context, Ending, GateStatus, Halt, PhasePatch, PhaseRemoval, Saver, Signals, Warnings,
         WorkerGate, await_none, keep_crds, permissions, strip_stuck_finalizers,
     },
-    kueue::{self, KueueState},
+    kueue::{self, Engine},
     model::StayReason,
     output::text,
     report,
@@ -71,13 +71,14 @@ pub async fn run(
         Ok(connected) => connected,
         Err(ending) => return Report::unstarted(&plan.name, &ending),
     };
-    let context = Context { settings, plan, budget, cluster: &cluster, catalog: &catalog };
+    let (cluster, catalog, warnings) = (&cluster, &catalog, &Warnings::default());
+    let context = Context { settings, plan, budget, cluster, catalog, warnings };
     let mut report = sweep(context, signals).await;
     if is_by_hand && settings.busy == Busy::Handover && !settings.follow_up {
         report.follow_up_command = Some(settings.follow_up_command(plan));
     }
     if cluster.has_changed() {
-        signals.hurry_if_signalled(budget, report.save(&cluster, budget)).await;
+        signals.hurry_if_signalled(budget, report.save(cluster, budget)).await;
     }
     report
 }
@@ -86,7 +87,7 @@ async fn sweep(context: Context<'_>, signals: &mut Signals) -> Report {
     let Context { plan, budget, cluster, .. } = context;
     let gate = plan.gate.as_ref().map(|gate| WorkerGate::new(cluster, gate));
     let mut sweep = Sweep {
-        engine: Engine::new(context, gate.as_ref(), Box::<KueueState>::default()),
+        engine: Engine::new(context, gate.as_ref()),
         saver: Saver::new(context),
         schedule: Schedule::new(context),
         phase_times: vec![Duration::ZERO; plan.phases.len()],
@@ -111,8 +112,8 @@ impl Sweep<'_> {
     async fn steps(&mut self) -> Result<Ending, Halt> {
         let Context { settings, plan, budget, cluster, .. } = self.engine.context;
         plan.check_in(settings, cluster.own_namespace()).map_err(Halt::Invalid)?;
-        keep_crds(&mut self.engine).await?;
-        self.engine.survey().await?;
+        keep_crds(&mut self.engine.store).await?;
+        self.engine.store.survey().await?;
         let has_forwarders_to_make = self.work.start(&mut self.engine).await?;
         let mut is_past_the_gate = false;
         let ending = if settings.dry_run {
@@ -158,15 +159,15 @@ impl Sweep<'_> {
     async fn gate(&mut self) -> Result<GateStatus, Halt> {
         match self.engine.gate {
             Some(gate) if self.engine.context.settings.follow_up => {
-                gate.look(&mut self.engine).await
+                gate.look(&mut self.engine.store).await
             }
-            Some(gate) => gate.wait(&mut self.engine).await,
+            Some(gate) => gate.wait(&mut self.engine.store).await,
             None => Ok(GateStatus::Open),
         }
     }
 
-    /// Runs in place of the passes. Returns the reason to give for any removable orphan that is
-    /// left.
+    /// Runs in place of the passes: a follow-up deletes no orphan and stops no queue. Returns the
+    /// reason to give for any removable orphan that is left.
     async fn follow_up(&mut self) -> Result<StayReason, Halt> {
         strip_stuck_finalizers(&mut self.engine, &mut self.saver).await?;
         Ok(StayReason::NotStarted)
@@ -176,7 +177,7 @@ impl Sweep<'_> {
     /// left.
     async fn passes(&mut self) -> Result<StayReason, Halt> {
         let budget = self.engine.context.budget;
-        self.engine.survey().await?;
+        self.engine.store.survey().await?;
         // This comes first, since the wait for a successor can be long.
         self.work.lend_labels(&mut self.engine).await?;
         while self.schedule.has_a_pass_left() {
@@ -192,7 +193,7 @@ impl Sweep<'_> {
             }
             let worker = self.engine.check_worker();
             budget.enter(Stage::FinalRead);
-            tokio::try_join!(self.engine.survey(), worker)?;
+            tokio::try_join!(self.engine.store.survey(), worker)?;
             budget.enter(Stage::Work);
             if !had_time || budget.left().is_zero() {
                 return Ok(StayReason::NoTime);
@@ -219,7 +220,7 @@ impl Sweep<'_> {
         match result {
             Err(Halt::Request(error)) if error.is_transient() => {
                 if error.cause != Cause::OutOfTime {
-                    self.engine.warn(error.to_string());
+                    self.engine.context.warn(error.to_string());
                 }
                 Ok(false)
             }
@@ -251,7 +252,7 @@ impl Sweep<'_> {
         } else if let Some(forecast) = Forecast::of(engine) {
             let writes = forecast.writes(engine);
             engine.check_limit(&writes.deletes)?;
-            saver.size_after(engine, &decisions, &writes)?;
+            saver.size_after(&engine.store, &decisions, &writes)?;
             writes
         } else {
             decisions.writes()
@@ -264,11 +265,12 @@ impl Sweep<'_> {
             }
         }
 
-        permissions::check(engine, saver, &writes, &work.writes(engine, &decisions)).await?;
+        permissions::check(engine.context, saver, &writes, &work.writes(engine, &decisions))
+            .await?;
         engine.begin_pass(&decisions);
         let unsaved = saver.unsaved(&decisions);
         drop((decisions, writes));
-        saver.save(engine, &unsaved).await
+        saver.save(&engine.store, &unsaved).await
     }
 
     /// Stops, drains, removes and forwards the pools, wave by wave. The drain comes before any
@@ -325,7 +327,7 @@ impl Sweep<'_> {
                 true => work.resume(engine).await,
                 false => Vec::new(),
             };
-            (problems, saver.seal(engine).await)
+            (problems, saver.seal(engine.view()).await)
         };
         let checking_nodes = async { kueue::stale_node_labels(context, gate, stale_labels?).await };
         let both = async { tokio::join!(resuming, checking_nodes) };
@@ -339,7 +341,7 @@ impl Sweep<'_> {
             .map(next_run)
             .chain(seal_warning)
             .chain(node_warning)
-            .for_each(|warning| engine.warn(warning));
+            .for_each(|warning| engine.context.warn(warning));
         let fails = || settings.fail_on_residue && !engine.next_decisions().is_clean();
         match (signal, problems.into_iter().next()) {
             (Some(signal), _) => Ending::Interrupted(signal),

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::Forecast;
 use crate::{
     backup,
-    engine::{Context, Engine, GateStatus, Saver},
-    kueue::Steps,
+    engine::{Context, GateStatus, Saver},
+    kueue::{Engine, Steps},
     model::FieldChange,
     output::text,
 };
@@ -29,12 +29,13 @@ pub fn warn_of_limits(
     }
     let writes = forecast.map_or_else(|| decisions.writes(), |forecast| forecast.writes(engine));
     if let Err(halt) = engine.check_limit(&writes.deletes) {
-        engine.warn(format!("a real run would be refused: {halt}"));
+        engine.context.warn(format!("a real run would be refused: {halt}"));
     }
-    let backup_bytes = saver.size_after(engine, &decisions, &writes).unwrap_or_else(|error| {
-        engine.warn(format!("a real run would be refused, for its backup: {error}"));
-        if let backup::Error::OverLimit { size, .. } = error { size } else { 0 }
-    });
+    let backup_bytes =
+        saver.size_after(&engine.store, &decisions, &writes).unwrap_or_else(|error| {
+            engine.context.warn(format!("a real run would be refused, for its backup: {error}"));
+            if let backup::Error::OverLimit { size, .. } = error { size } else { 0 }
+        });
     if let Some(forecast) = forecast {
         log_patches(engine, forecast);
         // The report on pools and work must describe the objects as the patches leave them.
@@ -47,14 +48,14 @@ pub fn warn_of_limits(
     let needed = work.time_needed(engine, &decisions);
     if needed > budget.left() {
         let enough = text::duration(budget.timeout_for(needed));
-        engine.warn(format!(
+        engine.context.warn(format!(
             "a real run may not have time for every pool; SWEEP_TIMEOUT={enough} would do"
         ));
     }
     let finalizers = writes.deletes.iter().flat_map(|record| &record.finalizers);
     let foreign: BTreeSet<_> = finalizers.filter(|name| !plan.finalizers.contains(name)).collect();
     if !foreign.is_empty() {
-        engine.warn(format!(
+        engine.context.warn(format!(
             "objects with a finalizer that is not the plan's disappear only if its controller \
              releases them: {}",
             text::some_of(foreign, 3)
@@ -91,14 +92,14 @@ fn log_patches(engine: &Engine<'_>, forecast: &Forecast) {
     if !forecast.fields.is_empty() {
         let warning = "the server has not judged the patches; it may refuse one, or find that it \
             changes nothing";
-        engine.warn(warning.to_owned());
+        engine.context.warn(warning.to_owned());
     }
 }
 
 /// Warns of what the gate would do. Under an old worker, the preview is of the run after the upgrade.
 pub async fn warn_of_gate(engine: &mut Engine<'_>, work: &Steps) {
     let Some(gate) = engine.gate.filter(|_| !engine.decisions().is_clean()) else { return };
-    let warning = match engine.context.budget.optional(gate.look(engine)).await {
+    let warning = match engine.context.budget.optional(gate.look(&mut engine.store)).await {
         Some(Ok(GateStatus::Open)) => return,
         Some(Ok(GateStatus::OldWorker(why))) => {
             work.assume_successors(engine);
@@ -109,5 +110,5 @@ pub async fn warn_of_gate(engine: &mut Engine<'_>, work: &Steps) {
         Some(Err(halt)) => format!("a real run would fail at the gate: {halt}"),
         None => "the worker could not be read in time".to_owned(),
     };
-    engine.warn(warning);
+    engine.context.warn(warning);
 }

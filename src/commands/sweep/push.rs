@@ -1,4 +1,11 @@
 //! Pushes a run's figures to a Prometheus Pushgateway, since a hook is gone before any scrape.
+//!
+//! A push replaces its group, and takes two seconds at most. If the plan cannot be loaded, the
+//! group's `plan` is empty, and that group stays until someone deletes it.
+//!
+//! A URL with no scheme means `http://`. `https://` trusts the public CAs and the system's;
+//! `SSL_CERT_FILE` replaces the system's. No proxy is used. A `user:password@` is sent as basic
+//! authentication.
 
 use std::{sync::Arc, time::Duration};
 

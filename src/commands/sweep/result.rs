@@ -19,7 +19,7 @@ pub fn of(sweep: &Sweep<'_>, ending: &Ending) -> Report {
     let leftover = ending.leftover().or(settings.follow_up.then_some(StayReason::NotStarted));
     let account = Account {
         catalog,
-        snapshot: engine.last_seen(),
+        snapshot: engine.store.last_seen(),
         state: engine.state(),
         decisions,
         leftover,
@@ -40,7 +40,7 @@ pub fn of(sweep: &Sweep<'_>, ending: &Ending) -> Report {
         let (resource, seconds) = (phase.resource.to_string(), time.as_secs_f64());
         report.phases.push(PhaseEntry { resource, seconds, ..PhaseEntry::default() });
     }
-    report.warnings = warnings::all(engine, ending, &report.objects);
+    report.warnings = warnings::all(&engine.store, ending, &report.objects);
     report.backup = backup.location();
     report.backup_bytes = backup.saved_bytes.max(sweep.previewed_backup);
     sweep.work.add_to(&mut report, engine, decisions, ending);

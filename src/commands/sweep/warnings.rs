@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 
 use crate::{
     config::plan::{Allowance, Inventory},
-    engine::{Context, Ending, Engine},
+    engine::{Context, Ending, Store},
     model::{AlsoRemoves, NO_BACKUP_OF_DATA},
     output::text,
     report::ObjectEntry,
 };
 
-pub fn all(engine: &Engine<'_>, ending: &Ending, objects: &[ObjectEntry]) -> Vec<String> {
-    let Context { catalog, plan, .. } = engine.context;
-    let mut warnings = [&catalog.warnings[..], &engine.warnings()].concat();
+pub fn all(store: &Store<'_>, ending: &Ending, objects: &[ObjectEntry]) -> Vec<String> {
+    let Context { catalog, plan, warnings, .. } = store.context;
+    let mut warnings = [&catalog.warnings[..], &warnings.all()].concat();
     if let Ending::NotUpgraded(why) = ending {
         warnings.insert(0, why.clone());
     }
     warnings.splice(..0, of_losses(objects));
     if let Some(Inventory { namespace, name, .. }) = &plan.inventory
-        && engine.last_seen().inventory.is_none()
+        && store.last_seen().inventory.is_none()
         && matches!(ending, Ending::Verified { .. } | Ending::Previewed)
     {
         warnings.push(format!(

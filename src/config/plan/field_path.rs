@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Keys joined by dots: spec.ports[].name. A key with dots goes in brackets: metadata.labels["a.b/c"].
+/// Keys joined by dots: spec.ports[].name. It looks at every item of each list, with or without [].
+/// A key with a dot or a slash goes in brackets: metadata.labels["a.b/c"]. subjects[kind=User].name
+/// filters a list. A path that the server's schema lacks is exit 2.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]

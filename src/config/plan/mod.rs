@@ -43,7 +43,12 @@ use crate::model::{Pattern, ResourceName};
 /// For the schema, by which the chart checks a plan before it derives RBAC from it.
 const NAMESPACE: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 
-/// What upgrade-sweep removes.
+/// What upgrade-sweep removes. A plan applies no manifests, migrates no storage versions, and does
+/// not compare objects, as in "all but the newest".
+///
+/// A value outside a patch may not be empty, so that a selector which a template rendered to
+/// nothing cannot widen a phase. The limits are 1 MiB, 128 levels, about 100,000 values with
+/// aliases expanded, and 32 MiB for each compiled regex.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     rename_all = "camelCase",
@@ -61,7 +66,10 @@ pub struct Plan {
     /// Patterns on names, for all phases.
     #[serde(default)]
     pub names: Names,
-    /// Removes what this cli-utils inventory lists, and then the inventory.
+    /// Removes what this cli-utils inventory lists. The phases then take no selector but
+    /// `namespaces`. The inventory is deleted last, and only if nothing that it lists is residue. A
+    /// listed object that no phase covers is residue, even if it is gone. A missing inventory means
+    /// nothing to do.
     pub inventory: Option<Inventory>,
     /// As `allow` in every phase.
     #[serde(default)]
@@ -76,7 +84,9 @@ pub struct Plan {
     pub finalizers: Vec<String>,
     /// Node labels of the old version: to warn of, and to lend to the Nodes of old work.
     pub stale_node_labels: Option<StaleNodeLabels>,
-    /// CRDs that a Helm rollback must not delete. A run that finds orphans first marks them.
+    /// CRDs that a Helm rollback must not delete. If there may be orphans, a run first gives
+    /// `helm.sh/resource-policy: keep` to those that a release manages. A dry run and a follow-up
+    /// do not. A refusal is only a warning, since a failure would start the rollback.
     #[serde(default)]
     pub keep_crds: Vec<String>,
     /// The text that the plan was read from.
@@ -100,7 +110,8 @@ enum Version {
     expecting = "a map with deployment or labels"
 )]
 pub struct Gate {
-    /// Defaults to the namespace that the hook runs in.
+    /// Defaults to the namespace that the hook runs in. As a dependency, the chart ignores the
+    /// namespace of a shipped plan.
     #[schemars(pattern(NAMESPACE))]
     pub namespace: Option<String>,
     /// The Deployment by name.
@@ -128,6 +139,7 @@ pub struct Inventory {
     pub namespace: String,
     /// The name of the inventory's ConfigMap.
     pub name: String,
+    /// Compared with each object's annotation `config.k8s.io/owning-inventory`.
     #[serde(default)]
     pub policy: InventoryPolicy,
 }
@@ -144,7 +156,8 @@ pub enum InventoryPolicy {
     ForceAdopt,
 }
 
-/// An object must pass every selector that its phase has.
+/// An object must pass every selector that its phase has. The backups and the hook's own objects
+/// are never selected.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a map with resource")]
 pub struct Phase {
@@ -152,7 +165,8 @@ pub struct Phase {
     /// A pattern on the name, in place of `names.old`.
     #[serde(rename = "match")]
     pub pattern: Option<Pattern>,
-    /// Exact names, in place of `names.old`.
+    /// Exact names, in place of `names.old`. Other Secrets are then not read, even if these own
+    /// them.
     pub names: Option<Vec<String>>,
     /// A field that is judged in place of the object's own name.
     pub name_from: Option<FieldPath>,
@@ -162,17 +176,27 @@ pub struct Phase {
     pub labels: Option<LabelSelector>,
     /// Patterns by field path. One of the values at each path must match.
     pub fields: Option<BTreeMap<FieldPath, Pattern>>,
-    /// Selectors again. An object that passes all of them is not selected.
+    /// Selectors again. An object that passes all of them is not selected. A ClusterQueue that is
+    /// spared is live, and so are its LocalQueues.
     pub except: Option<Except>,
-    /// A JSON merge patch, sent in place of the delete.
+    /// A JSON merge patch, sent in place of the delete: null removes a field, and a list replaces
+    /// the whole list. Any phase may delete what a patch has marked.
+    ///
+    /// The API server first tries it as a dry run. If it refuses a field or would not store it, the
+    /// object stays unchanged, as residue. A value in another form, such as 2 for 2000m, counts as
+    /// patched already.
     pub patch: Option<Map<String, Value>>,
     /// In place of the delete, removes the matching entries from each object.
     pub remove: Option<Remove>,
-    /// In place of the delete, waits until the phase selects nothing. Later phases wait with it.
+    /// In place of the delete, waits up to SWEEP_DRAIN_TIMEOUT until the phase selects nothing.
+    /// What remains is residue, even with a keep marker, and no later phase runs. A dry run does
+    /// not wait.
     pub expect: Option<Expect>,
     #[serde(default)]
     pub propagation: Propagation,
-    /// The cluster may serve the API group without this resource.
+    /// The cluster may serve the API group without this resource. Otherwise that is exit 2, once a
+    /// new CRD has had six seconds to appear, and so is a group that looks misspelt. A group that
+    /// is not installed is always skipped, with a warning.
     #[serde(default)]
     pub optional: bool,
     /// Stops and drains Kueue's ClusterQueues before they are deleted.
@@ -187,7 +211,9 @@ pub struct Phase {
     pub quota_units: BTreeMap<String, QuotaUnit>,
     /// `false` deletes without a backup. Secrets outside the hook's namespace need `true` or `false`.
     pub backup: Option<bool>,
-    /// The guards and the refusals to lift for this phase.
+    /// The guards and the refusals to lift for this phase. `every-object` is needed to select a
+    /// whole kind, even in one namespace or by a pattern such as `.+`. For a phase of CRDs without
+    /// `names`, the chart cannot grant the guards' reads, so it must allow `contents` and `data`.
     #[serde(default)]
     allow: Vec<Allowance>,
     /// The last phase of a plan with an inventory, which the loader adds.
@@ -195,7 +221,8 @@ pub struct Phase {
     pub is_inventory: bool,
 }
 
-/// What becomes of the objects that a deleted object owns.
+/// What becomes of the objects that a deleted object owns. Orphan does not spare the contents of a
+/// Namespace or a CRD.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum Propagation {
     #[default]

@@ -20,7 +20,9 @@ pub struct Reference {
     pub from: ResourceName,
     /// The resource that is used. It must be in a phase.
     pub to: ResourceName,
-    /// The fields of `from` that hold names of `to`.
+    /// The fields of `from` that hold names of `to`. A path may also end at an object reference, or
+    /// at a map of names. The used object is in the namespace that a `namespace` field beside its
+    /// name gives, or else in the user's. For a cluster-scoped user, it may be in any.
     pub paths: Vec<FieldPath>,
     /// The field in which all of `paths` start.
     under: Option<FieldPath>,
@@ -34,7 +36,7 @@ pub struct Reference {
     /// Where `from` is read. Defaults to everywhere.
     #[schemars(inner(pattern(NAMESPACE)))]
     pub namespaces: Option<Vec<String>>,
-    /// The cluster may lack `from`.
+    /// The cluster may lack `from`. Otherwise that is exit 2.
     #[serde(default)]
     pub optional: bool,
     /// The reference comes from the `in-use` guard, and not from the plan's file.

@@ -75,6 +75,7 @@ pub struct Settings {
     pub wait_for_worker: bool,
     #[serde(deserialize_with = "object_name")]
     pub worker_namespace: Option<String>,
+    /// If the plan has no gate, this adds one.
     #[serde(deserialize_with = "object_name")]
     pub worker_deployment: Option<String>,
     #[serde(deserialize_with = "choice")]
@@ -87,6 +88,7 @@ pub struct Settings {
     /// Maps the name of an old ClusterQueue to that of its successor.
     #[serde(deserialize_with = "name_pairs")]
     pub successors: BTreeMap<String, String>,
+    /// For a drain, a failing write, and each wait for another object.
     #[serde(deserialize_with = "time_limit")]
     pub drain_timeout: Duration,
     #[serde(deserialize_with = "duration")]
@@ -95,15 +97,17 @@ pub struct Settings {
     pub strip_finalizers: bool,
     #[serde(deserialize_with = "boolean")]
     pub fail_on_residue: bool,
+    /// `names.current` still wins. A regex that accepts any name is refused.
     #[serde(rename = "match", deserialize_with = "narrow_pattern")]
     pub old_names: Option<Pattern>,
+    /// An object whose name or `nameFrom` field matches counts as having a keep marker.
     pub protect: Option<Pattern>,
     #[serde(deserialize_with = "whole::<_, 0, { u32::MAX }>")]
     pub max_deletes: usize,
     /// Each request in flight needs a connection, and a process may open 1024 files by default.
     #[serde(deserialize_with = "whole::<_, 1, 512>")]
     pub concurrency: usize,
-    /// The time between two requests. It is zero when there is no limit.
+    /// The time between two requests. It is zero when there is no limit. Resuming queues is exempt.
     #[serde(rename = "qps", deserialize_with = "interval")]
     pub request_interval: Duration,
     /// The rate limiter multiplies this by the interval in nanoseconds, which must not overflow.

@@ -29,7 +29,7 @@ pub const VARIABLES: &[(&str, &str, &str)] = &[
     ("PLAN", "", "Path of a plan file, or - for standard input."),
     ("REPORT", "", "Path for the full report, in JSON."),
     ("PUSHGATEWAY", "", "URL of a Prometheus Pushgateway, for the run's metrics."),
-    ("LOG", "info", "A level, or a filter such as warn,upgrade_sweep=debug."),
+    ("LOG", "info", "A level, or a filter such as warn,upgrade_sweep=debug, which names each delete."),
     ("LOG_FORMAT", "text", "text or json."),
 ];
 

@@ -1,4 +1,9 @@
 //! What a delete of an owner, a CRD or a Namespace cascades to, and the guard `contents`.
+//!
+//! Every delete is checked for the claims that it would cascade to. For a custom resource, a
+//! StatefulSet, a CRD or a Namespace, the check also covers Deployments, StatefulSets, the CRD's
+//! objects and each phase's kind. These objects are counted, but not backed up. Other Secrets are
+//! not checked, since that would expose every Secret's value to the hook.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},

@@ -1,4 +1,11 @@
 //! The guard `data`: an orphan stays if its delete would destroy what no backup can bring back.
+//!
+//! - A bound claim, a volume, a volume snapshot or its content is residue, unless its reclaim
+//!   policy or `deletionPolicy` is seen to be `Retain`.
+//! - An owner or a Namespace is residue if deleting it would delete a bound claim, whatever the
+//!   policy. So is a Namespace with a snapshot. A Pod's ephemeral claim does not count.
+//! - A CRD is kept while it has objects that are neither orphans nor owned by orphans. A CRD that
+//!   serves no version is residue.
 
 use std::collections::{HashMap, HashSet};
 

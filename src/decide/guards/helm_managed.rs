@@ -1,4 +1,9 @@
 //! The guard `helm-managed`: what Helm, Argo CD or Flux has applied is theirs to remove.
+//!
+//! It recognises the annotation `meta.helm.sh/release-name`, an `argocd.argoproj.io/tracking-id`
+//! that names the object itself, and the label `kustomize.toolkit.fluxcd.io/name` on what
+//! `kustomize-controller` has written. Helm's release records stay too, unless the phase asks for
+//! their names or for `owner=helm`.
 
 use crate::{
     config::{

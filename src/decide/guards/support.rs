@@ -1,4 +1,6 @@
 //! Part of the guard `in-use`: an orphan that stays as residue keeps the orphans that make it work.
+//! A ServiceAccount keeps its bindings. A Service keeps the workloads behind it, unless one of them
+//! is live.
 //!
 //! A live or kept object does not keep them, since removing an old backend or old rights is a
 //! cleanup.

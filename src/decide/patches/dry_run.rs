@@ -8,22 +8,33 @@ use crate::{
     model::{FieldChange, quantity},
 };
 
+/// What the server leaves out of a patch that it accepts.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum NotStored {
+    #[error("would not store {0}")]
+    Field(String),
+    #[error("would not store the removal of {0}")]
+    Removal(String),
+    #[error("would not store it")]
+    Anything,
+}
+
 impl MergePatch {
     /// Fails with an entry that the phase's `remove` matches, and that the server has put back.
-    pub fn check_removed(phase: &Phase, answer: &Value) -> Result<(), String> {
+    pub fn check_removed(phase: &Phase, answer: &Value) -> Result<(), NotStored> {
         let rest = phase.remove.as_ref().and_then(|_| Self::of(phase, answer));
         let first = rest.iter().flat_map(Self::fields).next();
-        first.map_or(Ok(()), |(path, _)| Err(format!("the removal of {}", path.join("."))))
+        first.map_or(Ok(()), |(path, _)| Err(NotStored::Removal(path.join("."))))
     }
 
     /// What the patch will change, which may be nothing. Fails with a field that it cannot set.
-    pub fn judge(&self, before: &Value, answer: &Value) -> Result<Vec<FieldChange>, String> {
+    pub fn judge(&self, before: &Value, answer: &Value) -> Result<Vec<FieldChange>, NotStored> {
         let changes = self.changes(before, answer);
         for (path, wanted) in self.fields() {
             let stored = field(answer, &path).unwrap_or(&Value::Null);
             // A server before 1.25 does not refuse an unknown field, but drops it.
             if (changes.is_empty() || stored.is_null()) && !is_a_form_of(stored, wanted) {
-                return Err(path.join("."));
+                return Err(NotStored::Field(path.join(".")));
             }
         }
         Ok(changes)
@@ -114,6 +125,9 @@ mod tests {
         let patch = MergePatch::from(json!({"spec": {"replicas": 0, "pasued": true}}));
         let with_replicas = |count| json!({"spec": {"replicas": count}});
 
-        assert_eq!(patch.judge(&with_replicas(1), &with_replicas(0)).unwrap_err(), "spec.pasued");
+        assert_eq!(
+            patch.judge(&with_replicas(1), &with_replicas(0)),
+            Err(NotStored::Field("spec.pasued".into()))
+        );
     }
 }

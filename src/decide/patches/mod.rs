@@ -1,6 +1,6 @@
 //! Which patches are still to be sent, and what blocks the others.
 
-mod dry_run;
+pub(super) mod dry_run;
 pub(super) mod merge_patch;
 
 use std::rc::Rc;

@@ -1,4 +1,6 @@
 //! From an object's JSON to its record and, for the backup, its manifest.
+//!
+//! The JSON parser reads 128 levels. A deeper object fails a run that needs its fields.
 
 mod details;
 mod excerpt;

@@ -7,19 +7,19 @@ use tokio::time::Instant;
 use super::{GateStatus, ImageAge, WorkerGate};
 use crate::{
     cluster::{Cause, Waiting},
-    engine::{Engine, Halt},
+    engine::{Context, Halt, Store},
 };
 
 impl WorkerGate<'_> {
     /// Never returns [`GateStatus::Shut`]: it fails instead, when the time is up.
-    pub async fn wait(&self, engine: &mut Engine<'_>) -> Result<GateStatus, Halt> {
-        let budget = engine.context.budget;
+    pub async fn wait(&self, store: &mut Store<'_>) -> Result<GateStatus, Halt> {
+        let budget = store.context.budget;
         let (mut waiting, mut why) = (Waiting::default(), None);
         while why.is_none() || budget.left() > Duration::from_millis(50) {
-            match self.look(engine).await {
+            match self.look(store).await {
                 Ok(GateStatus::Shut(reason)) => {
                     let awaited = format!("the worker ({reason})");
-                    engine.pause(&mut waiting, &awaited, budget.deadline()).await;
+                    store.pause(&mut waiting, &awaited, budget.deadline()).await;
                     why = Some(reason);
                 }
                 // The reason why the gate is shut helps the admin more than the last read's
@@ -34,9 +34,9 @@ impl WorkerGate<'_> {
     }
 
     /// Once this has found the gate open, a change to the worker ends the run.
-    pub async fn look(&self, engine: &mut Engine<'_>) -> Result<GateStatus, Halt> {
-        if !engine.context.settings.wait_for_worker {
-            return self.check_version_only(engine).await;
+    pub async fn look(&self, store: &mut Store<'_>) -> Result<GateStatus, Halt> {
+        if !store.context.settings.wait_for_worker {
+            return self.check_version_only(store.context).await;
         }
         let workers = self.workers().await?;
         let status = self.status(&workers);
@@ -44,30 +44,30 @@ impl WorkerGate<'_> {
             return Ok(status);
         }
         // Without a pattern for current names, nothing more could prove that the worker is new.
-        let can_be_proven = engine.context.plan.names.current.is_some();
+        let can_be_proven = store.context.plan.names.current.is_some();
         if let Some((worker, image)) =
             self.find(&workers, ImageAge::Unknown).filter(|_| can_be_proven)
         {
-            engine.survey().await?;
-            if !engine.last_seen().records().any(|record| record.has_current_name) {
+            store.survey().await?;
+            if !store.last_seen().records().any(|record| record.has_current_name) {
                 return Ok(GateStatus::Shut(format!(
                     "{worker} runs {image}, which tells no version, and no object has a current name"
                 )));
             }
         }
         self.pinned.get_or_init(|| workers);
-        self.checked.set((engine.context.cluster.writes(), Instant::now()));
+        self.checked.set((store.context.cluster.writes(), Instant::now()));
         Ok(status)
     }
 
     /// Even with the gate off, a worker that is seen to be old still uses the objects.
-    async fn check_version_only(&self, engine: &Engine<'_>) -> Result<GateStatus, Halt> {
+    async fn check_version_only(&self, context: Context<'_>) -> Result<GateStatus, Halt> {
         if self.plan.old_tags.is_some() {
             match self.workers().await.map(|workers| self.status(&workers)) {
                 Ok(old @ GateStatus::OldWorker(_)) => return Ok(old),
                 Ok(_) => {}
                 Err(error) if error.cause == Cause::Denied => {
-                    engine.warn(format!("the worker's version is unknown: {error}"))
+                    context.warn(format!("the worker's version is unknown: {error}"))
                 }
                 Err(error) => return Err(error.into()),
             }

@@ -41,11 +41,13 @@ impl Default for ContentReads {
 }
 
 impl Store<'_> {
-    /// Reads what the guards need to know of these objects, by the phase that would delete them.
-    pub async fn read_contents(&mut self, by_phase: &[Vec<Rc<Record>>]) -> Result<(), Error> {
-        let context @ Context { plan, catalog, .. } = self.reader.context;
+    /// Reads what the guards `contents` and `data` need for the `records` that a phase deletes, or
+    /// may delete once they are patched.
+    pub async fn read_contents(&mut self, records: Vec<Rc<Record>>) -> Result<(), Error> {
+        let context @ Context { plan, catalog, .. } = self.context;
+        let by_phase = by_deleting_phase(context, records);
         let (mut lists, mut beside_claims) = (Lists::new(), BTreeSet::new());
-        let phases = || plan.phases.iter().zip(by_phase);
+        let phases = || plan.phases.iter().zip(&by_phase);
         for (phase, orphans) in phases() {
             for namespace in namespaces_of(phase, orphans) {
                 lists.extend(
@@ -115,7 +117,7 @@ impl Store<'_> {
     /// An object of this CRD that has finalizers, with them. `None` also if the run may not read
     /// it.
     pub async fn held_object_of(&mut self, crd: &Record) -> Option<(ObjectName, Vec<String>)> {
-        let cluster = self.reader.context.cluster;
+        let cluster = self.context.cluster;
         let index = self.content_resource(&defined_by(&crd.key.name)?).await.ok()??;
         let resource = &self.content_reads.resources[index];
         let access = Access { verb: "list", resource: &resource.name, namespace: None, name: None };
@@ -128,7 +130,7 @@ impl Store<'_> {
 
     /// `None` if the cluster does not serve it.
     async fn content_resource(&mut self, name: &ResourceName) -> Result<Option<usize>, Error> {
-        let Context { catalog, cluster, .. } = self.reader.context;
+        let Context { catalog, cluster, .. } = self.context;
         let known = &mut self.content_reads.resources;
         if !known.iter().any(|resource| resource.name == *name) && !catalog.unserved.contains(name)
         {
@@ -139,6 +141,20 @@ impl Store<'_> {
         }
         Ok(known.iter().position(|resource| resource.name == *name))
     }
+}
+
+fn by_deleting_phase(context: Context<'_>, records: Vec<Rc<Record>>) -> Vec<Vec<Rc<Record>>> {
+    let Context { plan, catalog, .. } = context;
+    let mut by_phase = vec![Vec::new(); plan.phases.len()];
+    // A Namespace or a CRD that is Terminating is being emptied already.
+    for record in records.iter().filter(|own| !(own.is_terminating && catalog.is_container(own))) {
+        let phases = match record.excerpt {
+            Some(_) => &catalog.kinds[record.kind].phases,
+            None => record.phase.as_slice(),
+        };
+        phases.iter().for_each(|&phase| by_phase[phase].push(record.clone()));
+    }
+    by_phase
 }
 
 /// Where the contents of these orphans can be.

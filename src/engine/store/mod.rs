@@ -12,39 +12,30 @@ use tokio::time::Instant;
 
 pub use self::reader::Reader;
 use self::{contents::ContentReads, freshness::Freshness, work::WorkReads};
-use super::Halt;
+use super::{Context, Halt};
 use crate::{
-    cluster::{Budget, Catalog, Cluster, Scope},
-    config::{Plan, Settings},
+    cluster::{Error, Scope, Waiting},
     decide::Snapshot,
-    model::KindId,
+    model::{Key, KindId, Metadata, Record},
 };
 
 /// Past this many namespaces, one list of the whole cluster is cheaper than one of each.
 pub const FEW_NAMESPACES: usize = 4;
 
-/// What does not change during a run.
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub settings: &'a Settings,
-    pub plan: &'a Plan,
-    pub budget: &'a Budget,
-    pub cluster: &'a Cluster,
-    pub catalog: &'a Catalog,
-}
-
 pub struct Store<'a> {
-    pub reader: Reader<'a>,
-    pub snapshot: Snapshot,
-    pub freshness: Freshness,
+    pub context: Context<'a>,
+    pub(super) reader: Reader<'a>,
+    pub(super) snapshot: Snapshot,
+    pub(super) freshness: Freshness,
     content_reads: ContentReads,
     work_reads: WorkReads,
 }
 
 impl<'a> Store<'a> {
-    pub fn new(context: Context<'a>) -> Self {
+    pub(super) fn new(context: Context<'a>) -> Self {
         let (reader, snapshot) = (Reader::new(context), Snapshot::new(context.catalog));
         Self {
+            context,
             reader,
             snapshot,
             freshness: Freshness::default(),
@@ -53,12 +44,32 @@ impl<'a> Store<'a> {
         }
     }
 
+    /// The last read, with the run's own writes since. It may be stale, so use it to plan, to undo
+    /// and to report, and read again before a delete.
+    pub fn last_seen(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// Looks for what the phases select. If there is any, reads all that could hold it.
+    pub async fn survey(&mut self) -> Result<(), Halt> {
+        if self.read_selected().await? {
+            self.read(&self.context.catalog.everything()).await?;
+            self.read_contents(self.snapshot.records().cloned().collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// Sleeps between two reads of a wait, for at least as long as the last read took.
+    pub async fn pause(&mut self, waiting: &mut Waiting, awaited: &str, until: Instant) {
+        waiting.pause(awaited, self.freshness.forget_all(), until).await;
+    }
+
     /// Brings the snapshot up to date within `scopes`. Only what may have changed is read again.
     pub async fn read(&mut self, scopes: &[Scope]) -> Result<(), Halt> {
         // One list may be retried for so long that the other lists become stale. Those are read
         // once more.
         for _ in 0..2 {
-            let writes = self.reader.context.cluster.writes();
+            let writes = self.context.cluster.writes();
             let stale = scopes.iter().filter(|scope| !self.freshness.is_fresh(scope, writes));
             let stale: Vec<_> = stale.collect();
             if !stale.is_empty() {
@@ -69,15 +80,19 @@ impl<'a> Store<'a> {
     }
 
     /// As [`Self::read`], but only age makes a read stale, and not a write.
-    pub async fn read_if_older(&mut self, scopes: &[Scope], age: Duration) -> Result<(), Halt> {
+    pub(super) async fn read_if_older(
+        &mut self,
+        scopes: &[Scope],
+        age: Duration,
+    ) -> Result<(), Halt> {
         let old = scopes.iter().filter(|scope| self.freshness.is_older(scope, age));
         self.read(&old.cloned().collect::<Vec<_>>()).await
     }
 
     /// Reads the kinds that have a phase. Where the server can tell by labels or names that a
     /// phase selects nothing, it only asks that. Returns whether anything may be selected.
-    pub async fn read_selected(&mut self) -> Result<bool, Halt> {
-        let catalog = self.reader.context.catalog;
+    pub(super) async fn read_selected(&mut self) -> Result<bool, Halt> {
+        let catalog = self.context.catalog;
         let has_any = |snapshot: &Snapshot| {
             snapshot.records().any(|record| record.is_selected() || record.unexpected_in.is_some())
         };
@@ -91,10 +106,10 @@ impl<'a> Store<'a> {
     }
 
     async fn read_side_by_side(&mut self, scopes: &[&Scope], writes: u64) -> Result<(), Halt> {
-        let (started, retries) = (Instant::now(), self.reader.context.cluster.retries());
+        let (started, retries) = (Instant::now(), self.context.cluster.retries());
         self.reader.read_inventory(self.snapshot.records().next().is_none()).await?;
         self.snapshot.inventory = self.reader.inventory.clone();
-        let catalog = self.reader.context.catalog;
+        let catalog = self.context.catalog;
         let reads = scopes.iter().map(async |&scope| {
             let is_all_work = scope.namespace.is_none() && catalog.kinds[scope.kind].is_work();
             let (table, progress) = match is_all_work {
@@ -110,7 +125,7 @@ impl<'a> Store<'a> {
         }
         self.snapshot.spare_excepted_pools();
 
-        if self.reader.context.cluster.retries() == retries {
+        if self.context.cluster.retries() == retries {
             let is_everything = catalog.everything().iter().eq(scopes.iter().copied());
             self.freshness.note_read_time(started.elapsed(), is_everything);
         }
@@ -123,5 +138,15 @@ impl<'a> Store<'a> {
         let table = self.reader.list(&scope, Some(label), &self.snapshot).await?;
         table.into_values().for_each(|record| self.snapshot.put(record));
         Ok(())
+    }
+
+    /// Reads one object, without changing what was last seen.
+    pub async fn read_by_name(&self, kind: KindId, key: &Key) -> Result<Option<Record>, Error> {
+        self.reader.by_name(kind, key).await
+    }
+
+    /// The record that an object of this kind would have.
+    pub fn record_of(&self, kind: KindId, json: &str) -> serde_json::Result<Record> {
+        Ok(self.reader.reducer().reduce(kind, Metadata::of(json)?, json)?.0)
     }
 }

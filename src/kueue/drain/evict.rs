@@ -4,8 +4,8 @@ use std::{collections::HashSet, rc::Rc, time::Duration};
 
 use crate::{
     config::{Busy, Settings},
-    engine::{Engine, Halt},
-    kueue::{objects::StopPolicy, patches, pools::Pool},
+    engine::Halt,
+    kueue::{Engine, objects::StopPolicy, patches, pools::Pool},
     model::Record,
 };
 

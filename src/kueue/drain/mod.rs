@@ -15,7 +15,7 @@ use self::{
     stop::{refresh_stopped, resume_pools_that_stay, stop},
 };
 use super::{
-    Forwarding, hold_back,
+    Engine, Forwarding, hold_back,
     objects::KueueKind,
     pods::namespaces_to_list,
     pools::{
@@ -28,7 +28,7 @@ use super::{
 use crate::{
     cluster::{Catalog, Scope, Waiting},
     decide::Decisions,
-    engine::{Context, Engine, Halt},
+    engine::{Context, Halt},
     model::{StayReason, Uid},
 };
 
@@ -117,11 +117,15 @@ impl Drainer {
                     resume_pools_that_stay(engine, wave, &pools).await?;
                     let pending =
                         eviction.pending(&occupied, settings, drain.last_progress.elapsed());
-                    pending.pools.iter().for_each(|pool| self.note_evictions(engine, pool));
+                    for pool in &pending.pools {
+                        engine.begin_pool(&pool.name);
+                        self.note_evictions(pool);
+                    }
                     self.has_deactivated |= !pending.out_of_reach.is_empty();
                     eviction.send(engine, pending).await?;
                 }
                 engine
+                    .store
                     .pause(&mut waiting, &drain.awaited(&occupied, settings.busy.evicts()), until)
                     .await;
                 is_full_read = last_full_read.elapsed() > engine.pace().between_full_reads();
@@ -145,7 +149,7 @@ impl Drainer {
                 engine.clear_pool(&pool.name);
                 let local_queues =
                     pool.local_queues.iter().map(|queue| (queue.key.clone(), queue.clone()));
-                engine.kueue_mut().cleared_local_queues.extend(local_queues);
+                engine.rules.cleared_local_queues.extend(local_queues);
             }
         }
         reactivate(engine).await
@@ -154,7 +158,7 @@ impl Drainer {
     fn estimates(&self, engine: &Engine<'_>) -> Estimates {
         let evicts = engine.context.settings.busy.evicts();
         Estimates {
-            pace: engine.pace().clone(),
+            pace: engine.pace(),
             eviction: evicts.then(|| self.slowest_eviction.max(EVICTION_TIME)),
         }
     }
@@ -166,8 +170,7 @@ impl Drainer {
         self.slowest_eviction = self.slowest_eviction.max(each.mul_f64(1.25));
     }
 
-    fn note_evictions(&mut self, engine: &mut Engine<'_>, pool: &Pool) {
-        engine.begin_pool(&pool.name);
+    fn note_evictions(&mut self, pool: &Pool) {
         for workload in &pool.running {
             let noted = (workload.clone(), pool.name.clone());
             if self.evicted.insert(workload.uid.clone(), noted).is_none() {
@@ -199,7 +202,8 @@ async fn check_and_record(
     }
     let (busy, mut can_all_move) = (engine.context.settings.busy, true);
     if busy.needs_successors() {
-        let unmovable = hold_back::unmovable(engine, pods, &pools).await?;
+        let unmovable =
+            hold_back::unmovable(engine.context.cluster, engine.queues(), pods, &pools).await?;
         can_all_move = unmovable.is_empty();
         engine.give_up(unmovable);
     } else if busy.evicts() {

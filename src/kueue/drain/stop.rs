@@ -2,8 +2,9 @@
 
 use crate::{
     cluster::Scope,
-    engine::{Engine, Halt},
+    engine::Halt,
     kueue::{
+        Engine,
         objects::StopPolicy,
         patches,
         pools::{Pools, waves::Wave},

@@ -12,8 +12,8 @@ use super::{
 use crate::{
     cluster::Cause,
     config::Forward,
-    engine::{Context, Engine, Halt},
-    kueue::{objects::KueueKind, pools, pools::Queues},
+    engine::{Context, Halt},
+    kueue::{Engine, objects::KueueKind, pools, pools::Queues},
     model::{Key, StayReason},
     output::text,
 };
@@ -111,6 +111,7 @@ impl Forwarding {
             return Ok(());
         }
         engine
+            .store
             .read(&catalog.kueue_scopes(&[KueueKind::LocalQueue, KueueKind::ClusterQueue]))
             .await?;
         let forwarders = self.missing_forwarders(engine.queues());
@@ -159,8 +160,8 @@ impl Forwarding {
     }
 
     /// Fails if the last read lacks a forwarder that this run should have made.
-    pub fn check_none_missing(&self, engine: &Engine<'_>) -> Result<(), Halt> {
-        let mut missing = self.missing_forwarders(engine.queues());
+    pub fn check_none_missing(&self, queues: Queues<'_>) -> Result<(), Halt> {
+        let mut missing = self.missing_forwarders(queues);
         // Work that has come since is for the next run.
         missing.retain(|forwarder| self.listed.contains_key(&forwarder.key));
         let Some(first) = missing.first() else {

@@ -11,7 +11,7 @@ mod stored;
 mod templates;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     rc::Rc,
 };
 
@@ -22,11 +22,12 @@ use self::{
     stored::{RecordError, Stored},
 };
 use super::{
+    Engine,
     objects::KueueKind,
     pools::{Pool, Queues, successor},
 };
 use crate::{
-    engine::{Context, Engine, Halt},
+    engine::{Context, Failed, Halt},
     model::{Key, StayReason, Uid},
 };
 
@@ -62,20 +63,20 @@ impl Forwarding {
         if !catalog.has_kueue() {
             return Ok(false);
         }
-        self.read_record(engine).await?;
+        self.read_record(engine.context).await?;
         if settings.forwards() {
             self.names = Some(Stored::read(engine.context).await.map_err(halt)?);
         }
         let has_work_to_watch = self.has_work_to_watch(engine.queues());
         if has_work_to_watch {
-            engine.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
+            engine.store.read(&catalog.kueue_scopes(&QUEUES_AND_WORK)).await?;
         }
         let may_lose_a_queue =
             engine.queues().all(KueueKind::LocalQueue).any(|queue| queue.is_selected());
         if settings.forwards() && (has_work_to_watch || may_lose_a_queue) {
-            engine.kueue_mut().templates = read_templates(engine.context.cluster, None).await?;
+            engine.rules.templates = read_templates(engine.context.cluster, None).await?;
         }
-        self.recall_successors(engine);
+        engine.rules.chosen_successors = self.chosen_successors(engine.queues());
         let queues = engine.queues();
         let admitted =
             queues.work().filter(|work| work.is_admitted() && queues.runs_in_live_queue(work));
@@ -85,12 +86,12 @@ impl Forwarding {
     }
 
     /// A chosen successor is kept, even when a second queue comes to match the rule.
-    fn recall_successors(&self, engine: &mut Engine<'_>) {
-        let forwarders = engine.queues().all(KueueKind::LocalQueue);
+    fn chosen_successors(&self, queues: Queues<'_>) -> HashMap<Rc<str>, Rc<str>> {
+        let forwarders = queues.all(KueueKind::LocalQueue);
         let shown = forwarders
             .filter_map(|queue| Some((queue.forwarded()?.from.clone(), queue.pool()?.clone())));
         let recorded = self.pool_names().into_iter().flat_map(PoolNames::successors);
-        engine.kueue_mut().chosen_successors = shown.chain(recorded).collect();
+        shown.chain(recorded).collect()
     }
 
     /// Saves what these pools' LocalQueues will need. Returns false if it had to give up on a pool.
@@ -98,7 +99,7 @@ impl Forwarding {
         if let Err(error) =
             self.update_names(engine, |all| pools.iter().for_each(|pool| all.add(pool))).await
         {
-            give_up_unrecorded(engine, pools.iter().copied(), &error);
+            engine.give_up(unrecorded(pools.iter().copied(), &error));
             return false;
         }
         let named = engine.queues().named_by_work();
@@ -111,17 +112,17 @@ impl Forwarding {
             return true;
         };
         if !engine.context.settings.forwards() {
-            self.continue_without_record(engine, &error);
+            self.continue_without_record(engine.context, &error);
             return true;
         }
-        let unrecorded = by_pool.iter().filter(|(_, entries)| !entries.is_empty());
-        give_up_unrecorded(engine, unrecorded.map(|&(pool, _)| pool), &error);
+        let with_entries = by_pool.iter().filter(|(_, entries)| !entries.is_empty());
+        engine.give_up(unrecorded(with_entries.map(|&(pool, _)| pool), &error));
         false
     }
 
     /// Makes the forwarders that are still missing, also for work that came during the run.
     pub async fn catch_up(&mut self, engine: &mut Engine<'_>) -> Result<(), Halt> {
-        self.record_late_work(engine).await?;
+        self.record_late_work(engine.context, engine.queues()).await?;
         self.make_forwarders(engine).await
     }
 
@@ -152,7 +153,9 @@ impl Forwarding {
         let pruned = pruned.and(self.update_names(engine, |all| all.forget(&restored)).await);
 
         if let Err(error) = pruned {
-            engine.warn(format!("the records of removed LocalQueues are not up to date: {error}"));
+            engine
+                .context
+                .warn(format!("the records of removed LocalQueues are not up to date: {error}"));
         }
     }
 
@@ -191,7 +194,7 @@ impl Forwarding {
             all.note_successors(engine.queues());
         };
         names.update(engine.context, change).await?;
-        self.recall_successors(engine);
+        engine.rules.chosen_successors = self.chosen_successors(engine.queues());
         Ok(())
     }
 
@@ -204,14 +207,18 @@ impl Forwarding {
 
     /// Work can arrive on a LocalQueue between the last read and its delete. Another run may also
     /// have added to the record, and been killed.
-    async fn record_late_work(&mut self, engine: &Engine<'_>) -> Result<(), Halt> {
+    async fn record_late_work(
+        &mut self,
+        context: Context<'_>,
+        queues: Queues<'_>,
+    ) -> Result<(), Halt> {
         if self.record.is_none() {
             return Ok(());
         }
-        if engine.context.settings.forwards() {
-            self.read_record(engine).await?;
+        if context.settings.forwards() {
+            self.read_record(context).await?;
         }
-        let (queues, named) = (engine.queues(), engine.queues().named_by_work());
+        let named = queues.named_by_work();
         let unlisted = named.iter().filter(|key| !self.listed.contains_key(key));
         let gone = unlisted.filter(|key| queues.local_queue(key).is_none());
         let late = gone.filter_map(|key| {
@@ -220,15 +227,15 @@ impl Forwarding {
             entries::entry_for(queues, removed, queue.map(|queue| queue.uid.clone()), &named)
         });
         let late: Entries = late.collect();
-        let updated = self.update_record(engine.context, |all| entries::merge(all, &late)).await;
-        updated.or_else(|error| self.fail_unless_optional(engine, error))
+        let updated = self.update_record(context, |all| entries::merge(all, &late)).await;
+        updated.or_else(|error| self.fail_unless_optional(context, error))
     }
 
-    async fn read_record(&mut self, engine: &Engine<'_>) -> Result<(), Halt> {
-        match Stored::read(engine.context).await {
+    async fn read_record(&mut self, context: Context<'_>) -> Result<(), Halt> {
+        match Stored::read(context).await {
             Ok(record) => self.record = Some(record),
             Err(RecordError::Request(error)) if error.is_transient() => return Err(error.into()),
-            Err(error) => return self.fail_unless_optional(engine, error),
+            Err(error) => return self.fail_unless_optional(context, error),
         }
         self.note_listed();
         Ok(())
@@ -252,19 +259,19 @@ impl Forwarding {
 
     fn fail_unless_optional(
         &mut self,
-        engine: &Engine<'_>,
+        context: Context<'_>,
         error: RecordError,
     ) -> Result<(), Halt> {
-        if engine.context.settings.forwards() {
+        if context.settings.forwards() {
             return Err(halt(error));
         }
-        self.continue_without_record(engine, &error);
+        self.continue_without_record(context, &error);
         Ok(())
     }
 
-    fn continue_without_record(&mut self, engine: &Engine<'_>, error: &RecordError) {
+    fn continue_without_record(&mut self, context: Context<'_>, error: &RecordError) {
         self.record = None;
-        engine.warn(format!(
+        context.warn(format!(
             "later runs can neither name nor forward work that is left waiting: {error}"
         ));
     }
@@ -277,14 +284,11 @@ fn halt(error: RecordError) -> Halt {
     }
 }
 
-fn give_up_unrecorded<'p>(
-    engine: &mut Engine<'_>,
-    pools: impl Iterator<Item = &'p Pool>,
-    error: &RecordError,
-) {
+/// A pool stays if later runs would not know its LocalQueues.
+fn unrecorded<'p>(pools: impl Iterator<Item = &'p Pool>, error: &RecordError) -> Failed {
     let reason = StayReason::WriteFailed(
         format!("its LocalQueues could not be recorded: {error}").into(),
         None,
     );
-    engine.give_up(pools.filter_map(Pool::first_part).map(|part| (part.clone(), reason.clone())));
+    pools.filter_map(Pool::first_part).map(|part| (part.clone(), reason.clone())).collect()
 }

@@ -3,6 +3,10 @@
 //! GPUStack's worker recreates missing LocalQueues, and drains a ClusterQueue that is Terminating.
 //! That drain evicts old work through any LocalQueue that points at the old queue. So the run
 //! occupies each name that running work uses before it deletes the queue.
+//!
+//! A placeholder leads to no queue. It is deleted when the run ends or, for a hand-made LocalQueue,
+//! once the old queue is gone. The forwarder of a hand-made LocalQueue keeps its labels and
+//! annotations.
 
 use std::rc::Rc;
 
@@ -12,8 +16,8 @@ use super::record::RemovedQueue;
 use crate::{
     cluster::{Cause, Change, Error, RetryWindow, Target},
     config::plan::Propagation,
-    engine::Engine,
     kueue::{
+        Engine,
         objects::{Details, FORWARDED_FROM_ANNOTATION, PLACEHOLDER_LABEL},
         pools::Queues,
     },
@@ -47,7 +51,7 @@ impl Replacement {
         let (cluster, key) = (engine.context.cluster, &self.key);
         let resource = &engine.context.catalog.kinds[kind].resource;
         let (object, mut occupant) =
-            (self.object(resource), engine.last_seen().get(kind, key).cloned());
+            (self.object(resource), engine.store.last_seen().get(kind, key).cloned());
         loop {
             if let Some(record) = occupant {
                 if !self.may_replace(engine.queues(), &record) {
@@ -68,7 +72,7 @@ impl Replacement {
                 Err(error) if error.cause == Cause::AlreadyExists && !window.is_over() => {}
                 created => return created.map(|()| true),
             }
-            occupant = engine.read_by_name(kind, key).await?.map(Rc::new);
+            occupant = engine.store.read_by_name(kind, key).await?.map(Rc::new);
         }
     }
 

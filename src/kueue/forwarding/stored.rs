@@ -1,4 +1,7 @@
 //! A record that runs keep for each other: gzipped JSON in a ConfigMap, one for each plan.
+//!
+//! The ConfigMap is beside the backup. Its name ends in the first ten hex digits of the SHA-256 of
+//! the plan's name.
 
 use std::{
     io::{Read, Write},

@@ -31,7 +31,7 @@ impl Mover<'_> {
         let queues = self.engine.queues();
         let old: Vec<_> =
             queues.work().filter_map(|work| Some((work, old_queue_of(queues, work)?))).collect();
-        let check = move_check(&self.engine, &mut self.pods, &old).await?;
+        let check = move_check(self.engine.context.cluster, queues, &mut self.pods, &old).await?;
         // Each Pod of a Deployment has a Workload, and one command moves them all.
         let mut by_queue = BTreeMap::<_, BTreeMap<_, _>>::new();
         for &(work, pool) in &old {

@@ -9,14 +9,14 @@ use std::{collections::HashSet, rc::Rc};
 
 pub use self::target::Target;
 use super::{
-    KueueState, move_check,
+    Engine, move_check,
     objects::KueueKind,
     pools::{Pods, Queues, route},
     read_pods, resume_workloads,
 };
 use crate::{
     cluster::Scope,
-    engine::{Context, Engine, Halt},
+    engine::{Context, Halt},
     model::{Record, Uid},
     output::text,
 };
@@ -45,8 +45,7 @@ impl<'a> Mover<'a> {
                 "the plan has no phase with `drain: kueue`, or the cluster has no Kueue".into(),
             ));
         }
-        let (engine, namespace) =
-            (Engine::new(context, None, Box::<KueueState>::default()), namespace.map(Rc::from));
+        let (engine, namespace) = (Engine::new(context, None), namespace.map(Rc::from));
         Ok(Self {
             engine,
             pods: Pods::default(),
@@ -72,7 +71,7 @@ impl<'a> Mover<'a> {
         let queues = self.engine.queues();
         let old: Vec<_> =
             work.iter().filter_map(|work| Some((work, old_queue_of(queues, work)?))).collect();
-        let check = move_check(&self.engine, &mut self.pods, &old).await?;
+        let check = move_check(self.engine.context.cluster, queues, &mut self.pods, &old).await?;
         for (work, pool) in &old {
             let mut obstacles = check.forecast(work, pool);
             obstacles.extend(
@@ -127,7 +126,7 @@ impl<'a> Mover<'a> {
         let mut scopes = catalog.kueue_scopes(&[KueueKind::ClusterQueue]);
         let own = catalog.kueue_scopes(&[KueueKind::LocalQueue, KueueKind::Workload]).into_iter();
         scopes.extend(own.map(|scope| Scope { namespace: self.namespace.clone(), ..scope }));
-        self.engine.read(&scopes).await?;
+        self.engine.store.read(&scopes).await?;
         Ok(read_pods(cluster, &mut self.pods, &Vec::from_iter(self.engine.queues().work())).await?)
     }
 

@@ -88,7 +88,10 @@ impl Mover<'_> {
                      with a longer SWEEP_DRAIN_TIMEOUT and SWEEP_TIMEOUT if Pods start slowly"
                 )));
             }
-            self.engine.pause(&mut waiting, &format!("the next step ({obstacle})"), until).await;
+            self.engine
+                .store
+                .pause(&mut waiting, &format!("the next step ({obstacle})"), until)
+                .await;
             self.read().await?;
         }
     }

@@ -56,6 +56,7 @@ impl Mover<'_> {
                 )));
             }
             self.engine
+                .store
                 .pause(&mut waiting, &format!("{target} to be admitted in its new queue"), until)
                 .await;
             self.read().await?;

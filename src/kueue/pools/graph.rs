@@ -1,4 +1,7 @@
 //! What pools, reservations and borrowing add to the graph.
+//!
+//! A Workload with a reservation uses its queue and flavors. A queue uses the queues and Cohorts
+//! that it can borrow from. A queue that is held holds its whole pool, its Cohort and its flavors.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -1,4 +1,7 @@
 //! Node labels that are lent to old work, so that its next Pod still finds a node.
+//!
+//! A label is lent only if it matches the plan's `staleNodeLabels`, and a Pod selects it with a
+//! single value.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

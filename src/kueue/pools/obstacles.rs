@@ -1,4 +1,15 @@
 //! What would keep evicted work from coming back in the successor of its queue.
+//!
+//! A Workload cannot move if it:
+//!
+//! - runs a Pod that no ReplicaSet or StatefulSet would recreate;
+//! - is in a namespace that the successor excludes, or on a stopped LocalQueue;
+//! - selects one of the plan's `staleNodeLabels`, or nodes that each new flavor rules out;
+//! - requests one of the plan's `changedResources`;
+//! - has reserved more than the successor's quota, counted in the plan's `quotaUnits`;
+//! - has reserved a resource that the successor does not cover (other than CPU, memory and
+//!   ephemeral storage), or a pod set with no covered resource;
+//! - belongs to an elastic Job that has scaled up.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},

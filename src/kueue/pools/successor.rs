@@ -1,4 +1,7 @@
 //! Which live ClusterQueue takes over from an old queue.
+//!
+//! A successor must be Active and have quota, or be on `Hold`. A chosen successor is remembered
+//! while it is live. `SWEEP_SUCCESSORS` overrides both that memory and the plan's rule.
 
 use std::rc::Rc;
 

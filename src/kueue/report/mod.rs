@@ -15,10 +15,10 @@ use serde::Serialize;
 
 use self::findings::findings;
 pub use self::{advice::move_command, entries::*};
-use super::{Drainer, Forwarding, Handover, objects::KueueKind, pools::Pods};
+use super::{Drainer, Engine, Forwarding, Handover, objects::KueueKind, pools::Pods};
 use crate::{
     decide::Decisions,
-    engine::{Ending, Engine},
+    engine::Ending,
     model::{Key, Record},
     report::Report,
 };

@@ -20,7 +20,7 @@ pub fn entries(report: Observer<'_>, findings: &[Finding]) -> Vec<WorkEntry> {
 
 fn entry(report: Observer<'_>, finding: &Finding) -> WorkEntry {
     let (Finding { workload, pool, result, .. }, queues) = (finding, report.engine.queues());
-    let latest = report.engine.last_seen().latest(workload);
+    let latest = report.engine.store.last_seen().latest(workload);
     let record = latest.unwrap_or(workload);
     let facts = record.workload().expect("every Workload has its facts");
     let pods = report.pods.of(workload);
