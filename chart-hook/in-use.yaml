@@ -1,6 +1,10 @@
 # The references of the `in-use` guard: the fields by which Kubernetes' own kinds name an object that
 # they need. The binary and the chart both read this file, and tests/cluster/built_in_references.rs
 # checks it against the API server's schema.
+#
+# These uses are not seen: by ReplicationControllers, PodTemplates, aggregated ClusterRoles and
+# PodDisruptionBudgets, and through a paramRef with a selector, a Secret name with ${...}, a User subject
+# or a default ServiceAccount that the Pod does not name. Pods do not hold a PodDisruptionBudget.
 
 # The users that are in no namespace, which a phase with `allow: [cluster-wide-users]` does not read.
 clusterScoped:

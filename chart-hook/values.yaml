@@ -1,7 +1,15 @@
+# A misspelt value, or "false" in quotes, fails the render.
+# If a parent's values.schema.json forbids unknown keys, list this dependency's key there.
+# Under --reuse-values, Helm ignores what a parent's values.yaml has newly added, and an old value that this
+# chart has dropped fails its schema. Use --reset-then-reuse-values (Helm 3.14 and later).
+
 # false renders nothing: no Job, no ServiceAccount and no RBAC.
 enabled: true
 # When the hook runs: a Helm event or a list of them, any but test. post-install and post-upgrade share a Job.
-# The gate is on only at post-install and post-upgrade.
+# Each other event has its own Job, whose name ends in the event if there are several.
+# The gate waits only at post-install and post-upgrade. At other events an old tag still ends the run,
+# if the worker is in the release's namespace.
+# With post-delete in the list, Helm deletes each Job that succeeds. Helm 3.18 and later print the Job's log.
 hook: post-upgrade
 
 # What to remove: the name of a file in plans/, without ".yaml".
@@ -9,17 +17,22 @@ hook: post-upgrade
 # Empty means gpustack-v0.5 for this chart by itself or under gpustack-operator, and none under another parent.
 plan: ""
 # A plan of your own, as a string or a map. It goes through tpl, and wins over `plan`.
-# It sees this chart's values and global, not the parent's values.
+# It sees .Release, this chart's values and global. Reading another value fails the render, and the parent's
+# name helper gives "upgrade-sweep" here. Write a literal {{ as {{ "{{" }}, and quote names such as "123" and "no".
+# If users may replace the plan, write it as a string, since Helm would merge two maps.
+# A plan with no phases renders no hook.
 inlinePlan: null
 
-# Print what would happen. The Job is then granted nothing but reads.
+# Print what would happen. The Job is then granted nothing but reads. Helm remembers the value.
 dryRun: false
 # The whole run: 90, 90s, 1m30s or 1.5m. Keep it below Helm's --timeout.
+# The Job itself ends ten minutes later at most, even if Helm has stopped waiting.
 timeout: 4m30s
 # The gate: remove nothing until the new worker has rolled out.
 waitForWorker: true
 # Where the worker is. Empty means an inline plan's gate.namespace, else the release's namespace
 # when this chart is a dependency, else the shipped plan's gate.namespace.
+# Set it if the parent has a namespaceOverride.
 workerNamespace: ""
 # The worker's Deployment by name, in place of the plan's labels.
 workerDeployment: ""
@@ -28,6 +41,7 @@ workerDeployment: ""
 busy: handover
 # The schedule of a CronJob that checks on old work after a handover. "" is none.
 # null means "*/10 * * * *" if busy is handover, and none otherwise.
+# There is none under dryRun, or if the rights last only for the hook.
 followUp: null
 # Which removed LocalQueues are recreated on the new queue: used, all or none.
 # none needs busy to be evict, wait or skip.
@@ -84,6 +98,7 @@ image:
 # Names, or maps with a name. They are added to global.imagePullSecrets.
 imagePullSecrets: []
 
+# The identity of the Job.
 serviceAccount:
   # false uses the existing ServiceAccount `name`.
   create: true
@@ -91,12 +106,14 @@ serviceAccount:
   name: ""
   # Annotations on a ServiceAccount that the chart creates.
   annotations: {}
+# Its rights. Under dryRun they are only `list`.
 rbac:
   # Grant the ServiceAccount what the plan needs. With false, that is up to you.
   create: true
   # How long the ServiceAccount, the RBAC and the plan exist: as long as the release, or only while the hook runs.
   # It is always "hook" if an event is pre-install, pre-upgrade, pre-rollback or post-delete.
-  # A pre-delete Job has rights of its own, which last for the hook.
+  # A pre-delete Job has rights of its own, which last for the hook, so it runs even after a failed install.
+  # With create: false, it shares the other events' ServiceAccount.
   lifetime: release
 
 # The Job's name. Empty means <release>-<chart name or alias>.
@@ -105,7 +122,7 @@ fullnameOverride: ""
 commonLabels: {}
 # Annotations on the Job, such as helm.sh/hook-weight.
 jobAnnotations: {}
-# Labels on the Pod.
+# Labels on the Pod. The chart adds the opt-out of Istio's and Linkerd's sidecars.
 podLabels: {}
 # Annotations on the Pod.
 podAnnotations: {}

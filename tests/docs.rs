@@ -31,14 +31,14 @@ fn the_settings_page_has_each_variable_with_its_default_and_its_chart_value() {
     let help = String::from_utf8(binary().arg("--help").output().unwrap().stdout).unwrap();
     let page = read("docs/settings.md");
 
-    assert_eq!(
-        find(r"(?m)^\| `(SWEEP_\w+)` \| `?([^` ]+)", &page),
-        find(r"(?m)^  (SWEEP_\w+) +(\S+)", &help)
-    );
+    let rows = BTreeSet::from_iter(find(r"(?m)^\| `SWEEP_(\w+)` \| `?([^` ]+)", &page));
+    assert_eq!(rows, BTreeSet::from_iter(find(r"(?m)^  SWEEP_(\w+) +(\S+)", &help)));
     let values: serde_yaml::Value = serde_yaml::from_str(&read("chart-hook/values.yaml")).unwrap();
-    for row in find(r"(?m)^\| `SWEEP_(\w+)` \| \S+ \| `(\w+)`", &page) {
-        assert_eq!(row[0].replace('_', ""), row[1].to_uppercase());
-        assert!(values.get(&row[1]).is_some(), "the chart has no {}", row[1]);
+    let word_start = Regex::new("_(.)").unwrap();
+    for name in rows.iter().map(|row| row[0].to_lowercase()) {
+        let in_camel_case =
+            word_start.replace_all(&name, |at: &regex::Captures| at[1].to_uppercase());
+        assert!(values.get(&*in_camel_case).is_some(), "the chart has no {in_camel_case}");
     }
 }
 
@@ -46,8 +46,8 @@ fn the_settings_page_has_each_variable_with_its_default_and_its_chart_value() {
 fn the_results_page_has_each_cause() {
     let set = |found: Vec<Vec<String>>| found.concat().into_iter().collect::<BTreeSet<_>>();
 
-    let documented =
-        set(find(r"(?m)^\| `([a-z-]+)` \| (?:kept|residue) \|", &read("docs/results.md")));
+    let heads = find(r"(?m)^- (`[a-z`, -]+`):", &read("docs/results.md")).concat().concat();
+    let documented = set(find("`([a-z-]+)`", &heads));
 
     let sources = read("src/report/remedies.rs") + &read("src/kueue/objects/holds.rs");
     // A cause is a constant, or the first item of a tuple.

@@ -3,6 +3,11 @@ A hook from a parent chart's own template. This is the only named template that 
 
   {{ include "upgrade-sweep.hook" (dict "chart" (index .Subcharts "upgrade-sweep") "name" "old-webhooks"
        "values" (dict "hook" "pre-delete") "plan" (include "mychart.cleanupPlan" .)) }}
+
+  chart   The dependency, by its alias if it has one. If it has a condition, put the include under it too.
+  name    A suffix for the names of the hook's objects.
+  plan    The plan as text. It does not go through tpl.
+  values  Optional overrides of the dependency's values.
 */}}
 {{- define "upgrade-sweep.hook" -}}
   {{- include "upgrade-sweep.checkArguments" . -}}

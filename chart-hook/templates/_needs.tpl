@@ -1,6 +1,10 @@
 {{/*
 What a run of the plan asks of the API server, as a JSON list of {resource, verbs, namespaces, names}.
 No namespaces means the whole cluster, and no names means any object. The binary reads only by `list`.
+
+A phase may list and delete or patch its kind, in its `namespaces` or else everywhere. Without a
+`nameFrom`, `names` limits the writes, and for Secrets the reads too. The guards may list what they need.
+The backup creates Secrets in the release's namespace, and the report creates ConfigMaps.
 */}}
 {{- define "upgrade-sweep.needs" -}}
   {{- $plan := .plan -}}

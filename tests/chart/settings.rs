@@ -70,7 +70,7 @@ fn a_misspelt_or_mistyped_value_is_refused() {
 }
 
 #[test]
-fn the_schema_and_the_manual_have_exactly_the_values() {
+fn the_schema_has_exactly_the_values_and_each_is_explained() {
     let read = |path| std::fs::read_to_string(chart().join(path)).unwrap();
     let values: Value = serde_yaml::from_str(&read("values.yaml")).unwrap();
     let mut schema: Value = serde_json::from_str(&read("values.schema.json")).unwrap();
@@ -82,10 +82,10 @@ fn the_schema_and_the_manual_have_exactly_the_values() {
     described.sort();
     assert_eq!(names, described);
 
-    let manual = read("../docs/chart.md") + &read("../docs/settings.md");
+    let file = read("values.yaml");
     for name in names {
-        let mentioned = ["`", "."].iter().any(|end| manual.contains(&format!("`{name}{end}")));
-        assert!(mentioned, "the manual lacks {name}");
+        let above = file.split_once(&format!("\n{name}:")).unwrap().0.lines().last().unwrap();
+        assert!(above.starts_with("# "), "values.yaml does not explain {name}");
     }
 }
 
