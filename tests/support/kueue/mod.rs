@@ -58,8 +58,11 @@ impl Cluster {
     /// A starting Kueue releases a Terminating flavor that work still uses, if it reads the flavor
     /// before the queue. The stand-in always does, and the real one mostly.
     pub fn restart_kueue_until_it_releases(&self, flavor: &Id) {
+        self.restart_kueue();
         wait_until("a restart releases the flavor", || {
-            self.restart_kueue();
+            if real_manager().is_some() && self.exists(flavor) {
+                self.restart_kueue();
+            }
             !self.exists(flavor)
         });
     }
