@@ -260,7 +260,7 @@ references:
   - {<<: *endpoints, from: daemonsets.apps}
   - {<<: *snapshots, from: daemonsets.apps}
 
-  # StatefulSets, at any replica count.
+  # StatefulSets, at any replica count: one at zero still uses its claims.
   - {<<: *config-maps, from: statefulsets.apps}
   - {<<: *secrets, from: statefulsets.apps}
   - {<<: *accounts, from: statefulsets.apps}

@@ -42,6 +42,7 @@ busy: handover
 # The schedule of a CronJob that checks on old work after a handover. "" is none.
 # null means "*/10 * * * *" if busy is handover, and none otherwise.
 # There is none under dryRun, or if the rights last only for the hook.
+# If no run has left a record, a follow-up ends after a few small reads.
 followUp: null
 # Which removed LocalQueues are recreated on the new queue: used, all or none.
 # none needs busy to be evict, wait or skip.

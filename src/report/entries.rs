@@ -41,6 +41,7 @@ pub struct PhaseEntry {
     pub resource: String,
     #[serde(flatten)]
     pub counts: Counts,
+    /// A drain counts toward the phase of its queues.
     pub seconds: f64,
 }
 
