@@ -54,6 +54,7 @@ fn no_cluster_is_a_failure() {
         .assert_says("missing");
     let unreachable = cluster.sweep().server(&closed_url()).env("SWEEP_TIMEOUT", "4s").run();
     unreachable.assert_outcome("failed").assert_says("Connection refused");
+    assert!(unreachable.report["seconds"].as_f64().unwrap() > 0.0, "{unreachable}");
 }
 
 #[test]

@@ -69,7 +69,10 @@ pub async fn run(
     };
     let (catalog, cluster) = match signals.unless_signalled(budget, connecting).await {
         Ok(connected) => connected,
-        Err(ending) => return Report::unstarted(&plan.name, &ending),
+        Err(ending) => {
+            let seconds = budget.elapsed().as_secs_f64();
+            return Report { seconds, ..Report::unstarted(&plan.name, &ending) };
+        }
     };
     let (cluster, catalog, warnings) = (&cluster, &catalog, &Warnings::default());
     let context = Context { settings, plan, budget, cluster, catalog, warnings };
