@@ -13,11 +13,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Backoff, Cause, Cluster, Error, RetryWindow, send::Request, version_path};
+use super::{Backoff, Budget, Cause, Cluster, Error, RetryWindow, send::Request, version_path};
 use crate::model::{Resource, ResourceName};
 
-/// After a CRD is deleted, its paths answer 404 for a moment before discovery stops listing them.
-pub(super) const DISCOVERY_LAG: Duration = Duration::from_secs(3);
+const DISCOVERY_LAG: Duration = Duration::from_secs(3);
 const CHECK_FOR_DEAD_EVERY: Duration = Duration::from_millis(500);
 /// Only this form of discovery tells that a version is a dead APIService. It needs Kubernetes 1.27.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -54,6 +53,24 @@ enum DeadVersion {
     Ignore,
 }
 
+/// After a CRD is deleted, its paths answer 404 for a moment before discovery stops listing them.
+#[derive(Default)]
+pub(super) struct DiscoveryLag {
+    /// Counted from the first 404, so that an outage before it does not use up the time.
+    ends: Option<Instant>,
+    backoff: Backoff,
+}
+
+impl DiscoveryLag {
+    /// Call it after a 404. Pauses and returns true while the request is worth repeating.
+    pub async fn wait(&mut self, budget: &Budget) -> bool {
+        let ends = *self.ends.get_or_insert_with(|| budget.end_of_wait(DISCOVERY_LAG));
+        let has_time = Instant::now() < ends;
+        self.backoff.pause(Duration::ZERO, ends).await;
+        has_time
+    }
+}
+
 impl Cluster {
     /// A wanted resource is left out only if a server that is ready does not serve it.
     pub async fn discover(&self, wanted: &[ResourceName]) -> Result<Served, Error> {
@@ -73,13 +90,13 @@ impl Cluster {
         dead: DeadVersion,
     ) -> Result<Served, Error> {
         let ask = async || {
-            let (mut backoff, until) = (Backoff::default(), self.budget.end_of_wait(DISCOVERY_LAG));
+            let mut lag = DiscoveryLag::default();
             loop {
                 match self.discover_once(wanted, dead).await {
-                    Err(error) if error.cause == Cause::NotServed && Instant::now() < until => {}
+                    Err(error)
+                        if error.cause == Cause::NotServed && lag.wait(&self.budget).await => {}
                     served => return served,
                 }
-                backoff.pause(Duration::ZERO, until).await;
             }
         };
         let lacks_any = |served: &Served| wanted.iter().any(|name| served.find(name).is_none());

@@ -5,10 +5,9 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::core::params::ListParams;
 use serde::de::DeserializeOwned;
-use tokio::time::Instant;
 
 use super::{
-    Backoff, Cause, Cluster, Error, collection, discovery::DISCOVERY_LAG, page::Page, send::Request,
+    Backoff, Cause, Cluster, Error, collection, discovery::DiscoveryLag, page::Page, send::Request,
 };
 use crate::model::{Key, Metadata, Resource};
 
@@ -78,7 +77,7 @@ impl Cluster {
         mut add: impl FnMut(&mut T, &str) -> Result<(), E>,
     ) -> Result<(T, Option<u64>), E> {
         let (mut folded, mut token, mut limit) = (T::default(), None, FIRST_PAGE_ITEMS);
-        let (mut restarts, mut lag_ends) = (Backoff::default(), None);
+        let (mut restarts, mut lag) = (Backoff::default(), DiscoveryLag::default());
         loop {
             let is_first_page = token.is_none();
             let window = query.patience.map(|patience| self.budget.retry_window(patience));
@@ -119,12 +118,9 @@ impl Cluster {
                     if !self.still_serves(&query.resource.name).await? {
                         return Ok((T::default(), None));
                     }
-                    let until =
-                        *lag_ends.get_or_insert_with(|| self.budget.end_of_wait(DISCOVERY_LAG));
-                    if Instant::now() >= until {
+                    if !lag.wait(&self.budget).await {
                         return Err(error.into());
                     }
-                    restarts.pause(Duration::ZERO, until).await;
                     continue;
                 }
                 reply => reply?,

@@ -78,7 +78,7 @@ impl Cluster {
             let attempt = self.attempt(request, self.budget.for_attempt(window), sink);
             let (error, retry_after) = match timeout_at(self.budget.deadline(), attempt).await {
                 Ok(Ok(())) => return Ok(()),
-                Ok(Err((error, _))) if error.cause == Cause::Denied => {
+                Ok(Err((error, _))) if matches!(error.cause, Cause::Denied | Cause::NotServed) => {
                     if self.is_still_ready(&mut was_ready).await {
                         return Err(error);
                     }

@@ -53,6 +53,7 @@ mod restore;
 mod rollback;
 mod scenario;
 mod shipped_plans;
+mod starting;
 mod stranded;
 mod sweep;
 mod time;

@@ -1,6 +1,7 @@
 //! A kind that cannot be read is named, and never counts as empty.
 
 use super::*;
+use crate::starting::{starting, without_kueue};
 
 #[test]
 fn a_forbidden_kind_is_named_by_both_commands_and_the_rest_is_still_printed() {
@@ -57,4 +58,18 @@ fn a_passing_fault_is_retried() {
     let found = cluster.leftovers_with(cluster.sweep().via(&proxy), snapshot);
 
     assert_eq!(found.assert_exit(1).left(), ["ConfigMap shop/new"]);
+}
+
+#[test]
+fn a_group_that_a_starting_server_does_not_serve_yet_is_not_passed_over() {
+    let cluster = Cluster::lease();
+    let snapshot = cluster.snapshot();
+    cluster.create(json!({"kind": "ResourceFlavor", "metadata": {"name": "new"}}));
+    let is_discovery =
+        |seen: &Seen| seen.path.starts_with("/apis/kueue.x-k8s.io/") && seen.resource.is_empty();
+    let proxy = cluster.proxy(starting(is_discovery, Duration::from_secs(1), without_kueue));
+
+    let found = cluster.leftovers_with(cluster.sweep().via(&proxy), snapshot);
+
+    assert_eq!(found.assert_exit(1).left(), ["ResourceFlavor new"]);
 }
