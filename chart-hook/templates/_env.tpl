@@ -20,6 +20,8 @@
       {{- $env = append $env (dict "name" (printf "SWEEP_%s" (snakecase $name | upper)) "value" (replace "$" "$$" .)) -}}
     {{- end -}}
   {{- end -}}
+  {{- /* With two streams, the Pod's log could end in a warning, not in the summary. */ -}}
+  {{- $env = append $env (dict "name" "UPGRADE_SWEEP_LOG_STREAM" "value" "stdout") -}}
   {{- if has "post-delete" .events -}}
     {{- $env = append $env (dict "name" "HOOK_EVENT" "value" "post-delete") -}}
   {{- end -}}

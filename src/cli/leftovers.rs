@@ -15,7 +15,7 @@ use crate::{
     config::Settings,
     engine::{Ending, Halt},
     model::is_dns_name,
-    output::STDERR,
+    output::log_outlet,
 };
 
 const EVENTS: [&str; 8] = [
@@ -101,7 +101,7 @@ pub async fn run(name: &str, flags: &ArgMatches, settings: &Settings, mistakes: 
         tracing::error!("{}", ending.words());
         ending.exit_code(true)
     });
-    _ = STDERR.drain(|| budget.end_of_run()).await;
+    _ = log_outlet().drain(|| budget.end_of_run()).await;
     code
 }
 

@@ -6,7 +6,7 @@ use crate::{
     cluster::Budget,
     model::is_dns_name,
     output,
-    output::{LogFormat, STDERR, text},
+    output::{LogFormat, log_outlet, text},
 };
 
 /// Runs and namespaces become parts of a selector or of a path.
@@ -27,11 +27,11 @@ pub async fn print_lines(lines: &[String], code: u8, format: LogFormat, budget: 
             json!({"message": lines.last(), "summary": lines.join("\n")}).to_string()
         }
     };
-    _ = STDERR.drain(|| budget.end_of_run()).await;
+    _ = log_outlet().drain(|| budget.end_of_run()).await;
     let Err(why) = output::print(&format!("{output}\n"), || budget.end_of_run()).await else {
         return code;
     };
     tracing::error!("failed: {why}");
-    _ = STDERR.drain(|| budget.end_of_run()).await;
+    _ = log_outlet().drain(|| budget.end_of_run()).await;
     code.max(3)
 }

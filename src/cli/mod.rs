@@ -80,7 +80,12 @@ pub fn main() -> ExitCode {
         Some((name, flags)) => {
             block_on(&settings, leftovers::run(name, flags, &settings, mistakes))
         }
-        None => block_on(&settings, run(&settings, mistakes)),
+        None => {
+            if settings.logs_to_stdout {
+                output::send_log_to_stdout();
+            }
+            block_on(&settings, run(&settings, mistakes))
+        }
     }
 }
 

@@ -1,6 +1,9 @@
 //! The log: one line for each event, whatever its text holds.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::OnceLock,
+};
 
 use tracing_subscriber::{
     Layer,
@@ -10,7 +13,9 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
-use super::{STDERR, is_interactive, progress, takes_colour, text};
+use super::{Outlet, is_interactive, progress, takes_colour, text};
+
+static OUTLET: OnceLock<Outlet> = OnceLock::new();
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -18,6 +23,17 @@ pub enum LogFormat {
     #[default]
     Text,
     Json,
+}
+
+/// Where the log is written: stderr, unless [`send_log_to_stdout`] came first.
+pub fn log_outlet() -> &'static Outlet {
+    OUTLET.get_or_init(|| Outlet::new(io::stderr()))
+}
+
+/// A container runtime merges stderr and stdout in any order. Only with one stream does a Pod's
+/// log always end in the summary.
+pub fn send_log_to_stdout() {
+    OUTLET.get_or_init(|| Outlet::new(io::stdout()));
 }
 
 pub fn start_log(mut filter: Targets, format: LogFormat) {
@@ -48,7 +64,7 @@ pub fn start_log(mut filter: Targets, format: LogFormat) {
     tracing_subscriber::registry().with(layer.with_filter(filter)).init();
 }
 
-/// Writes the log to stderr. tracing passes it one whole line in each write.
+/// tracing passes it one whole line of the log in each write.
 struct LineWriter(LogFormat);
 
 impl Write for LineWriter {
@@ -57,7 +73,7 @@ impl Write for LineWriter {
         let text = if self.0 == LogFormat::Json { text::printable_json(&text) } else { text };
         match progress::bars() {
             Some(bars) => bars.suspend(|| io::stderr().write_all(text.as_bytes()))?,
-            None => (&*STDERR).write_all(text.as_bytes())?,
+            None => log_outlet().write_all(text.as_bytes())?,
         }
         Ok(line.len())
     }

@@ -8,8 +8,8 @@ pub mod text;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 pub use self::{
-    log::{LogFormat, start_log},
-    outlet::{Outlet, STDERR},
+    log::{LogFormat, log_outlet, send_log_to_stdout, start_log},
+    outlet::Outlet,
     progress::{Countdown, Progress},
 };
 

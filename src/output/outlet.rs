@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Write},
-    sync::{LazyLock, mpsc},
+    sync::mpsc,
     time::Duration,
 };
 
@@ -11,8 +11,6 @@ use tokio::{sync::watch, time::Instant};
 /// Past its deadline, a flush continues only while the reader keeps up, and only for a moment.
 const STALLED_AFTER: Duration = Duration::from_millis(100);
 const LONGEST_OVERTIME: Duration = Duration::from_millis(300);
-
-pub static STDERR: LazyLock<Outlet> = LazyLock::new(|| Outlet::new(io::stderr()));
 
 pub struct Outlet {
     chunks: mpsc::Sender<Vec<u8>>,

@@ -126,6 +126,11 @@ impl Rendered {
         variables.map(|pair| (text(&pair["name"]), pair["value"].as_str().unwrap())).collect()
     }
 
+    /// The variables that begin with `SWEEP_`.
+    pub fn settings(&self) -> BTreeMap<&str, &str> {
+        self.env().into_iter().filter(|(name, _)| name.starts_with("SWEEP_")).collect()
+    }
+
     /// The text of the file that `SWEEP_PLAN` names.
     pub fn plan(&self) -> &str {
         let (folder, file) = self.env()["SWEEP_PLAN"].rsplit_once('/').unwrap();

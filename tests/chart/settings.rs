@@ -38,7 +38,12 @@ fn each_value_reaches_its_variable() {
         ("plan", json!("gpustack-v0.5"), "SWEEP_PLAN", "/etc/upgrade-sweep/gpustack-v0.5.yaml"),
     ];
     let rendered = render(settings.iter().map(|(key, value, ..)| (*key, value.clone())).collect());
-    assert_eq!(rendered.env(), settings.map(|(.., variable, text)| (variable, text)).into());
+    assert_eq!(rendered.settings(), settings.map(|(.., variable, text)| (variable, text)).into());
+}
+
+#[test]
+fn the_pod_writes_one_stream() {
+    assert_eq!(render(json!({})).env()["UPGRADE_SWEEP_LOG_STREAM"], "stdout");
 }
 
 #[test]
@@ -124,11 +129,11 @@ fn the_chart_has_each_of_the_binarys_settings_with_the_same_default() {
     // Only the CronJob sets it.
     assert_eq!(defaults.remove("SWEEP_FOLLOW_UP"), Some("false"));
     let every_setting = json!({"workerDeployment": "x", "match": "x", "protect": "x", "report": "x", "pushgateway": "x", "forward": "all", "successors": {"a": "b"}});
-    assert!(render(every_setting).env().keys().eq(defaults.keys()), "--help has {defaults:?}");
+    assert!(render(every_setting).settings().keys().eq(defaults.keys()), "--help has {defaults:?}");
 
     defaults.retain(|_, default| *default != "none");
     let rendered = render(json!({}));
-    let mut env = rendered.env();
+    let mut env = rendered.settings();
     // These two come from the plan.
     env.retain(|name, _| !["SWEEP_PLAN", "SWEEP_WORKER_NAMESPACE"].contains(name));
     assert_eq!(env, defaults);

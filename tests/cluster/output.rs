@@ -77,6 +77,24 @@ fn in_json_every_line_is_one_object() {
 }
 
 #[test]
+fn in_the_charts_pod_the_log_comes_before_the_summary_on_stdout() {
+    let cluster = upgraded();
+    let pool = cluster.old_pool(0).create();
+    cluster.user_queue("borrower").borrowing_from(&pool).create();
+    let in_the_pod = || cluster.sweep().env("UPGRADE_SWEEP_LOG_STREAM", "stdout");
+
+    let run = in_the_pod().run();
+    let snapshot = in_the_pod().arg("snapshot").run();
+
+    run.assert_outcome("residue");
+    let (log, summary) = run.stdout.split_once("\nupgrade-sweep, plan").unwrap();
+    assert!(log.contains("WARN residue:") && !summary.contains("WARN"), "{run}");
+    assert_eq!(run.stderr, "");
+    // Its stdout is a file that must hold nothing else.
+    assert!(serde_json::from_str::<Value>(&snapshot.stdout).is_ok(), "{snapshot}");
+}
+
+#[test]
 fn the_log_level_does_not_silence_the_summary() {
     let cluster = upgraded();
     let pool = cluster.old_pool(0).create();

@@ -14,7 +14,7 @@ use crate::{
     cluster::Budget,
     config::Settings,
     output,
-    output::{LogFormat, Outlet, STDERR, text},
+    output::{LogFormat, Outlet, log_outlet, text},
     report::Outcome,
 };
 
@@ -72,7 +72,7 @@ impl Report {
         // Before any wait for a reader, in case the process is killed during it.
         self.write_termination_message();
         let mut pushed = self.push(metrics, budget).await;
-        _ = STDERR.drain(|| budget.end_of_run()).await;
+        _ = log_outlet().drain(|| budget.end_of_run()).await;
         if let Some(file) = file
             && let path = file.1.clone()
             && let Err(error) = file.write(&self, budget).await
@@ -97,7 +97,7 @@ impl Report {
         {
             self.fail(&problem.to_string(), pushed, budget).await;
             tracing::error!("{}", self.verdict);
-            _ = STDERR.drain(|| budget.end_of_run()).await;
+            _ = log_outlet().drain(|| budget.end_of_run()).await;
         }
         self.exit_code
     }

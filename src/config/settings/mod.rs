@@ -125,6 +125,9 @@ pub struct Settings {
     /// Set by the chart, through `HOOK_EVENT`. At `post-delete`, the release and its plan are gone.
     #[serde(skip)]
     pub is_post_delete: bool,
+    /// Set by the chart, through `UPGRADE_SWEEP_LOG_STREAM`.
+    #[serde(skip)]
+    pub logs_to_stdout: bool,
     pub report: Option<PathBuf>,
     pub pushgateway: Option<Pushgateway>,
     #[serde(deserialize_with = "log_filter")]
@@ -146,10 +149,11 @@ impl Settings {
     ) -> (Self, Vec<String>) {
         let defaults = VARIABLES.iter().map(|&(name, default, _)| (name, default.into()));
         let (mut given, mut mistakes) = (BTreeMap::new(), Vec::new());
-        let mut is_post_delete = false;
+        let (mut is_post_delete, mut logs_to_stdout) = (false, false);
         for (name, value) in environment {
             let name = name.to_string_lossy();
             is_post_delete |= name == "HOOK_EVENT" && value == "post-delete";
+            logs_to_stdout |= name == "UPGRADE_SWEEP_LOG_STREAM" && value == "stdout";
             if name.trim().to_uppercase().replace('-', "_").starts_with(PREFIX) {
                 match check_variable(&name, &value) {
                     Ok(variable) => given.extend(variable),
@@ -161,7 +165,8 @@ impl Settings {
         let values = values.into_iter().filter(|(_, value)| !value.is_empty());
         let mut settings: Self = envy::from_iter(values.map(|(name, value)| (name.into(), value)))
             .expect("each value has been checked");
-        (settings.given, settings.is_post_delete) = (given, is_post_delete);
+        settings.given = given;
+        (settings.is_post_delete, settings.logs_to_stdout) = (is_post_delete, logs_to_stdout);
         if settings.burst > 0 && settings.request_interval.is_zero() {
             mistakes.push(format!(
                 "{PREFIX}BURST has no effect without {PREFIX}QPS; set both or neither"
